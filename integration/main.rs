@@ -1,0 +1,11 @@
+//! Drives the built `devloop` against a real API server, Docker engine, registry and Helm.
+
+mod build;
+mod config;
+mod deploy;
+mod kustomize;
+mod node;
+mod observe;
+mod reliability;
+mod render;
+mod support;

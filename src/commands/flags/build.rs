@@ -1,0 +1,4 @@
+//! How images are built and named.
+
+#[derive(clap::Args, Clone)]
+pub struct BuildFlags {}

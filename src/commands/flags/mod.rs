@@ -1,0 +1,7 @@
+//! Flags that several commands share.
+
+pub mod build;
+pub mod cluster;
+pub mod observe;
+pub mod project;
+pub mod render;

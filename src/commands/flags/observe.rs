@@ -1,0 +1,4 @@
+//! What is followed after a deploy.
+
+#[derive(clap::Args, Clone)]
+pub struct ObserveFlags {}

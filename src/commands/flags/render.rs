@@ -1,0 +1,4 @@
+//! How manifests are rendered.
+
+#[derive(clap::Args, Clone)]
+pub struct RenderFlags {}

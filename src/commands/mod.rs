@@ -1,0 +1,148 @@
+//! Flags, and one short file for each command that joins the stages.
+
+mod apply;
+mod build;
+mod completion;
+mod config;
+mod delete;
+mod deploy;
+mod dev;
+mod diagnose;
+mod diff;
+mod exec;
+mod explain;
+mod fix;
+mod flags;
+mod init;
+mod kustomize;
+mod man;
+mod parse;
+mod plan;
+mod render;
+mod run;
+mod sandbox;
+mod schema;
+mod test;
+mod verify;
+mod version;
+
+use std::process::ExitCode;
+
+use crate::error::{Kind, Result};
+use crate::report::{Event, Reporter};
+
+/// Builds, deploys and watches a Kubernetes project. Reads devloop.yaml or skaffold.yaml.
+#[derive(clap::Parser)]
+#[command(name = "devloop", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Build, deploy and follow every edit; clean up on exit
+    Dev(dev::Args),
+    /// Build and deploy once
+    Run(run::Args),
+    /// Remove what devloop created for this project
+    Delete(delete::Args),
+    /// Build the project's images
+    Build(build::Args),
+    /// Test images that are already built
+    Test(test::Args),
+    /// Print the project's objects in declared order
+    Render(render::Args),
+    /// Deploy with images that are already built
+    Deploy(deploy::Args),
+    /// Apply manifests that are already rendered
+    Apply(apply::Args),
+    /// Show what a deploy would change
+    Diff(diff::Args),
+    /// Print the order of a deploy, and what would fail on an empty cluster
+    Plan(plan::Args),
+    /// Say where an object or a field came from
+    Explain(explain::Args),
+    /// Print what `kustomize build` prints
+    Kustomize(kustomize::Args),
+    /// Run the project's `verify` containers
+    Verify(verify::Args),
+    /// Run one of the project's `customActions`
+    Exec(exec::Args),
+    /// Run a command against a throwaway, empty control plane
+    Sandbox(sandbox::Args),
+    /// Write a config for the files in this folder
+    Init(init::Args),
+    /// Print the config as devloop understands it
+    Diagnose(diagnose::Args),
+    /// Upgrade a config to the newest schema
+    Fix(fix::Args),
+    /// Read and change the settings for each cluster
+    Config(config::Args),
+    /// Print the JSON Schema of the config file
+    Schema(schema::Args),
+    /// Print a shell's completion script
+    Completion(completion::Args),
+    /// Print the version
+    Version(version::Args),
+    /// Print the manual page
+    Man(man::Args),
+}
+
+pub fn main() -> ExitCode {
+    let (cli, warnings) = match parse::command_line() {
+        Ok(parsed) => parsed,
+        Err(error) => return finish(Err(error), &Reporter::default()),
+    };
+    let reporter = Reporter::default();
+    warnings
+        .into_iter()
+        .for_each(|warning| reporter.warn(warning));
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let outcome = tokio::runtime::Runtime::new()
+        .map_err(Into::into)
+        .and_then(|runtime| runtime.block_on(dispatch(cli.command, &reporter)));
+    finish(outcome, &reporter)
+}
+
+async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
+    match command {
+        Command::Dev(args) => dev::run(args, reporter).await,
+        Command::Run(args) => run::run(args, reporter).await,
+        Command::Delete(args) => delete::run(args, reporter).await,
+        Command::Build(args) => build::run(args, reporter).await,
+        Command::Test(args) => test::run(args, reporter).await,
+        Command::Render(args) => render::run(args, reporter).await,
+        Command::Deploy(args) => deploy::run(args, reporter).await,
+        Command::Apply(args) => apply::run(args, reporter).await,
+        Command::Diff(args) => diff::run(args, reporter).await,
+        Command::Plan(args) => plan::run(args, reporter).await,
+        Command::Explain(args) => explain::run(args, reporter).await,
+        Command::Kustomize(args) => kustomize::run(args, reporter).await,
+        Command::Verify(args) => verify::run(args, reporter).await,
+        Command::Exec(args) => exec::run(args, reporter).await,
+        Command::Sandbox(args) => sandbox::run(args, reporter).await,
+        Command::Init(args) => init::run(args, reporter).await,
+        Command::Diagnose(args) => diagnose::run(args, reporter).await,
+        Command::Fix(args) => fix::run(args, reporter).await,
+        Command::Config(args) => config::run(args, reporter).await,
+        Command::Schema(args) => schema::run(args, reporter).await,
+        Command::Completion(args) => completion::run(args, reporter).await,
+        Command::Version(args) => version::run(args, reporter).await,
+        Command::Man(args) => man::run(args, reporter).await,
+    }
+}
+
+fn finish(outcome: Result<()>, reporter: &Reporter) -> ExitCode {
+    let Err(error) = outcome else {
+        return ExitCode::SUCCESS;
+    };
+    let code = match error.kind() {
+        Kind::Exit(code) => return code.into(),
+        Kind::Failed => 1,
+        Kind::Usage => 127,
+        Kind::Cancelled => 130,
+    };
+    reporter.send(Event::Error(error));
+    code.into()
+}

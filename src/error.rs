@@ -1,0 +1,159 @@
+//! The one error type: where it happened, what went wrong and what to do next.
+//!
+//! `report` renders it. Callers decide by [`Kind`], never by the text.
+
+use std::fmt;
+
+use crate::location::Location;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What a caller may do differently about an error, the exit code included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Bad input, a refusal by the cluster or a failed program.
+    Failed,
+    /// The command line makes no sense.
+    Usage,
+    /// Stopped by a signal or by a newer edit.
+    Cancelled,
+    /// The user has been told already; only the exit code is left.
+    Exit(u8),
+}
+
+#[derive(Debug, Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug, Clone)]
+struct Details {
+    kind: Kind,
+    message: String,
+    at: Option<Location>,
+    notes: Vec<String>,
+    hint: Option<String>,
+}
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::of(Kind::Failed, message)
+    }
+
+    pub fn of(kind: Kind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            at: None,
+            notes: Vec::new(),
+            hint: None,
+        }))
+    }
+
+    pub fn cancelled() -> Self {
+        Self::of(Kind::Cancelled, "interrupted")
+    }
+
+    /// Names the place at fault. The first place given is the most exact, so it stays.
+    #[must_use]
+    pub fn at(mut self, at: &Location) -> Self {
+        if self.0.at.is_none() && at.is_known() {
+            self.0.at = Some(at.clone());
+        }
+        self
+    }
+
+    /// Puts `subject: ` before the message.
+    #[must_use]
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
+    /// Adds a line of background, such as the file that included this one.
+    #[must_use]
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.0.notes.push(note.into());
+        self
+    }
+
+    /// Says what to do next. The first hint given stays.
+    #[must_use]
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint.get_or_insert_with(|| hint.into());
+        self
+    }
+
+    /// Hints at the known name nearest to `typed`, if one is near.
+    #[must_use]
+    pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
+        let typed = typed.to_lowercase();
+        let nearest = known
+            .into_iter()
+            .map(|name| (strsim::jaro(&typed, &name.as_ref().to_lowercase()), name))
+            .filter(|(likeness, _)| *likeness > 0.75)
+            .max_by(|a, b| a.0.total_cmp(&b.0));
+        match nearest {
+            Some((_, name)) => self.hint(format!("did you mean `{}`?", name.as_ref())),
+            None => self,
+        }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.0.kind
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.0.at.as_ref()
+    }
+
+    pub fn notes(&self) -> &[String] {
+        &self.0.notes
+    }
+
+    pub fn next_step(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+}
+
+/// The place and message; with `{:#}`, the notes and hint too.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(at) = self.location() {
+            write!(f, "{at}: ")?;
+        }
+        f.write_str(self.message())?;
+        if f.alternate() {
+            for note in self.notes() {
+                write!(f, "\n note: {note}")?;
+            }
+            if let Some(hint) = self.next_step() {
+                write!(f, "\n hint: {hint}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Use `fs_err` for files, so that the message names the path.
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+/// An error and all its causes on one line.
+pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,9 @@
+//! Kubernetes objects as declared: what they are called and where they came from.
+
+mod id;
+mod object;
+mod read;
+
+pub use id::ObjectId;
+pub use object::Object;
+pub use read::{objects_in, parse, read};

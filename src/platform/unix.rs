@@ -1,0 +1,71 @@
+//! Linux and macOS.
+
+use std::fs::Metadata;
+use std::io;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tokio::signal::unix::{self, SignalKind, signal};
+
+/// The program and flag that run one line of shell.
+pub const SHELL: [&str; 2] = ["sh", "-c"];
+
+/// Starts the command as the leader of a group, so that it can be ended with all it started.
+pub fn lead_process_group(command: &mut Command) {
+    command.process_group(0);
+}
+
+/// Asks the group to end, or with `force` ends it. False if it is gone.
+pub fn end_process_group(leader: u32, force: bool) -> bool {
+    let signal = if force {
+        Signal::SIGKILL
+    } else {
+        Signal::SIGTERM
+    };
+    i32::try_from(leader).is_ok_and(|leader| killpg(Pid::from_raw(leader), signal).is_ok())
+}
+
+pub fn file_mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+pub fn set_file_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs_err::set_permissions(path, PermissionsExt::from_mode(mode))
+}
+
+/// The inode and its change time in nanoseconds: unlike the modification time, no tool can keep
+/// them the same across an edit.
+pub fn change_stamp(metadata: &Metadata) -> (u64, i64) {
+    let nanoseconds = metadata.ctime().wrapping_mul(1_000_000_000);
+    (
+        metadata.ino(),
+        nanoseconds.wrapping_add(metadata.ctime_nsec()),
+    )
+}
+
+/// Ctrl-C, SIGTERM and SIGHUP.
+pub struct StopSignals([unix::Signal; 3]);
+
+impl StopSignals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    /// Waits for the next one. True if it was a hang-up, which a closing terminal may send twice.
+    pub async fn next(&mut self) -> bool {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => false,
+            _ = terminate.recv() => false,
+            _ = hangup.recv() => true,
+        }
+    }
+}

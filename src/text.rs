@@ -1,0 +1,66 @@
+//! Turns users' files into text.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::location::{Location, shown};
+
+/// Far above any real manifest: the API server refuses a request over 3 MiB.
+pub const MAX_FILE_BYTES: u64 = 64 << 20;
+
+/// Reads a file of at most [`MAX_FILE_BYTES`].
+pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| Error::new(format!("cannot read {}: {error}", shown(path).display())))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let limit = MAX_FILE_BYTES >> 20;
+        return Err(Error::new(format!("the file is larger than {limit} MiB"))
+            .at(&Location::of_file(path))
+            .hint("split it into smaller files"));
+    }
+    Ok(bytes)
+}
+
+/// Reads UTF-8, or UTF-16 with a byte order mark, as kubectl does.
+pub fn read(path: &Path) -> Result<String> {
+    decode(&read_bytes(path)?, &Location::of_file(path))
+}
+
+pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let fault = if malformed { '\u{fffd}' } else { '\0' };
+    let Some((before, _)) = text.split_once(fault) else {
+        return Ok(text.into_owned());
+    };
+    let column = before.chars().rev().take_while(|c| *c != '\n').count();
+    Err(Error::new("this is not UTF-8 text")
+        .at(&file.moved_to(before.matches('\n').count() + 1, column + 1))
+        .hint("save the file as UTF-8"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_order_mark_chooses_the_encoding() {
+        let inputs: [&[u8]; 4] = [
+            b"a\xc3\xa9",
+            b"\xef\xbb\xbfa\xc3\xa9",
+            b"\xff\xfea\0\xe9\0",
+            b"\xfe\xff\0a\0\xe9",
+        ];
+        for bytes in inputs {
+            assert_eq!(decode(bytes, &Location::default()).unwrap(), "aé");
+        }
+    }
+
+    #[test]
+    fn another_encoding_is_refused_at_its_first_bad_byte() {
+        let error = decode(b"a: 1\nb: caf\xe9\n", &Location::of_file("x.yaml")).unwrap_err();
+        assert_eq!(error.to_string(), "x.yaml:2:7: this is not UTF-8 text");
+    }
+}

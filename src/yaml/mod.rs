@@ -1,0 +1,14 @@
+//! Text to a node tree that keeps positions and spelling, and back.
+//!
+//! kubectl, kustomize and Skaffold read the same text differently (`yes`, `0644`, repeated keys),
+//! so scalars stay as written until a [`Dialect`] gives them a meaning.
+
+mod emit;
+mod node;
+mod parse;
+mod resolve;
+
+pub use emit::emit;
+pub use node::{Entry, Map, Node, Scalar, Style, Value};
+pub use parse::{parse, read};
+pub use resolve::Dialect;
