@@ -1,1 +1,9 @@
-//! image
+//! Image references, the names that they get in a registry, and the set of images that a deploy uses.
+
+mod default_repo;
+mod images;
+mod reference;
+
+pub use default_repo::DefaultRepo;
+pub use images::{GivenImage, Images};
+pub use reference::Reference;
