@@ -1,1 +1,3 @@
-//! reliability
+//! What happens when things go wrong: faults, kills, limits and scale.
+
+mod sandbox;

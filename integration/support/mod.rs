@@ -1,1 +1,17 @@
-//! support
+//! What every test stands on: a scratch project, a real control plane, and the built `devloop`.
+//!
+//! Nothing here reads the user's kubeconfig or home folder.
+
+mod cluster;
+mod project;
+mod run;
+mod running;
+mod tools;
+mod wait;
+
+pub use cluster::Cluster;
+pub use project::{Project, unique_name};
+pub use run::{Exec, Run};
+pub use running::Running;
+pub use tools::{DEVLOOP, find_tool, repository, tool};
+pub use wait::{eventually, eventually_some, patience};

@@ -1,11 +1,53 @@
 //! `devloop sandbox`.
 
-use crate::error::{Error, Result};
+use std::ffi::OsString;
+use std::io;
+use std::process::Command;
+
+use crate::error::{Error, Kind, Result};
+use crate::platform::{self, StopSignals};
 use crate::report::Reporter;
+use crate::sandbox::Sandbox;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Extra flag for kube-apiserver, such as --apiserver-arg=--feature-gates=Name=true
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    apiserver_arg: Vec<String>,
+    /// The program to run, with KUBECONFIG leading to the sandbox
+    #[arg(value_name = "COMMAND")]
+    program: OsString,
+    /// Its arguments
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<OsString>,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop sandbox` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let cannot_run =
+        |error: io::Error| Error::new(format!("cannot run `{}`: {error}", args.program.display()));
+    // Found before the servers start, so that a typing mistake costs no wait.
+    which::which(&args.program).map_err(|_| cannot_run(io::ErrorKind::NotFound.into()))?;
+
+    let mut signals = StopSignals::listen()?;
+    let sandbox = tokio::select! {
+        sandbox = Sandbox::start_with(&args.apiserver_arg, reporter) => sandbox?,
+        _ = signals.next() => return Err(Error::cancelled()),
+    };
+    let mut command = Command::new(&args.program);
+    command
+        .args(&args.arguments)
+        .env("KUBECONFIG", sandbox.kubeconfig());
+    // Each of these would lead a tool past the sandbox's kubeconfig.
+    for tool in ["DEVLOOP", "SKAFFOLD"] {
+        command.env_remove(format!("{tool}_KUBECONFIG"));
+        command.env_remove(format!("{tool}_KUBE_CONTEXT"));
+    }
+    match platform::run_in_foreground(command)
+        .await
+        .map_err(cannot_run)?
+    {
+        0 => Ok(()),
+        code => Err(Error::of(Kind::Exit(code), "the command failed")),
+    }
 }

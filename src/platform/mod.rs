@@ -3,5 +3,9 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
+#[cfg(unix)]
+mod unix_children;
 
 pub use system::*;
+#[cfg(unix)]
+pub use unix_children::{Keeper, run_in_foreground};

@@ -37,6 +37,11 @@ pub fn set_file_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs_err::set_permissions(path, PermissionsExt::from_mode(mode))
 }
 
+/// Makes `link` lead to the folder `target`.
+pub fn link_dir(target: &Path, link: &Path) -> io::Result<()> {
+    fs_err::os::unix::fs::symlink(target, link)
+}
+
 /// The inode and its change time in nanoseconds: unlike the modification time, no tool can keep
 /// them the same across an edit.
 pub fn change_stamp(metadata: &Metadata) -> (u64, i64) {
