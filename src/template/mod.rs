@@ -1,1 +1,82 @@
-//! template
+//! Go templates over the environment, as Skaffold fills them in.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use gotmpl::{MissingKey, Template, TemplateError, Value};
+use serde_json::Value as Json;
+
+use crate::error::{Error, Result};
+
+/// Variables beside the environment's. They win on a clash.
+pub type Vars = BTreeMap<String, String>;
+
+/// A missing variable becomes `<no value>`.
+pub fn expand(text: &str, vars: &Vars) -> Result<String> {
+    over_environment(text, vars, MissingKey::Invalid)
+}
+
+/// A missing variable is an error.
+pub fn expand_strict(text: &str, vars: &Vars) -> Result<String> {
+    over_environment(text, vars, MissingKey::Error)
+}
+
+/// Fills in a template over data, as for `--output`.
+pub fn format(text: &str, data: &Json) -> Result<String> {
+    run(text, &from_json(data), MissingKey::Error)
+}
+
+fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<String> {
+    if !text.contains("{{") {
+        return Ok(text.to_owned());
+    }
+    let string = |text: &str| Value::String(text.into());
+    let mut all: BTreeMap<Arc<str>, Value> = std::env::vars_os()
+        .map(|(name, value)| {
+            (
+                name.to_string_lossy().into(),
+                string(&value.to_string_lossy()),
+            )
+        })
+        .collect();
+    all.extend(
+        vars.iter()
+            .map(|(name, value)| (name.as_str().into(), string(value))),
+    );
+    run(text, &Value::Map(all.into()), missing)
+}
+
+fn run(text: &str, data: &Value, missing: MissingKey) -> Result<String> {
+    let template = Template::new("").missing_key(missing).parse(text);
+    template
+        .and_then(|template| template.execute_to_string(data))
+        .map_err(explain)
+}
+
+fn explain(error: TemplateError) -> Error {
+    match error {
+        TemplateError::MissingKey { key } => {
+            Error::new(format!("the template needs `{key}`, which is not set"))
+        }
+        other => Error::new(format!("broken template: {other}")),
+    }
+}
+
+fn from_json(json: &Json) -> Value {
+    match json {
+        Json::Null => Value::Nil,
+        Json::Bool(value) => Value::Bool(*value),
+        Json::Number(number) => number.as_i64().map_or_else(
+            || Value::Float(number.as_f64().unwrap_or_default()),
+            Value::Int,
+        ),
+        Json::String(text) => Value::String(text.as_str().into()),
+        Json::Array(items) => Value::List(items.iter().map(from_json).collect()),
+        Json::Object(fields) => Value::Map(Arc::new(
+            fields
+                .iter()
+                .map(|(key, value)| (key.as_str().into(), from_json(value)))
+                .collect(),
+        )),
+    }
+}

@@ -1,0 +1,194 @@
+//! Values that remember where they were written.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+
+use indexmap::IndexMap;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::config::de;
+use crate::error::Result;
+use crate::location::Location;
+use crate::template::{self, Vars};
+use crate::yaml::{Dialect, Node, Value};
+
+/// A value and its place in the user's file. Defaults have no known place. Equality ignores it.
+#[derive(Debug, Clone, Default)]
+pub struct Located<T> {
+    pub value: T,
+    pub at: Location,
+}
+
+pub type Text = Located<String>;
+
+impl Text {
+    /// Fills in the template. A missing variable becomes `<no value>`.
+    pub fn expand(&self, vars: &Vars) -> Result<String> {
+        template::expand(self, vars).map_err(|error| error.at(&self.at))
+    }
+
+    /// Fills in the template. A missing variable is an error.
+    pub fn expand_strict(&self, vars: &Vars) -> Result<String> {
+        template::expand_strict(self, vars).map_err(|error| error.at(&self.at))
+    }
+}
+
+impl<T> From<T> for Located<T> {
+    fn from(value: T) -> Self {
+        Self {
+            value,
+            at: Location::default(),
+        }
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl<T> Deref for Located<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Located<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+impl<T: PartialEq> PartialEq for Located<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl AsRef<str> for Text {
+    fn as_ref(&self) -> &str {
+        &self.value
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for Located<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(f)
+    }
+}
+
+impl<T: Serialize> Serialize for Located<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.value.serialize(serializer)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        de::located(deserializer).map(|(value, at)| Self { value, at })
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+/// Any YAML, kept as written for another reader.
+#[derive(Debug, Clone, PartialEq, JsonSchema)]
+#[schemars(with = "serde_json::Value", inline)]
+pub struct Raw(pub Node);
+
+impl Serialize for Raw {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let json = self.0.to_json(Dialect::Kustomize);
+        json.map_err(serde::ser::Error::custom)?
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Raw {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        de::node(deserializer).map(Self)
+    }
+}
+
+/// Helm values, flattened to the paths that `--set` takes: `image.tag`, `hosts[0]`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct FlatValues(pub IndexMap<String, Text>);
+
+impl FlatValues {
+    fn add(&mut self, path: String, node: &Node) {
+        match &node.value {
+            Value::Map(map) => map
+                .iter()
+                .for_each(|(key, item)| self.add(format!("{path}.{key}"), item)),
+            Value::List(items) => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add(format!("{path}[{index}]"), item);
+                }
+            }
+            // Skaffold hands Helm the parsed value, so `1.10` arrives as `1.1`.
+            Value::Scalar(scalar) => {
+                let value = match scalar.resolve(Dialect::Kustomize) {
+                    Ok(serde_json::Value::Null) => "<nil>".to_owned(),
+                    Ok(serde_json::Value::String(_)) | Err(_) => scalar.text.clone(),
+                    Ok(other) => other.to_string(),
+                };
+                self.0.insert(
+                    path,
+                    Text {
+                        value,
+                        at: node.at.clone(),
+                    },
+                );
+            }
+        }
+    }
+}
+
+impl Deref for FlatValues {
+    type Target = IndexMap<String, Text>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for FlatValues {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut flat = Self::default();
+        for (key, Raw(node)) in IndexMap::<String, Raw>::deserialize(deserializer)? {
+            flat.add(key, &node);
+        }
+        Ok(flat)
+    }
+}
+
+impl JsonSchema for FlatValues {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "FlatValues".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object"})
+    }
+}
