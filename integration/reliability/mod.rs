@@ -1,3 +1,4 @@
 //! What happens when things go wrong: faults, kills, limits and scale.
 
+mod proxy;
 mod sandbox;

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod project;
+mod proxy;
 mod run;
 mod running;
 mod tools;
@@ -11,6 +12,7 @@ mod wait;
 
 pub use cluster::Cluster;
 pub use project::{Project, unique_name};
+pub use proxy::{Fault, Proxy, Request};
 pub use run::{Exec, Run};
 pub use running::Running;
 pub use tools::{DEVLOOP, find_tool, repository, tool};

@@ -4,11 +4,12 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::signal::unix::{self, SignalKind, signal};
 
 /// The program and flag that run one line of shell.
@@ -50,6 +51,21 @@ pub fn change_stamp(metadata: &Metadata) -> (u64, i64) {
         metadata.ino(),
         nanoseconds.wrapping_add(metadata.ctime_nsec()),
     )
+}
+
+/// devloop's own folder for what can be made again. It may not exist yet.
+pub fn cache_dir() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let usual = || Some(std::env::home_dir()?.join(".cache"));
+    let base = chosen.filter(|path| path.is_absolute()).or_else(usual)?;
+    Some(base.join("devloop"))
+}
+
+/// Connects to a local server's socket, such as Docker's.
+pub async fn connect_socket(
+    path: &Path,
+) -> io::Result<impl AsyncRead + AsyncWrite + Unpin + Send + use<>> {
+    tokio::net::UnixStream::connect(path).await
 }
 
 /// Ctrl-C, SIGTERM and SIGHUP.

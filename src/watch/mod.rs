@@ -1,5 +1,103 @@
 //! File events to a settled set of changed paths.
+//!
+//! An event only says where to look. What changed is decided by comparing the files with their
+//! last survey, so lost events, polling and replaced folders all take the same path.
 
 mod input;
+mod scope;
+mod settle;
+mod subscriptions;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod worker;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::mpsc::{Sender, channel};
+use std::time::{Duration, SystemTime};
+
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::oneshot;
+
+use crate::report::Reporter;
 pub use input::{Filter, Input};
+use scope::Scope;
+use subscriptions::Backend;
+use worker::{Message, Worker};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Trigger {
+    /// The system's file events. Where they run out, a warning and then polling.
+    Notify,
+    /// A look at every file this often, for file systems that send no events.
+    Polling(Duration),
+}
+
+pub struct Watcher {
+    worker: Sender<Message>,
+    batches: UnboundedReceiver<BTreeSet<PathBuf>>,
+    asked: bool,
+}
+
+impl Watcher {
+    pub fn new(trigger: Trigger, reporter: &Reporter) -> Self {
+        Self::with_backend(trigger, reporter, subscriptions::system_backend)
+    }
+
+    fn with_backend(
+        trigger: Trigger,
+        reporter: &Reporter,
+        backend: impl FnOnce(Sender<Message>) -> notify::Result<Backend>,
+    ) -> Self {
+        let (sender, messages) = channel();
+        let (deliver, batches) = unbounded_channel();
+        let mut worker = Worker::new(deliver, reporter.clone());
+        match trigger {
+            Trigger::Notify => worker.listen(backend(sender.clone())),
+            Trigger::Polling(interval) => worker.poll(interval),
+        }
+        std::thread::spawn(move || worker.run(&messages));
+        Self {
+            worker: sender,
+            batches,
+            asked: false,
+        }
+    }
+
+    /// Follows exactly these inputs from now on. Only those that differ from the last call cost
+    /// anything; a tree is the same if its root and the `Arc` of its filter are.
+    ///
+    /// `read_since` is a time before the stages began to read them. A newly followed path that
+    /// has changed since then is reported, so no edit falls between the reading and this call.
+    pub async fn follow(&mut self, inputs: &[Input], read_since: SystemTime) {
+        let (done, finished) = oneshot::channel();
+        let _ = self.worker.send(Message::Follow {
+            scope: Scope::new(inputs),
+            read_since,
+            done,
+        });
+        let _ = finished.await;
+    }
+
+    /// Waits for files to be created, changed or removed, and gives them as the inputs spell
+    /// them. Changes add up until they are asked for, and none is lost if this is cancelled.
+    ///
+    /// A folder is given only when it changed before it was followed, and may have lost a file.
+    pub async fn changes(&mut self) -> BTreeSet<PathBuf> {
+        if !std::mem::replace(&mut self.asked, true) {
+            let _ = self.worker.send(Message::Wanted);
+        }
+        let Some(batch) = self.batches.recv().await else {
+            return std::future::pending().await;
+        };
+        self.asked = false;
+        batch
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        let _ = self.worker.send(Message::Stop);
+    }
+}

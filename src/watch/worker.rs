@@ -1,0 +1,332 @@
+//! The watcher's thread: turns events into places to look, looks, and hands over batches.
+//!
+//! With file events and nothing to do, it sleeps without a timer.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::{Duration, Instant, SystemTime};
+
+use notify::event::{AccessKind, EventKind, ModifyKind};
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::oneshot;
+
+use super::scope::{Scope, below, outermost, take_below};
+use super::settle::Pending;
+use super::subscriptions::{Backend, Subscriptions, reports_closing};
+use super::survey::{Stamp, Survey};
+use crate::error::Error;
+use crate::report::Reporter;
+
+/// The pause in events after which one save is taken to be over.
+const QUIET: Duration = Duration::from_millis(4);
+/// The same when many files change, as in a checkout, or when closing is not reported.
+const LONG_QUIET: Duration = Duration::from_millis(50);
+const MANY_FILES: usize = 3;
+/// Events that never pause do not put off the look for longer than this.
+const MAX_GATHER: Duration = Duration::from_secs(1);
+const FALLBACK_INTERVAL: Duration = Duration::from_secs(1);
+
+pub enum Message {
+    Follow {
+        scope: Scope,
+        read_since: SystemTime,
+        done: oneshot::Sender<()>,
+    },
+    Event(notify::Result<notify::Event>),
+    Wanted,
+    Stop,
+}
+
+enum Source {
+    Events(Subscriptions),
+    Polling { interval: Duration, next: Instant },
+}
+
+/// Where events have said to look.
+#[derive(Default)]
+struct Leads {
+    paths: BTreeSet<PathBuf>,
+    /// Changed even if the stamp is not, as after two writes in one tick of the clock.
+    written: BTreeSet<PathBuf>,
+    first_and_last: Option<(Instant, Instant)>,
+}
+
+impl Leads {
+    fn add(&mut self, path: PathBuf) {
+        let now = Instant::now();
+        self.paths.insert(path);
+        self.first_and_last.get_or_insert((now, now)).1 = now;
+    }
+
+    fn due(&self) -> Option<Instant> {
+        let (first, last) = self.first_and_last?;
+        let is_simple = reports_closing() && self.paths.len() < MANY_FILES;
+        Some((last + if is_simple { QUIET } else { LONG_QUIET }).min(first + MAX_GATHER))
+    }
+}
+
+pub struct Worker {
+    source: Source,
+    scope: Scope,
+    known: Survey,
+    watches_are_stale: bool,
+    leads: Leads,
+    pending: Pending,
+    wanted: bool,
+    deliver: UnboundedSender<BTreeSet<PathBuf>>,
+    reporter: Reporter,
+}
+
+impl Worker {
+    pub fn new(deliver: UnboundedSender<BTreeSet<PathBuf>>, reporter: Reporter) -> Self {
+        Self {
+            source: Source::polling(FALLBACK_INTERVAL),
+            scope: Scope::default(),
+            known: Survey::default(),
+            watches_are_stale: false,
+            leads: Leads::default(),
+            pending: Pending::default(),
+            wanted: false,
+            deliver,
+            reporter,
+        }
+    }
+
+    pub fn poll(&mut self, interval: Duration) {
+        self.source = Source::polling(interval);
+        self.pending.forget_writers();
+    }
+
+    pub fn listen(&mut self, backend: notify::Result<Backend>) {
+        match backend {
+            Ok(backend) => self.source = Source::Events(Subscriptions::new(backend)),
+            Err(error) => self.fall_back(&error),
+        }
+    }
+
+    pub fn run(mut self, messages: &Receiver<Message>) {
+        loop {
+            let due = self.due().filter(|_| self.wanted);
+            let wait = due.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
+            match messages.recv_timeout(wait) {
+                Ok(Message::Follow {
+                    scope,
+                    read_since,
+                    done,
+                }) => {
+                    self.follow(scope, read_since);
+                    let _ = done.send(());
+                }
+                Ok(Message::Event(event)) => {
+                    self.note(event);
+                    // A flood of events must not put off the look for ever.
+                    if due.is_some_and(|at| at.elapsed() > MAX_GATHER) {
+                        self.step();
+                    }
+                }
+                Ok(Message::Wanted) => self.wanted = true,
+                Err(RecvTimeoutError::Timeout) => self.step(),
+                Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return,
+            }
+        }
+    }
+
+    fn due(&self) -> Option<Instant> {
+        let settled = || self.pending.due(self.source.quiet());
+        match &self.source {
+            Source::Events(_) => self.leads.due().or_else(settled),
+            Source::Polling { next, .. } => Some(settled().map_or(*next, |at| at.min(*next))),
+        }
+    }
+
+    /// Looks where there is reason to, and hands over what has settled.
+    fn step(&mut self) {
+        let is_overdue =
+            (self.leads.first_and_last).is_some_and(|(at, _)| at.elapsed() > MAX_GATHER);
+        if let Source::Polling { next, .. } = self.source {
+            self.leads.paths.extend(self.pending.paths().cloned());
+            if next <= Instant::now() {
+                self.leads.paths.extend(self.scope.roots().cloned());
+            }
+        }
+        let leads = std::mem::take(&mut self.leads);
+        for top in outermost(leads.paths) {
+            self.look(&top, |_, path, before, now| {
+                before != now || leads.written.contains(path)
+            });
+        }
+        self.update_watches();
+
+        let (quiet, now) = (self.source.quiet(), Instant::now());
+        if let Source::Polling { interval, next } = &mut self.source
+            && *next <= now
+        {
+            *next = now + *interval;
+        }
+        let has_settled = self.pending.due(quiet).is_some_and(|due| due <= now);
+        if has_settled && (self.leads.paths.is_empty() || is_overdue) {
+            self.wanted = false;
+            let _ = self.deliver.send(self.pending.take_ready(quiet, now));
+        }
+    }
+
+    /// Brings what is known at and below `top` up to date.
+    fn look(
+        &mut self,
+        top: &Path,
+        is_change: impl Fn(&Scope, &Path, Option<Stamp>, Option<Stamp>) -> bool,
+    ) {
+        let found = Survey::take(&self.scope, top);
+        let mut files = take_below(&mut self.known.files, top);
+        let at = Instant::now();
+        let mut compare = |path: &Path, before, now| {
+            if is_change(&self.scope, path, before, now) {
+                self.pending.record(path.to_owned(), before, now, at);
+            }
+        };
+        for (path, stamp) in &found.files {
+            compare(path, files.remove(path), Some(*stamp));
+        }
+        for (path, stamp) in files {
+            compare(&path, Some(stamp), None);
+        }
+        self.watches_are_stale |= take_below(&mut self.known.folders, top) != found.folders;
+        self.watches_are_stale |= take_below(&mut self.known.routes, top) != found.routes;
+        self.known.files.extend(found.files);
+        self.known.folders.extend(found.folders);
+        self.known.routes.extend(found.routes);
+    }
+
+    fn follow(&mut self, scope: Scope, read_since: SystemTime) {
+        let old = std::mem::replace(&mut self.scope, scope);
+        let added = self.scope.roots_missing_from(&old);
+        let tops = added.chain(old.roots_missing_from(&self.scope)).cloned();
+        for top in outermost(tops.collect()) {
+            self.look(&top, |scope, path, before, now| match (before, now) {
+                (None, Some(new)) => new.is_since(read_since) || old.has_file(path),
+                (_, None) => scope.has_file(path),
+                _ => before != now,
+            });
+            self.suspect_removals(&top, &old, read_since);
+        }
+        self.update_watches();
+    }
+
+    /// A file removed before it was followed leaves no trace but the time on its folder.
+    fn suspect_removals(&mut self, top: &Path, old: &Scope, read_since: SystemTime) {
+        let folders = below(&self.known.folders, top).map(|(path, _)| path);
+        let roots = below(&self.known.routes, top).map(|(path, _)| path);
+        let missing = roots.filter(|path| !old.has_file(path) && !path.exists());
+        for path in folders.filter(|path| !old.has_folder(path)).chain(missing) {
+            let nearest = path.ancestors().find_map(|folder| folder.metadata().ok());
+            let stamp = nearest.map(|folder| Stamp::of(&folder));
+            if stamp.is_some_and(|stamp| stamp.is_since(read_since)) {
+                let now = stamp.filter(|_| path.exists());
+                self.pending
+                    .record(path.clone(), stamp, now, Instant::now());
+            }
+        }
+    }
+
+    fn update_watches(&mut self) {
+        let is_stale = std::mem::take(&mut self.watches_are_stale);
+        let (true, Source::Events(subscriptions)) = (is_stale, &mut self.source) else {
+            return;
+        };
+        match subscriptions.update(&self.known) {
+            // Anything may have happened in a folder between its survey and its watch.
+            Ok(folders) => folders.iter().for_each(|folder| self.lead_to(folder)),
+            Err(error) => self.fall_back(&error),
+        }
+    }
+
+    fn note(&mut self, event: notify::Result<notify::Event>) {
+        let Source::Events(subscriptions) = &mut self.source else {
+            return;
+        };
+        let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+            subscriptions.forget(Path::new(""));
+            self.watches_are_stale = true;
+            self.pending.forget_writers();
+            return self.lead_to(Path::new(""));
+        };
+        let is_write = matches!(event.kind, EventKind::Modify(ModifyKind::Data(_)));
+        let is_close = matches!(event.kind, EventKind::Access(AccessKind::Close(_)));
+        let is_move = matches!(
+            event.kind,
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
+        );
+        for real in &event.paths {
+            self.watches_are_stale |= is_move && subscriptions.forget(real);
+            let aliases = subscriptions.aliases(real);
+            for path in aliases.filter(|path| self.scope.has_file(path)) {
+                if is_write || is_close || is_move {
+                    self.pending.set_open(&path, is_write && reports_closing());
+                }
+                if is_write {
+                    self.leads.written.insert(path);
+                }
+            }
+        }
+        event.paths.iter().for_each(|real| self.lead_to(real));
+    }
+
+    /// Notes every followed path that a change at this real path may touch.
+    fn lead_to(&mut self, real: &Path) {
+        let Source::Events(subscriptions) = &self.source else {
+            return;
+        };
+        let is_followed = |path: &PathBuf| {
+            self.scope.has_file(path)
+                || self.known.folders.contains_key(path)
+                || (self.scope.has_folder(path) && path.is_dir())
+        };
+        let inside = subscriptions.aliases(real).filter(is_followed);
+        for path in inside.chain(subscriptions.reached_through(real).cloned()) {
+            self.leads.add(path);
+        }
+    }
+
+    fn fall_back(&mut self, error: &notify::Error) {
+        self.poll(FALLBACK_INTERVAL);
+        self.reporter.warn(fallback_warning(error, &self.known));
+    }
+}
+
+impl Source {
+    fn polling(interval: Duration) -> Self {
+        let interval = interval.clamp(Duration::from_millis(10), Duration::from_secs(86_400));
+        let next = Instant::now() + interval;
+        Self::Polling { interval, next }
+    }
+
+    /// Without events, only a second look shows that a file's writer has finished.
+    fn quiet(&self) -> Duration {
+        match self {
+            Self::Events(_) => Duration::ZERO,
+            Self::Polling { .. } => LONG_QUIET,
+        }
+    }
+}
+
+fn fallback_warning(error: &notify::Error, known: &Survey) -> Error {
+    const INSTEAD: &str = "checking the files every second instead";
+    match error.kind {
+        notify::ErrorKind::MaxFilesWatch => {
+            let folders = known.folders.len();
+            Error::new(format!(
+                "the system's limit on file watches is used up; {INSTEAD}"
+            ))
+            .note(format!("this project has {folders} folders to watch"))
+            .hint(
+                "raise it with `sudo sysctl fs.inotify.max_user_watches=1048576`, \
+                     or list large folders in .dockerignore",
+            )
+        }
+        _ => Error::new(format!("cannot get file events ({error}); {INSTEAD}")).hint(
+            "on Linux, raise the limit with `sudo sysctl fs.inotify.max_user_instances=1024`; \
+             `--trigger polling` needs no events",
+        ),
+    }
+}
