@@ -11,6 +11,7 @@ mod diagnose;
 mod diff;
 mod exec;
 mod explain;
+mod filter;
 mod fix;
 mod flags;
 mod init;
@@ -22,19 +23,22 @@ mod render;
 mod run;
 mod sandbox;
 mod schema;
+mod stop;
 mod test;
 mod verify;
 mod version;
 
 use std::process::ExitCode;
 
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::report::{Event, Reporter};
 
 /// Builds, deploys and watches a Kubernetes project. Reads devloop.yaml or skaffold.yaml.
 #[derive(clap::Parser)]
 #[command(name = "devloop", version)]
 struct Cli {
+    #[command(flatten)]
+    output: flags::output::OutputFlags,
     #[command(subcommand)]
     command: Command,
 }
@@ -87,6 +91,9 @@ enum Command {
     Version(version::Args),
     /// Print the manual page
     Man(man::Args),
+    /// Helm's post-renderer
+    #[command(hide = true)]
+    Filter(filter::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -94,15 +101,43 @@ pub fn main() -> ExitCode {
         Ok(parsed) => parsed,
         Err(error) => return finish(Err(error), &Reporter::default()),
     };
-    let reporter = Reporter::default();
-    warnings
-        .into_iter()
-        .for_each(|warning| reporter.warn(warning));
+    let reporter = cli.output.reporter();
+    for warning in warnings {
+        reporter.warn(warning);
+    }
+    #[expect(deprecated, reason = "the alternative, aws-lc, needs a C toolchain and CMake on some platforms")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    let outcome = tokio::runtime::Runtime::new()
-        .map_err(Into::into)
-        .and_then(|runtime| runtime.block_on(dispatch(cli.command, &reporter)));
+    let outcome = runtime().and_then(|runtime| {
+        let outcome = runtime.block_on(run_until_stopped(cli.command, &reporter));
+        // A thread that waits for a key or a credential plugin must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
     finish(outcome, &reporter)
+}
+
+fn runtime() -> Result<tokio::runtime::Runtime> {
+    // The work is waiting, not computing; more threads would only cost memory.
+    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?)
+}
+
+async fn run_until_stopped(command: Command, reporter: &Reporter) -> Result<()> {
+    if !command.needs_tidy_stop() {
+        return dispatch(command, reporter).await;
+    }
+    let stop = stop::Stop::listen(reporter)?;
+    tokio::select! {
+        outcome = dispatch(command, reporter) => outcome,
+        () = stop.requested() => Err(Error::cancelled()),
+    }
+}
+
+impl Command {
+    /// Whether a signal must cancel the work, to end its child processes and containers. `dev`
+    /// and `sandbox` listen for themselves, and the rest can simply die.
+    fn needs_tidy_stop(&self) -> bool {
+        !matches!(self, Self::Dev(_) | Self::Sandbox(_) | Self::Init(_) | Self::Kustomize(_) | Self::Filter(_))
+    }
 }
 
 async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
@@ -129,11 +164,13 @@ async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Schema(args) => schema::run(args, reporter).await,
         Command::Completion(args) => completion::run(args, reporter).await,
         Command::Version(args) => version::run(args, reporter).await,
+        Command::Filter(args) => filter::run(args, reporter).await,
         Command::Man(args) => man::run(args, reporter).await,
     }
 }
 
 fn finish(outcome: Result<()>, reporter: &Reporter) -> ExitCode {
+    reporter.clear_progress();
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };
@@ -141,7 +178,7 @@ fn finish(outcome: Result<()>, reporter: &Reporter) -> ExitCode {
         Kind::Exit(code) => return code.into(),
         Kind::Failed => 1,
         Kind::Usage => 127,
-        Kind::Cancelled => 130,
+        Kind::Cancelled => stop::INTERRUPTED,
     };
     reporter.send(Event::Error(error));
     code.into()

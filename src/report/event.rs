@@ -11,6 +11,7 @@ pub enum Event {
     Target {
         context: String,
         namespace: String,
+        project: String,
     },
     /// What happened to one object.
     Object {
@@ -23,6 +24,8 @@ pub enum Event {
         task: String,
         detail: String,
     },
+    /// A count that moves too fast for lines: only a terminal shows it, until `done` is `total`.
+    Tally { task: &'static str, done: usize, total: usize },
     /// That work has ended, and its live line goes.
     Finished {
         task: String,
@@ -63,4 +66,19 @@ pub enum Outcome {
     /// Not deleted; the reason says why.
     Kept,
     Failed,
+}
+
+impl std::fmt::Display for Outcome {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Created => "created",
+            Self::Changed => "changed",
+            Self::Replaced => "replaced",
+            Self::Unchanged => "unchanged",
+            Self::Pruned => "pruned",
+            Self::Deleted => "deleted",
+            Self::Kept => "kept",
+            Self::Failed => "failed",
+        })
+    }
 }

@@ -3,5 +3,6 @@
 pub mod build;
 pub mod cluster;
 pub mod observe;
+pub mod output;
 pub mod project;
 pub mod render;

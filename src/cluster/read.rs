@@ -1,0 +1,63 @@
+//! Gets and lists objects as JSON.
+
+use serde_json::Value;
+
+use super::{Cluster, Refusal, Request, Resource};
+
+const PAGE_SIZE: &str = "500";
+
+/// How much of an object to fetch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
+impl Cluster {
+    /// The object, or None if there is none.
+    pub async fn get(&self, resource: &Resource, namespace: &str, name: &str, detail: Detail) -> Result<Option<Value>, Refusal> {
+        let request = Request::get(resource.object_path(namespace, name));
+        let request = if detail == Detail::Metadata { request.metadata_only() } else { request };
+        match self.send(&request).await {
+            Ok(reply) => Ok(Some(reply.body)),
+            Err(refusal) if refusal.is_not_found() => Ok(None),
+            Err(refusal) => Err(refusal),
+        }
+    }
+
+    /// What `keep` makes of each object that matches `labels`, a page at a time. An empty
+    /// `namespace` means all of them.
+    pub async fn list<T>(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        labels: &str,
+        detail: Detail,
+        keep: impl Fn(Value) -> T,
+    ) -> Result<Vec<T>, Refusal> {
+        let mut first = Request::get(resource.path(namespace)).query("limit", PAGE_SIZE).query("labelSelector", labels);
+        if detail == Detail::Metadata {
+            first = first.metadata_list();
+        }
+        let (mut request, mut items, mut may_restart) = (first.clone(), Vec::new(), true);
+        loop {
+            let mut page = match self.send(&request).await {
+                Ok(reply) => reply.body,
+                Err(refusal) if refusal.is_not_found() => return Ok(items),
+                // The snapshot that the pages came from has been compacted away.
+                Err(refusal) if refusal.code == 410 && may_restart => {
+                    (request, items, may_restart) = (first.clone(), Vec::new(), false);
+                    continue;
+                }
+                Err(refusal) => return Err(refusal),
+            };
+            if let Some(Value::Array(found)) = page.get_mut("items").map(Value::take) {
+                items.extend(found.into_iter().map(&keep));
+            }
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(items),
+                Some(token) => request = first.clone().query("continue", token),
+            }
+        }
+    }
+}

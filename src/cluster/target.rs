@@ -1,0 +1,117 @@
+//! Chooses the context and namespace from the kubeconfig, as kubectl does.
+
+use std::path::{Path, PathBuf};
+
+use kube::config::{Config, Kubeconfig};
+
+use crate::error::{Error, Result, with_causes};
+use crate::location::{Location, absolute, shown};
+use crate::yaml::{self, Dialect};
+
+const IN_CLUSTER: &str = "in-cluster";
+
+#[derive(Clone)]
+pub struct Target {
+    pub context: String,
+    /// The context's cluster, by its name in the kubeconfig.
+    pub cluster: String,
+    /// The context's namespace, or `default`.
+    pub namespace: String,
+    /// None inside a pod that has no kubeconfig.
+    kubeconfig: Option<Kubeconfig>,
+}
+
+impl Target {
+    /// Reads `file`, else the files in `KUBECONFIG`, else `~/.kube/config`. Uses no network.
+    pub fn resolve(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
+        let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
+        let mut kubeconfig = Kubeconfig::default();
+        for path in files.iter().filter(|path| file.is_some() || path.exists()) {
+            kubeconfig = kubeconfig.merge(read(path)?).map_err(|error| unreadable(path, &error))?;
+        }
+        let Some(name) = context.or(kubeconfig.current_context.as_deref()).map(str::to_owned) else {
+            return Self::in_cluster().ok_or_else(|| no_context(&files));
+        };
+        let named = kubeconfig.contexts.iter().find(|named| named.name == name);
+        let Some(chosen) = named.and_then(|named| named.context.clone()) else {
+            return Err(Error::new(format!("the kubeconfig has no context `{name}`"))
+                .suggest(&name, kubeconfig.contexts.iter().map(|named| &named.name))
+                .hint("list the contexts with `kubectl config get-contexts`"));
+        };
+        kubeconfig.current_context = Some(name.clone());
+        Ok(Self {
+            context: name,
+            cluster: chosen.cluster,
+            namespace: chosen.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into()),
+            kubeconfig: Some(kubeconfig),
+        })
+    }
+
+    fn in_cluster() -> Option<Self> {
+        Some(Self {
+            context: IN_CLUSTER.into(),
+            cluster: IN_CLUSTER.into(),
+            namespace: Config::incluster().ok()?.default_namespace,
+            kubeconfig: None,
+        })
+    }
+
+    pub(super) fn client_config(&self) -> Result<Config> {
+        let unusable = |cause: String| Error::new(format!("context `{}` cannot be used: {cause}", self.context));
+        let Some(mut kubeconfig) = self.kubeconfig.clone() else {
+            return Config::incluster().map_err(|error| unusable(with_causes(&error)));
+        };
+        let named = kubeconfig.clusters.iter_mut().find(|named| named.name == self.cluster);
+        let mut own_proxy = None;
+        if let Some(cluster) = named.and_then(|named| named.cluster.as_mut()) {
+            own_proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
+            if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+                server.insert_str(0, "https://");
+            }
+        }
+        let mut config = Config::try_from(kubeconfig).map_err(|error| unusable(with_causes(&error)))?;
+        // For kubectl, NO_PROXY does not apply to `proxy-url`, nor HTTPS_PROXY to loopback.
+        if let Some(url) = own_proxy {
+            config.proxy_url = Some(url.parse().map_err(|_| unusable("its proxy-url is no URL".into()))?);
+        } else if config.cluster_url.host().is_some_and(is_loopback) {
+            config.proxy_url = None;
+        }
+        Ok(config)
+    }
+}
+
+fn default_files() -> Vec<PathBuf> {
+    match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
+        Some(list) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
+        None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+    }
+}
+
+fn read(path: &Path) -> Result<Kubeconfig> {
+    let path = absolute(path);
+    let mut kubeconfig = Kubeconfig::read_from(&path).map_err(|error| {
+        // Our own reader names the line without quoting it.
+        yaml::read(&path, Dialect::Kubectl).err().unwrap_or_else(|| unreadable(&path, &error))
+    })?;
+    kubeconfig.current_context.take_if(|name| name.is_empty());
+    Ok(kubeconfig)
+}
+
+fn unreadable(path: &Path, error: &impl ToString) -> Error {
+    // Later lines quote the file, tokens included.
+    let cause = error.to_string();
+    Error::new(format!("not a valid kubeconfig: {}", cause.lines().next().unwrap_or_default()))
+        .at(&Location::of_file(path))
+}
+
+fn no_context(files: &[PathBuf]) -> Error {
+    let files: Vec<_> = files.iter().map(|path| shown(path).display().to_string()).collect();
+    Error::new("no Kubernetes context is chosen")
+        .note(format!("looked in {}", files.join(", ")))
+        .hint("pass --kube-context or --kubeconfig, or try the project with `devloop run --sandbox`")
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
+}

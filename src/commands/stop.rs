@@ -1,0 +1,54 @@
+//! Ctrl-C, SIGTERM and SIGHUP: the first asks for a tidy stop, and a second leaves at once.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+use crate::platform::StopSignals;
+use crate::report::Reporter;
+
+pub const INTERRUPTED: u8 = 130;
+/// `timeout` and `cargo run` pass on a signal that the whole group has just had.
+const ECHO: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Stop {
+    asked: CancellationToken,
+    how_to_finish: Arc<OnceLock<String>>,
+}
+
+impl Stop {
+    pub fn listen(reporter: &Reporter) -> Result<Self> {
+        let mut signals = StopSignals::listen()?;
+        let stop = Self { asked: CancellationToken::new(), how_to_finish: Arc::default() };
+        let (listener, reporter) = (stop.clone(), reporter.clone());
+        tokio::spawn(async move {
+            signals.next().await;
+            listener.asked.cancel();
+            let first = tokio::time::Instant::now();
+            while signals.next().await || first.elapsed() < ECHO {}
+            let how_to_finish = listener.how_to_finish.get().cloned();
+            // The output may be a full pipe, which must not keep devloop alive.
+            let farewell = tokio::task::spawn_blocking(move || {
+                reporter.clear_progress();
+                if let Some(hint) = how_to_finish {
+                    reporter.warn(Error::new("left before cleaning up").hint(hint));
+                }
+            });
+            let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
+            std::process::exit(INTERRUPTED.into());
+        });
+        Ok(stop)
+    }
+
+    pub async fn requested(&self) {
+        self.asked.cancelled().await;
+    }
+
+    /// What to tell a user who does not wait.
+    pub fn set_how_to_finish(&self, hint: String) {
+        let _ = self.how_to_finish.set(hint);
+    }
+}

@@ -1,0 +1,108 @@
+//! Chooses each event's stream and form.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::live::Live;
+use super::{Event, Format, json, line};
+
+pub struct Printer {
+    format: Format,
+    timestamps: bool,
+    warnings: bool,
+    progress_stream: Stream,
+    /// Present while progress goes to a terminal.
+    live: Option<Live>,
+    /// The run's namespace, which lines about objects leave out.
+    namespace: String,
+}
+
+#[derive(Clone, Copy)]
+enum Stream {
+    Out,
+    Err,
+}
+
+impl Stream {
+    fn is_terminal(self) -> bool {
+        let is_terminal = match self {
+            Self::Out => io::stdout().is_terminal(),
+            Self::Err => io::stderr().is_terminal(),
+        };
+        is_terminal && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    }
+
+    fn has_colour(self) -> bool {
+        let allowed = match self {
+            Self::Out => console::colors_enabled(),
+            Self::Err => console::colors_enabled_stderr(),
+        };
+        allowed && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    }
+
+    /// A closed pipe or terminal must not stop a deploy or a cleanup half way, so errors are dropped.
+    fn write_line(self, mut text: String) {
+        text.push('\n');
+        let _ = match self {
+            Self::Out => io::stdout().write_all(text.as_bytes()),
+            Self::Err => io::stderr().write_all(text.as_bytes()),
+        };
+    }
+}
+
+impl Printer {
+    pub fn new(format: Format, timestamps: bool, warnings: bool) -> Self {
+        let live = (format == Format::Auto && Stream::Out.is_terminal()).then(Live::on_stdout);
+        Self { format, timestamps, warnings, progress_stream: Stream::Out, live, namespace: String::new() }
+    }
+
+    pub fn reserve_stdout(&mut self) {
+        self.clear_progress();
+        self.progress_stream = Stream::Err;
+        self.live = (self.format == Format::Auto && Stream::Err.is_terminal()).then(Live::on_stderr);
+    }
+
+    pub fn clear_progress(&mut self) {
+        if let Some(live) = &mut self.live {
+            live.clear();
+        }
+    }
+
+    pub fn print(&mut self, event: &Event) {
+        match event {
+            Event::Warning(_) if !self.warnings => return,
+            Event::Target { namespace, .. } => self.namespace.clone_from(namespace),
+            _ => {}
+        }
+        if self.format == Format::Json {
+            if let Some(object) = json::of(event) {
+                self.progress_stream.write_line(object.to_string());
+            }
+            return;
+        }
+        if self.live.as_mut().is_some_and(|live| live.absorb(event)) {
+            return;
+        }
+        let stream = match event {
+            Event::Warning(_) | Event::Error(_) => Stream::Err,
+            _ => self.progress_stream,
+        };
+        let look = line::Look { colour: stream.has_colour(), namespace: &self.namespace };
+        if let Some(text) = look.text(event) {
+            self.write(stream, text);
+        }
+    }
+
+    pub fn log(&mut self, text: &str) {
+        self.write(Stream::Err, line::printable(text));
+    }
+
+    fn write(&self, stream: Stream, mut text: String) {
+        if self.timestamps {
+            text = format!("{} {text}", jiff::Zoned::now().strftime("%H:%M:%S%.3f"));
+        }
+        match &self.live {
+            Some(live) => live.above(|| stream.write_line(text)),
+            None => stream.write_line(text),
+        }
+    }
+}
