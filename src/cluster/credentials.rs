@@ -32,12 +32,17 @@ pub fn fix(user: &mut AuthInfo) -> Result<Option<Timestamp>> {
         return Ok(None);
     };
     let issued = run(&plugin)?;
-    user.token = issued.token.filter(|token| !token.is_empty()).map(Into::into);
+    user.token = issued
+        .token
+        .filter(|token| !token.is_empty())
+        .map(Into::into);
     if let Some((certificate, key)) = issued.client_certificate_data.zip(issued.client_key_data) {
         user.client_certificate_data = Some(BASE64.encode(certificate));
         user.client_key_data = Some(BASE64.encode(key).into());
     }
-    Ok(issued.expiration_timestamp.and_then(|time| time.parse().ok()))
+    Ok(issued
+        .expiration_timestamp
+        .and_then(|time| time.parse().ok()))
 }
 
 #[derive(Deserialize)]
@@ -56,28 +61,46 @@ struct Issued {
 
 fn run(plugin: &ExecConfig) -> Result<Issued> {
     let name = plugin.command.as_deref().unwrap_or_default();
-    let fault = |cause: String| Error::new(format!("the kubeconfig's credential plugin `{name}` {cause}"));
-    let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
+    let fault = |cause: String| {
+        Error::new(format!(
+            "the kubeconfig's credential plugin `{name}` {cause}"
+        ))
+    };
+    let interactive =
+        plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
         spec["cluster"] = json!(cluster);
     }
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
-    let variables = plugin.env.iter().flatten().filter_map(|pair| pair.get("name").zip(pair.get("value")));
+    let variables = plugin
+        .env
+        .iter()
+        .flatten()
+        .filter_map(|pair| pair.get("name").zip(pair.get("value")));
     // The plugin keeps the terminal, since it may ask for a password or show a login link.
     let output = Command::new(name)
         .args(plugin.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", info.to_string())
-        .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })
+        .stdin(if interactive {
+            Stdio::inherit()
+        } else {
+            Stdio::null()
+        })
         .stderr(Stdio::inherit())
         .output()
         .map_err(|error| {
-            let hint = plugin.install_hint.as_deref().unwrap_or("install it, or add its folder to PATH");
+            let hint = plugin
+                .install_hint
+                .as_deref()
+                .unwrap_or("install it, or add its folder to PATH");
             fault(format!("cannot be run: {error}")).hint(hint.trim())
         })?;
     if !output.status.success() {
-        return Err(fault(format!("failed ({})", output.status)).hint("log in to the cluster again"));
+        return Err(
+            fault(format!("failed ({})", output.status)).hint("log in to the cluster again")
+        );
     }
     // The parser's message could quote the token.
     serde_yaml::from_slice::<ExecCredential>(&output.stdout)

@@ -23,12 +23,21 @@ pub struct Resource {
 
 impl Resource {
     pub fn new(group: &str, version: &str, kind: &str, plural: &str, namespaced: bool) -> Self {
-        Self { group: group.into(), version: version.into(), kind: kind.into(), plural: plural.into(), namespaced }
+        Self {
+            group: group.into(),
+            version: version.into(),
+            kind: kind.into(),
+            plural: plural.into(),
+            namespaced,
+        }
     }
 
     /// The path of the collection; with an empty `namespace`, across all of them.
     pub fn path(&self, namespace: &str) -> String {
-        let (prefix, plural) = (version_path(&self.group, &self.version), escape(&self.plural));
+        let (prefix, plural) = (
+            version_path(&self.group, &self.version),
+            escape(&self.plural),
+        );
         if self.namespaced && !namespace.is_empty() {
             format!("{prefix}/namespaces/{}/{plural}", escape(namespace))
         } else {
@@ -55,12 +64,26 @@ impl Cache {
 
 impl Cluster {
     /// The kind, if this version of the group serves it.
-    pub async fn resource(&self, group: &str, version: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
-        Ok(self.served(group, version).await?.iter().find(|resource| resource.kind == kind).cloned())
+    pub async fn resource(
+        &self,
+        group: &str,
+        version: &str,
+        kind: &str,
+    ) -> Result<Option<Arc<Resource>>, Refusal> {
+        Ok(self
+            .served(group, version)
+            .await?
+            .iter()
+            .find(|resource| resource.kind == kind)
+            .cloned())
     }
 
     /// The kind in whichever version serves it, the preferred one first.
-    pub async fn resource_in_any_version(&self, group: &str, kind: &str) -> Result<Option<Arc<Resource>>, Refusal> {
+    pub async fn resource_in_any_version(
+        &self,
+        group: &str,
+        kind: &str,
+    ) -> Result<Option<Arc<Resource>>, Refusal> {
         if group.is_empty() {
             return self.resource("", "v1", kind).await;
         }
@@ -82,10 +105,24 @@ impl Cluster {
         });
         let wanted: Vec<_> = in_group.chain([("", "v1")]).collect();
         let mut by_kind = HashMap::new();
-        for served in join_all(wanted.iter().map(|(group, version)| self.served(group, version))).await {
-            let served = served.or_else(|refusal| if refusal.is_outage() { Err(refusal) } else { Ok([].into()) })?;
+        for served in join_all(
+            wanted
+                .iter()
+                .map(|(group, version)| self.served(group, version)),
+        )
+        .await
+        {
+            let served = served.or_else(|refusal| {
+                if refusal.is_outage() {
+                    Err(refusal)
+                } else {
+                    Ok([].into())
+                }
+            })?;
             for resource in served.iter() {
-                by_kind.entry((resource.group.clone(), resource.kind.clone())).or_insert_with(|| resource.clone());
+                by_kind
+                    .entry((resource.group.clone(), resource.kind.clone()))
+                    .or_insert_with(|| resource.clone());
             }
         }
         Ok(by_kind.into_values().collect())
@@ -94,13 +131,31 @@ impl Cluster {
     /// The kinds of one API version; none if the server does not know it. Cached.
     pub async fn served(&self, group: &str, version: &str) -> Result<Served, Refusal> {
         let path = version_path(group, version);
-        let cell = self.kinds.entries().entry(path.clone()).or_default().clone();
+        let cell = self
+            .kinds
+            .entries()
+            .entry(path.clone())
+            .or_default()
+            .clone();
         let fetch = || async {
             let list = self.document(path).await?;
-            let resources = list["resources"].as_array().into_iter().flatten().filter_map(|item| {
-                let plural = item["name"].as_str().filter(|name| !name.contains('/'))?;
-                Some(Resource::new(group, version, item["kind"].as_str()?, plural, item["namespaced"] == true).into())
-            });
+            let resources = list["resources"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|item| {
+                    let plural = item["name"].as_str().filter(|name| !name.contains('/'))?;
+                    Some(
+                        Resource::new(
+                            group,
+                            version,
+                            item["kind"].as_str()?,
+                            plural,
+                            item["namespaced"] == true,
+                        )
+                        .into(),
+                    )
+                });
             Ok(resources.collect())
         };
         cell.get_or_try_init(fetch).await.cloned()
@@ -122,7 +177,9 @@ impl Cluster {
 
 fn versions(group: &Value) -> impl Iterator<Item = &str> {
     let all = group["versions"].as_array().into_iter().flatten();
-    std::iter::once(&group["preferredVersion"]).chain(all).filter_map(|version| version["version"].as_str())
+    std::iter::once(&group["preferredVersion"])
+        .chain(all)
+        .filter_map(|version| version["version"].as_str())
 }
 
 fn version_path(group: &str, version: &str) -> String {

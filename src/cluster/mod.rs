@@ -32,7 +32,10 @@ impl Cluster {
     /// Gets credentials. The network is first used by the first request.
     pub async fn connect(target: &Target) -> Result<Self> {
         let session = session::Session::open(target.client_config()?, &target.context).await?;
-        Ok(Self { session: Arc::new(session), kinds: Arc::default() })
+        Ok(Self {
+            session: Arc::new(session),
+            kinds: Arc::default(),
+        })
     }
 
     /// A `kube` client with no retries and no time limit, for watches, logs and WebSockets.

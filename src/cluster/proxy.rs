@@ -44,7 +44,10 @@ pub fn dialer(config: &kube::Config) -> Result<Dialer> {
             let mut to_proxy = config.clone();
             to_proxy.tls_server_name = None;
             let tls = to_proxy.rustls_https_connector_with_connector(tcp);
-            Ok(tunnel(proxy, boxed(tls.map_err(|error| Error::new(with_causes(&error)))?)))
+            Ok(tunnel(
+                proxy,
+                boxed(tls.map_err(|error| Error::new(with_causes(&error)))?),
+            ))
         }
         Some("http") | None => Ok(tunnel(proxy, boxed(tcp))),
         Some(scheme) => Err(Error::new(format!("a `{scheme}` proxy cannot be used"))
@@ -54,7 +57,8 @@ pub fn dialer(config: &kube::Config) -> Result<Dialer> {
 
 fn tunnel(proxy: Uri, to_proxy: Dialer) -> Dialer {
     let header = login(&proxy).and_then(|(user, password)| {
-        let encoded = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
+        let encoded =
+            base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
         HeaderValue::try_from(format!("Basic {encoded}")).ok()
     });
     let tunnel = Tunnel::new(proxy, to_proxy);
@@ -67,13 +71,25 @@ fn tunnel(proxy: Uri, to_proxy: Dialer) -> Dialer {
 fn login(proxy: &Uri) -> Option<(String, String)> {
     let (login, _) = proxy.authority()?.as_str().rsplit_once('@')?;
     let (user, password) = login.split_once(':').unwrap_or((login, ""));
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let decode = |text| {
+        percent_encoding::percent_decode_str(text)
+            .decode_utf8_lossy()
+            .into_owned()
+    };
     Some((decode(user), decode(password)))
 }
 
 fn boxed<S>(service: S) -> Dialer
 where
-    S: Service<Uri, Response: Socket + 'static, Error: Into<BoxError>, Future: Send> + Clone + Send + Sync + 'static,
+    S: Service<Uri, Response: Socket + 'static, Error: Into<BoxError>, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static,
 {
-    BoxCloneSyncService::new(service.map_response(|socket| Box::new(socket) as Box<dyn Socket>).map_err(std::io::Error::other))
+    BoxCloneSyncService::new(
+        service
+            .map_response(|socket| Box::new(socket) as Box<dyn Socket>)
+            .map_err(std::io::Error::other),
+    )
 }

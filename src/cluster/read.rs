@@ -15,9 +15,19 @@ pub enum Detail {
 
 impl Cluster {
     /// The object, or None if there is none.
-    pub async fn get(&self, resource: &Resource, namespace: &str, name: &str, detail: Detail) -> Result<Option<Value>, Refusal> {
+    pub async fn get(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+        detail: Detail,
+    ) -> Result<Option<Value>, Refusal> {
         let request = Request::get(resource.object_path(namespace, name));
-        let request = if detail == Detail::Metadata { request.metadata_only() } else { request };
+        let request = if detail == Detail::Metadata {
+            request.metadata_only()
+        } else {
+            request
+        };
         match self.send(&request).await {
             Ok(reply) => Ok(Some(reply.body)),
             Err(refusal) if refusal.is_not_found() => Ok(None),
@@ -35,7 +45,9 @@ impl Cluster {
         detail: Detail,
         keep: impl Fn(Value) -> T,
     ) -> Result<Vec<T>, Refusal> {
-        let mut first = Request::get(resource.path(namespace)).query("limit", PAGE_SIZE).query("labelSelector", labels);
+        let mut first = Request::get(resource.path(namespace))
+            .query("limit", PAGE_SIZE)
+            .query("labelSelector", labels);
         if detail == Detail::Metadata {
             first = first.metadata_list();
         }

@@ -25,24 +25,43 @@ pub struct Cause {
 
 impl Refusal {
     pub(super) fn no_answer(message: String) -> Self {
-        Self { message, ..Self::default() }
+        Self {
+            message,
+            ..Self::default()
+        }
     }
 
     /// Reads a `Status`, or the plain text that a proxy or an unknown path gives.
     pub(super) fn from_response(head: &http::response::Parts, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let message = status["message"].as_str().map(str::to_owned).unwrap_or_else(|| {
-            let start: String = String::from_utf8_lossy(body).trim().chars().take(200).collect();
-            format!("the server answered {} {start}", head.status).trim_end().to_owned()
-        });
+        let message = status["message"]
+            .as_str()
+            .map(str::to_owned)
+            .unwrap_or_else(|| {
+                let start: String = String::from_utf8_lossy(body)
+                    .trim()
+                    .chars()
+                    .take(200)
+                    .collect();
+                format!("the server answered {} {start}", head.status)
+                    .trim_end()
+                    .to_owned()
+            });
         let causes = status["details"]["causes"].as_array().into_iter().flatten();
         let retry_after = head.headers.get(http::header::RETRY_AFTER);
         Self {
             code: head.status.as_u16(),
             message,
-            causes: causes.map(|cause| Cause { reason: text(&cause["reason"]), field: text(&cause["field"]) }).collect(),
-            retry_after: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()).map(Duration::from_secs),
+            causes: causes
+                .map(|cause| Cause {
+                    reason: text(&cause["reason"]),
+                    field: text(&cause["field"]),
+                })
+                .collect(),
+            retry_after: retry_after
+                .and_then(|value| value.to_str().ok()?.parse().ok())
+                .map(Duration::from_secs),
             local: None,
         }
     }
@@ -92,8 +111,11 @@ impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         let error = refusal.local.unwrap_or_else(|| Self::new(refusal.message));
         match refusal.code {
-            0 => error.hint("check that the cluster is running, or choose another with --kube-context"),
-            401 => error.about("the cluster refused your credentials").hint("log in to the cluster again"),
+            0 => error
+                .hint("check that the cluster is running, or choose another with --kube-context"),
+            401 => error
+                .about("the cluster refused your credentials")
+                .hint("log in to the cluster again"),
             _ => error,
         }
     }

@@ -26,7 +26,13 @@ pub struct Reply {
 
 impl Request {
     pub fn get(path: String) -> Self {
-        Self { method: Method::GET, uri: path, content_type: JSON, accept: JSON, body: Bytes::new() }
+        Self {
+            method: Method::GET,
+            uri: path,
+            content_type: JSON,
+            accept: JSON,
+            body: Bytes::new(),
+        }
     }
 
     pub fn post(path: String, body: &Value) -> Self {
@@ -51,13 +57,19 @@ impl Request {
 
     /// A server-side apply that takes every field it names.
     pub fn apply(path: String, object: &Value) -> Self {
-        let mut request = Self::with_body(Method::PATCH, "application/apply-patch+yaml", path, object);
+        let mut request =
+            Self::with_body(Method::PATCH, "application/apply-patch+yaml", path, object);
         request.body = yaml_safe(request.body);
         request.query("force", "true")
     }
 
     fn with_body(method: Method, content_type: &'static str, path: String, body: &Value) -> Self {
-        Self { method, content_type, body: body.to_string().into(), ..Self::get(path) }
+        Self {
+            method,
+            content_type,
+            body: body.to_string().into(),
+            ..Self::get(path)
+        }
     }
 
     #[must_use]
@@ -70,12 +82,14 @@ impl Request {
     /// Asks for the object's metadata alone, which keeps Secrets and large specs off the wire.
     #[must_use]
     pub fn metadata_only(mut self) -> Self {
-        self.accept = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        self.accept =
+            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
         self
     }
 
     pub(super) fn metadata_list(mut self) -> Self {
-        self.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self.accept =
+            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
         self
     }
 
@@ -91,18 +105,33 @@ impl Request {
 
 /// Makes text one segment of a path, or one value of a query.
 pub(super) fn escape(text: &str) -> PercentEncode<'_> {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'.')
+        .remove(b'_')
+        .remove(b':');
     utf8_percent_encode(text, RESERVED)
 }
 
 /// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves bare.
 fn yaml_safe(json: Bytes) -> Bytes {
-    let is_unsafe = |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    let is_unsafe = |c: char| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
     let text = String::from_utf8_lossy(&json);
     if !text.contains(is_unsafe) {
         return json;
     }
-    let escape = |c: char| if is_unsafe(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    let escape = |c: char| {
+        if is_unsafe(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
     text.chars().map(escape).collect::<String>().into()
 }
 
@@ -111,7 +140,14 @@ pub(super) fn warnings(headers: &http::HeaderMap) -> Vec<String> {
     let text = |value: &http::HeaderValue| {
         let value = String::from_utf8_lossy(value.as_bytes());
         let quoted = value.get(value.find('"')?..)?;
-        serde_json::Deserializer::from_str(quoted).into_iter().next()?.ok()
+        serde_json::Deserializer::from_str(quoted)
+            .into_iter()
+            .next()?
+            .ok()
     };
-    headers.get_all(header::WARNING).iter().filter_map(text).collect()
+    headers
+        .get_all(header::WARNING)
+        .iter()
+        .filter_map(text)
+        .collect()
 }

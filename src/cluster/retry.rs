@@ -28,11 +28,19 @@ impl Cluster {
                 Ok(reply) => return Ok(reply),
                 Err(refusal) => refusal,
             };
-            let wait = refusal.retry_after.unwrap_or_default().max(pause.mul_f32(0.5 + fastrand::f32()));
+            let wait = refusal
+                .retry_after
+                .unwrap_or_default()
+                .max(pause.mul_f32(0.5 + fastrand::f32()));
             if started.elapsed().saturating_add(wait) > self.patience_with(&refusal) {
                 return Err(refusal);
             }
-            tracing::info!("{} {}: status {}; trying again", request.method, request.uri, refusal.code);
+            tracing::info!(
+                "{} {}: status {}; trying again",
+                request.method,
+                request.uri,
+                refusal.code
+            );
             sleep(wait).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
@@ -54,7 +62,11 @@ impl Cluster {
     }
 
     async fn send_once(&self, request: &Request) -> Result<Reply, Refusal> {
-        let limit = if self.has_answered() { ANSWER_LIMIT } else { FIRST_ANSWER_LIMIT };
+        let limit = if self.has_answered() {
+            ANSWER_LIMIT
+        } else {
+            FIRST_ANSWER_LIMIT
+        };
         let exchange = async {
             let (head, body) = self.session.send(request.to_http()?).await?.into_parts();
             Ok::<_, tower::BoxError>((head, body.collect_bytes().await?))
@@ -63,7 +75,10 @@ impl Cluster {
             Ok(Ok(answer)) => answer,
             Ok(Err(error)) => {
                 let local = error.downcast_ref::<Error>().cloned();
-                return Err(Refusal { local, ..self.unreachable(&with_causes(&*error)) });
+                return Err(Refusal {
+                    local,
+                    ..self.unreachable(&with_causes(&*error))
+                });
             }
             Err(_) => {
                 self.session.hang_up().await;
@@ -71,19 +86,27 @@ impl Cluster {
             }
         };
         self.session.has_answered.store(true, Ordering::Relaxed);
-        tracing::debug!("{} {} {}", request.method, request.uri, head.status.as_u16());
+        tracing::debug!(
+            "{} {} {}",
+            request.method,
+            request.uri,
+            head.status.as_u16()
+        );
         if !head.status.is_success() {
             return Err(Refusal::from_response(&head, &body));
         }
         Ok(Reply {
             created: head.status == http::StatusCode::CREATED,
-            body: serde_json::from_slice(&body).map_err(|_| self.unreachable("its answer is not JSON"))?,
+            body: serde_json::from_slice(&body)
+                .map_err(|_| self.unreachable("its answer is not JSON"))?,
             warnings: request::warnings(&head.headers),
         })
     }
 
     fn unreachable(&self, cause: &str) -> Refusal {
         let (context, server) = (&self.session.context, self.session.server());
-        Refusal::no_answer(format!("cannot reach the cluster of context `{context}` at {server}: {cause}"))
+        Refusal::no_answer(format!(
+            "cannot reach the cluster of context `{context}` at {server}: {cause}"
+        ))
     }
 }

@@ -35,19 +35,31 @@ struct Login {
 impl Session {
     pub async fn open(config: kube::Config, context: &str) -> Result<Self> {
         let login = Login::new(config.clone()).await?;
-        Ok(Self { config, context: context.into(), has_answered: AtomicBool::new(false), login: Mutex::new(login) })
+        Ok(Self {
+            config,
+            context: context.into(),
+            has_answered: AtomicBool::new(false),
+            login: Mutex::new(login),
+        })
     }
 
     /// The host and port, without any password in the URL.
     pub fn server(&self) -> &str {
-        let authority = self.config.cluster_url.authority().map_or("", |authority| authority.as_str());
+        let authority = self
+            .config
+            .cluster_url
+            .authority()
+            .map_or("", |authority| authority.as_str());
         authority.rsplit('@').next().unwrap_or_default()
     }
 
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         let (mut head, body) = request.into_parts();
-        head.headers.insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
-        let copy = body.try_clone().filter(|_| credentials::can_be_renewed(&self.config.auth_info));
+        head.headers
+            .insert(header::USER_AGENT, HeaderValue::from_static(USER_AGENT));
+        let copy = body
+            .try_clone()
+            .filter(|_| credentials::can_be_renewed(&self.config.auth_info));
         let copy = copy.map(|body| Request::from_parts(head.clone(), body));
         let login = self.login(None).await?;
         let response = login.send(Request::from_parts(head, body)).await?;
@@ -67,7 +79,9 @@ impl Session {
     async fn login(&self, refused: Option<&Arc<Login>>) -> Result<Arc<Login>> {
         let mut login = self.login.lock().await;
         if refused.is_some_and(|refused| Arc::ptr_eq(refused, &login))
-            || login.expires.is_some_and(|expires| expires <= Timestamp::now())
+            || login
+                .expires
+                .is_some_and(|expires| expires <= Timestamp::now())
         {
             *login = Login::new(self.config.clone()).await?;
         }
@@ -77,9 +91,14 @@ impl Session {
 
 impl Login {
     async fn new(mut config: kube::Config) -> Result<Arc<Self>> {
-        let fixed = tokio::task::spawn_blocking(|| credentials::fix(&mut config.auth_info).map(|expires| (config, expires)));
-        let (config, expires) = fixed.await.map_err(|error| Error::new(error.to_string()))??;
-        let unusable = |error: kube::Error| Error::new(format!("cannot use the kubeconfig's user: {error}"));
+        let fixed = tokio::task::spawn_blocking(|| {
+            credentials::fix(&mut config.auth_info).map(|expires| (config, expires))
+        });
+        let (config, expires) = fixed
+            .await
+            .map_err(|error| Error::new(error.to_string()))??;
+        let unusable =
+            |error: kube::Error| Error::new(format!("cannot use the kubeconfig's user: {error}"));
         let transport = Transport::new(&config)?;
         let carrier = transport.clone();
         let service = ServiceBuilder::new()
@@ -91,14 +110,21 @@ impl Login {
         // A plugin that hands out expired tokens must not be run for every request.
         let soonest = Timestamp::now() + Duration::from_secs(1);
         let expires = expires.map(|expires| expires.max(soonest));
-        Ok(Arc::new(Self { client: kube::Client::new(service, "default"), transport, expires }))
+        Ok(Arc::new(Self {
+            client: kube::Client::new(service, "default"),
+            transport,
+            expires,
+        }))
     }
 
     async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        self.client.send(request).await.map_err(|error| match error {
-            kube::Error::Service(cause) => with_causes(&*cause).into(),
-            kube::Error::HyperError(cause) => with_causes(&cause).into(),
-            other => other.into(),
-        })
+        self.client
+            .send(request)
+            .await
+            .map_err(|error| match error {
+                kube::Error::Service(cause) => with_causes(&*cause).into(),
+                kube::Error::HyperError(cause) => with_causes(&cause).into(),
+                other => other.into(),
+            })
     }
 }

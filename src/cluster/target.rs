@@ -27,22 +27,32 @@ impl Target {
         let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
         let mut kubeconfig = Kubeconfig::default();
         for path in files.iter().filter(|path| file.is_some() || path.exists()) {
-            kubeconfig = kubeconfig.merge(read(path)?).map_err(|error| unreadable(path, &error))?;
+            kubeconfig = kubeconfig
+                .merge(read(path)?)
+                .map_err(|error| unreadable(path, &error))?;
         }
-        let Some(name) = context.or(kubeconfig.current_context.as_deref()).map(str::to_owned) else {
+        let Some(name) = context
+            .or(kubeconfig.current_context.as_deref())
+            .map(str::to_owned)
+        else {
             return Self::in_cluster().ok_or_else(|| no_context(&files));
         };
         let named = kubeconfig.contexts.iter().find(|named| named.name == name);
         let Some(chosen) = named.and_then(|named| named.context.clone()) else {
-            return Err(Error::new(format!("the kubeconfig has no context `{name}`"))
-                .suggest(&name, kubeconfig.contexts.iter().map(|named| &named.name))
-                .hint("list the contexts with `kubectl config get-contexts`"));
+            return Err(
+                Error::new(format!("the kubeconfig has no context `{name}`"))
+                    .suggest(&name, kubeconfig.contexts.iter().map(|named| &named.name))
+                    .hint("list the contexts with `kubectl config get-contexts`"),
+            );
         };
         kubeconfig.current_context = Some(name.clone());
         Ok(Self {
             context: name,
             cluster: chosen.cluster,
-            namespace: chosen.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into()),
+            namespace: chosen
+                .namespace
+                .filter(|name| !name.is_empty())
+                .unwrap_or_else(|| "default".into()),
             kubeconfig: Some(kubeconfig),
         })
     }
@@ -57,22 +67,38 @@ impl Target {
     }
 
     pub(super) fn client_config(&self) -> Result<Config> {
-        let unusable = |cause: String| Error::new(format!("context `{}` cannot be used: {cause}", self.context));
+        let unusable = |cause: String| {
+            Error::new(format!(
+                "context `{}` cannot be used: {cause}",
+                self.context
+            ))
+        };
         let Some(mut kubeconfig) = self.kubeconfig.clone() else {
             return Config::incluster().map_err(|error| unusable(with_causes(&error)));
         };
-        let named = kubeconfig.clusters.iter_mut().find(|named| named.name == self.cluster);
+        let named = kubeconfig
+            .clusters
+            .iter_mut()
+            .find(|named| named.name == self.cluster);
         let mut own_proxy = None;
         if let Some(cluster) = named.and_then(|named| named.cluster.as_mut()) {
             own_proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
-            if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
+            if let Some(server) = cluster
+                .server
+                .as_mut()
+                .filter(|server| !server.contains("://"))
+            {
                 server.insert_str(0, "https://");
             }
         }
-        let mut config = Config::try_from(kubeconfig).map_err(|error| unusable(with_causes(&error)))?;
+        let mut config =
+            Config::try_from(kubeconfig).map_err(|error| unusable(with_causes(&error)))?;
         // For kubectl, NO_PROXY does not apply to `proxy-url`, nor HTTPS_PROXY to loopback.
         if let Some(url) = own_proxy {
-            config.proxy_url = Some(url.parse().map_err(|_| unusable("its proxy-url is no URL".into()))?);
+            config.proxy_url = Some(
+                url.parse()
+                    .map_err(|_| unusable("its proxy-url is no URL".into()))?,
+            );
         } else if config.cluster_url.host().is_some_and(is_loopback) {
             config.proxy_url = None;
         }
@@ -82,8 +108,13 @@ impl Target {
 
 fn default_files() -> Vec<PathBuf> {
     match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => std::env::split_paths(&list).filter(|path| !path.as_os_str().is_empty()).collect(),
-        None => std::env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+        Some(list) => std::env::split_paths(&list)
+            .filter(|path| !path.as_os_str().is_empty())
+            .collect(),
+        None => std::env::home_dir()
+            .map(|home| home.join(".kube").join("config"))
+            .into_iter()
+            .collect(),
     }
 }
 
@@ -91,7 +122,9 @@ fn read(path: &Path) -> Result<Kubeconfig> {
     let path = absolute(path);
     let mut kubeconfig = Kubeconfig::read_from(&path).map_err(|error| {
         // Our own reader names the line without quoting it.
-        yaml::read(&path, Dialect::Kubectl).err().unwrap_or_else(|| unreadable(&path, &error))
+        yaml::read(&path, Dialect::Kubectl)
+            .err()
+            .unwrap_or_else(|| unreadable(&path, &error))
     })?;
     kubeconfig.current_context.take_if(|name| name.is_empty());
     Ok(kubeconfig)
@@ -100,15 +133,23 @@ fn read(path: &Path) -> Result<Kubeconfig> {
 fn unreadable(path: &Path, error: &impl ToString) -> Error {
     // Later lines quote the file, tokens included.
     let cause = error.to_string();
-    Error::new(format!("not a valid kubeconfig: {}", cause.lines().next().unwrap_or_default()))
-        .at(&Location::of_file(path))
+    Error::new(format!(
+        "not a valid kubeconfig: {}",
+        cause.lines().next().unwrap_or_default()
+    ))
+    .at(&Location::of_file(path))
 }
 
 fn no_context(files: &[PathBuf]) -> Error {
-    let files: Vec<_> = files.iter().map(|path| shown(path).display().to_string()).collect();
+    let files: Vec<_> = files
+        .iter()
+        .map(|path| shown(path).display().to_string())
+        .collect();
     Error::new("no Kubernetes context is chosen")
         .note(format!("looked in {}", files.join(", ")))
-        .hint("pass --kube-context or --kubeconfig, or try the project with `devloop run --sandbox`")
+        .hint(
+            "pass --kube-context or --kubeconfig, or try the project with `devloop run --sandbox`",
+        )
 }
 
 fn is_loopback(host: &str) -> bool {

@@ -5,6 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::{Request, Response, Uri};
 use hyper::body::Incoming;
 use hyper::client::conn::http2;
@@ -36,17 +37,29 @@ enum Shared {
     Closed,
     Open(http2::SendRequest<Body>),
     /// Requests that queued behind a failed attempt fail with it, not one after another.
-    Failed { when: Instant, cause: String },
+    Failed {
+        when: Instant,
+        cause: String,
+    },
     Http1Only,
 }
 
 impl Transport {
     pub fn new(config: &kube::Config) -> Result<Self> {
-        let tls = config.rustls_client_config().map_err(|error| Error::new(with_causes(&error)))?;
-        let server_name = config.tls_server_name.clone().map(TryInto::try_into).transpose();
-        let server_name = server_name.map_err(|_| Error::new("`tls-server-name` is no host name"))?;
+        let tls = config
+            .rustls_client_config()
+            .map_err(|error| Error::new(with_causes(&error)))?;
+        let server_name = config
+            .tls_server_name
+            .clone()
+            .map(TryInto::try_into)
+            .transpose();
+        let server_name =
+            server_name.map_err(|_| Error::new("`tls-server-name` is no host name"))?;
         let builder = || {
-            let builder = HttpsConnectorBuilder::new().with_tls_config(tls.clone()).https_or_http();
+            let builder = HttpsConnectorBuilder::new()
+                .with_tls_config(tls.clone())
+                .https_or_http();
             match server_name.clone() {
                 Some(name) => builder.with_server_name_resolver(FixedServerNameResolver::new(name)),
                 None => builder,
@@ -54,7 +67,9 @@ impl Transport {
         };
         let dialer = proxy::dialer(config)?;
         Ok(Self {
-            either_version: builder().enable_all_versions().wrap_connector(dialer.clone()),
+            either_version: builder()
+                .enable_all_versions()
+                .wrap_connector(dialer.clone()),
             shared: Arc::new(Mutex::new(Shared::Closed)),
             http1: Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
@@ -76,27 +91,42 @@ impl Transport {
         *self.shared.lock().await = Shared::Closed;
     }
 
-    async fn shared_connection(&self, server: &Uri) -> Result<Option<http2::SendRequest<Body>>, BoxError> {
+    async fn shared_connection(
+        &self,
+        server: &Uri,
+    ) -> Result<Option<http2::SendRequest<Body>>, BoxError> {
         let asked = Instant::now();
         let mut shared = self.shared.lock().await;
         match &*shared {
-            Shared::Open(connection) if !connection.is_closed() => return Ok(Some(connection.clone())),
+            Shared::Open(connection) if !connection.is_closed() => {
+                return Ok(Some(connection.clone()));
+            }
             Shared::Http1Only => return Ok(None),
             Shared::Failed { when, cause } if *when >= asked => return Err(cause.clone().into()),
             _ => {}
         }
         let opened = tokio::time::timeout(CONNECT_LIMIT, self.open(server)).await;
-        let opened = opened.unwrap_or_else(|_| Err(format!("no connection within {CONNECT_LIMIT:?}").into()));
+        let opened = opened
+            .unwrap_or_else(|_| Err(format!("no connection within {CONNECT_LIMIT:?}").into()));
         *shared = match &opened {
             Ok(Some(connection)) => Shared::Open(connection.clone()),
             Ok(None) => Shared::Http1Only,
-            Err(error) => Shared::Failed { when: Instant::now(), cause: with_causes(&**error) },
+            Err(error) => Shared::Failed {
+                when: Instant::now(),
+                cause: with_causes(&**error),
+            },
         };
         opened
     }
 
     async fn open(&self, server: &Uri) -> Result<Option<http2::SendRequest<Body>>, BoxError> {
-        let socket = self.either_version.clone().oneshot(server.clone()).await?;
+        let socket = self
+            .either_version
+            .clone()
+            .oneshot(server.clone())
+            .boxed()
+            .await?;
+
         if !socket.connected().is_negotiated_h2() {
             return Ok(None);
         }
@@ -105,6 +135,7 @@ impl Transport {
             .keep_alive_interval(PING_AFTER)
             .keep_alive_timeout(PING_LIMIT)
             .handshake(socket)
+            .boxed()
             .await?;
         tokio::spawn(connection);
         Ok(Some(sender))

@@ -105,7 +105,10 @@ pub fn main() -> ExitCode {
     for warning in warnings {
         reporter.warn(warning);
     }
-    #[expect(deprecated, reason = "the alternative, aws-lc, needs a C toolchain and CMake on some platforms")]
+    #[expect(
+        deprecated,
+        reason = "the alternative, aws-lc, needs a C toolchain and CMake on some platforms"
+    )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = runtime().and_then(|runtime| {
         let outcome = runtime.block_on(run_until_stopped(cli.command, &reporter));
@@ -118,7 +121,10 @@ pub fn main() -> ExitCode {
 
 fn runtime() -> Result<tokio::runtime::Runtime> {
     // The work is waiting, not computing; more threads would only cost memory.
-    Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?)
+    Ok(tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .enable_all()
+        .build()?)
 }
 
 async fn run_until_stopped(command: Command, reporter: &Reporter) -> Result<()> {
@@ -136,7 +142,10 @@ impl Command {
     /// Whether a signal must cancel the work, to end its child processes and containers. `dev`
     /// and `sandbox` listen for themselves, and the rest can simply die.
     fn needs_tidy_stop(&self) -> bool {
-        !matches!(self, Self::Dev(_) | Self::Sandbox(_) | Self::Init(_) | Self::Kustomize(_) | Self::Filter(_))
+        !matches!(
+            self,
+            Self::Dev(_) | Self::Sandbox(_) | Self::Init(_) | Self::Kustomize(_) | Self::Filter(_)
+        )
     }
 }
 

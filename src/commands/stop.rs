@@ -22,7 +22,10 @@ pub struct Stop {
 impl Stop {
     pub fn listen(reporter: &Reporter) -> Result<Self> {
         let mut signals = StopSignals::listen()?;
-        let stop = Self { asked: CancellationToken::new(), how_to_finish: Arc::default() };
+        let stop = Self {
+            asked: CancellationToken::new(),
+            how_to_finish: Arc::default(),
+        };
         let (listener, reporter) = (stop.clone(), reporter.clone());
         tokio::spawn(async move {
             signals.next().await;

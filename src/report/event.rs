@@ -25,7 +25,11 @@ pub enum Event {
         detail: String,
     },
     /// A count that moves too fast for lines: only a terminal shows it, until `done` is `total`.
-    Tally { task: &'static str, done: usize, total: usize },
+    Tally {
+        task: &'static str,
+        done: usize,
+        total: usize,
+    },
     /// That work has ended, and its live line goes.
     Finished {
         task: String,

@@ -7,20 +7,37 @@ use crate::error::Error;
 
 pub fn of(event: &Event) -> Option<Value> {
     Some(match event {
-        Event::Target { context, namespace, project } => {
+        Event::Target {
+            context,
+            namespace,
+            project,
+        } => {
             json!({"event": "target", "context": context, "namespace": namespace, "project": project})
         }
-        Event::Object { id, outcome, reason } => json!({
+        Event::Object {
+            id,
+            outcome,
+            reason,
+        } => json!({
             "event": "object", "group": id.group, "kind": id.kind, "namespace": id.namespace,
             "name": id.name, "outcome": outcome, "reason": reason,
         }),
-        Event::Progress { task, detail } => json!({"event": "progress", "task": task, "detail": detail}),
+        Event::Progress { task, detail } => {
+            json!({"event": "progress", "task": task, "detail": detail})
+        }
         Event::Tally { .. } => return None,
-        Event::Finished { task, ok, detail } => json!({"event": "finished", "task": task, "ok": ok, "detail": detail}),
+        Event::Finished { task, ok, detail } => {
+            json!({"event": "finished", "task": task, "ok": ok, "detail": detail})
+        }
         Event::Log { source, line } => json!({"event": "log", "source": source, "line": line}),
-        Event::Forward { target, address } => json!({"event": "forward", "target": target, "address": address}),
+        Event::Forward { target, address } => {
+            json!({"event": "forward", "target": target, "address": address})
+        }
         Event::Summary { counts, seconds } => {
-            let counts: Map<_, _> = counts.iter().map(|(outcome, count)| (outcome.to_string(), json!(count))).collect();
+            let counts: Map<_, _> = counts
+                .iter()
+                .map(|(outcome, count)| (outcome.to_string(), json!(count)))
+                .collect();
             json!({"event": "summary", "counts": counts, "seconds": seconds})
         }
         Event::Watching => json!({"event": "watching"}),

@@ -27,14 +27,20 @@ impl Live {
     }
 
     fn on(target: ProgressDrawTarget) -> Self {
-        Self { screen: MultiProgress::with_draw_target(target), shown: HashMap::new(), queued: Default::default() }
+        Self {
+            screen: MultiProgress::with_draw_target(target),
+            shown: HashMap::new(),
+            queued: Default::default(),
+        }
     }
 
     /// Follows the event. True if it needs no line of its own.
     pub fn absorb(&mut self, event: &Event) -> bool {
         match event {
             Event::Progress { task, detail } => self.show(task, detail),
-            Event::Tally { task, done, total } if done < total => self.show(task, &format!("{done}/{total}")),
+            Event::Tally { task, done, total } if done < total => {
+                self.show(task, &format!("{done}/{total}"))
+            }
             Event::Tally { task, .. } => self.hide(task),
             Event::Finished { task, .. } => self.hide(task),
             Event::Watching => self.clear(),
@@ -44,7 +50,11 @@ impl Live {
     }
 
     pub fn above(&self, write: impl FnOnce()) {
-        if self.shown.is_empty() { write() } else { self.screen.suspend(write) }
+        if self.shown.is_empty() {
+            write()
+        } else {
+            self.screen.suspend(write)
+        }
     }
 
     pub fn clear(&mut self) {
@@ -67,12 +77,17 @@ impl Live {
             line.enable_steady_tick(Duration::from_millis(100));
             line
         });
-        line.set_message(printable(&format!("{task}: {}", detail.lines().next().unwrap_or_default())));
+        line.set_message(printable(&format!(
+            "{task}: {}",
+            detail.lines().next().unwrap_or_default()
+        )));
     }
 
     fn hide(&mut self, task: &str) {
         self.queued.shift_remove(task);
-        let Some(line) = self.shown.remove(task) else { return };
+        let Some(line) = self.shown.remove(task) else {
+            return;
+        };
         line.finish_and_clear();
         self.screen.remove(&line);
         if let Some((task, detail)) = self.queued.shift_remove_index(0) {

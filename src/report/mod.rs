@@ -40,7 +40,9 @@ impl Default for Reporter {
 
 impl Reporter {
     pub fn new(format: Format, timestamps: bool, warnings: bool) -> Self {
-        Self(Arc::new(Mutex::new(Sink::Print(Box::new(Printer::new(format, timestamps, warnings))))))
+        Self(Arc::new(Mutex::new(Sink::Print(Box::new(Printer::new(
+            format, timestamps, warnings,
+        ))))))
     }
 
     /// Keeps events for [`Self::recorded`] and prints nothing.
@@ -79,10 +81,15 @@ impl Reporter {
     pub fn data(&self, text: &str) -> Result<()> {
         self.clear_progress();
         let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        match stdout
+            .write_all(text.as_bytes())
+            .and_then(|()| stdout.flush())
+        {
             Ok(()) => Ok(()),
             // The reader, such as `head`, has all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::of(Kind::Exit(0), "the pipe is closed")),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {
+                Err(Error::of(Kind::Exit(0), "the pipe is closed"))
+            }
             Err(error) => Err(Error::new(format!("cannot write the output: {error}"))),
         }
     }
@@ -112,7 +119,8 @@ struct LogWriter(Reporter);
 
 impl Write for LogWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.with_printer(|printer| printer.log(String::from_utf8_lossy(bytes).trim_end()));
+        self.0
+            .with_printer(|printer| printer.log(String::from_utf8_lossy(bytes).trim_end()));
         Ok(bytes.len())
     }
 

@@ -52,13 +52,21 @@ impl Stream {
 impl Printer {
     pub fn new(format: Format, timestamps: bool, warnings: bool) -> Self {
         let live = (format == Format::Auto && Stream::Out.is_terminal()).then(Live::on_stdout);
-        Self { format, timestamps, warnings, progress_stream: Stream::Out, live, namespace: String::new() }
+        Self {
+            format,
+            timestamps,
+            warnings,
+            progress_stream: Stream::Out,
+            live,
+            namespace: String::new(),
+        }
     }
 
     pub fn reserve_stdout(&mut self) {
         self.clear_progress();
         self.progress_stream = Stream::Err;
-        self.live = (self.format == Format::Auto && Stream::Err.is_terminal()).then(Live::on_stderr);
+        self.live =
+            (self.format == Format::Auto && Stream::Err.is_terminal()).then(Live::on_stderr);
     }
 
     pub fn clear_progress(&mut self) {
@@ -86,7 +94,10 @@ impl Printer {
             Event::Warning(_) | Event::Error(_) => Stream::Err,
             _ => self.progress_stream,
         };
-        let look = line::Look { colour: stream.has_colour(), namespace: &self.namespace };
+        let look = line::Look {
+            colour: stream.has_colour(),
+            namespace: &self.namespace,
+        };
         if let Some(text) = look.text(event) {
             self.write(stream, text);
         }

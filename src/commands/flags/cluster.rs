@@ -23,6 +23,9 @@ impl ClusterFlags {
     /// The context that the flag names, else the one that the config names, else the current one.
     pub fn target(&self, configured_context: Option<&str>) -> Result<Target> {
         let context = self.kube_context.as_deref().or(configured_context);
-        Target::resolve(self.kubeconfig.as_deref(), context.filter(|name| !name.is_empty()))
+        Target::resolve(
+            self.kubeconfig.as_deref(),
+            context.filter(|name| !name.is_empty()),
+        )
     }
 }
