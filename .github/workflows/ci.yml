@@ -1,0 +1,63 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+    tags: ["v*"]
+  pull_request:
+
+permissions:
+  contents: read
+
+env:
+  RUSTUP_TOOLCHAIN: "1.95"
+
+jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
+      - run: sudo apt-get update
+      - run: .ci/run
+      - name: Check for security advisories
+        run: PATH=$PWD/.tools/bin:$PATH cargo deny check advisories
+
+  kind:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: mamba-org/setup-micromamba@v2
+      - uses: helm/kind-action@v1
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: sudo apt-get update
+      - run: DEVLOOP_TEST_KUBECONFIG=$HOME/.kube/config integration/test
+
+  binaries:
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - { name: linux-x86_64, os: ubuntu-22.04, file: devloop }
+          - { name: linux-arm64, os: ubuntu-22.04-arm, file: devloop }
+          - { name: macos-arm64, os: macos-15, file: devloop }
+          - { name: windows-x86_64, os: windows-2022, file: devloop.exe }
+    runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: cargo build --locked --release
+      - name: Render an example and gather the files
+        run: |
+          target/release/devloop render --filename examples/first-deploy/devloop.yaml
+          mkdir dist
+          cp "target/release/${{ matrix.file }}" LICENSE dist/
+          target/release/devloop man >dist/devloop.1
+      - uses: actions/upload-artifact@v4
+        with:
+          name: devloop-${{ matrix.name }}
+          path: dist
