@@ -11,11 +11,12 @@ use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 use serde_json::Value as Json;
 
+use super::upgrade;
 use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::yaml::{Dialect, Map, Node, Scalar, Style, Value};
 
-/// Looks at each struct, by its type's name and its fields' names, before it is read.
+/// Looks at each struct, with its type's name, before it is read.
 pub type Inspector<'a> = &'a dyn Fn(&str, &Node) -> Result<()>;
 
 pub fn from_node<T: DeserializeOwned>(node: &Node, inspect: Inspector<'_>) -> Result<T> {
@@ -149,7 +150,11 @@ impl<'a> Reader<'a> {
             "" => String::new(),
             key => format!(" in `{key}`"),
         };
-        let error = Error::new(format!("unknown field `{name}`{place}")).suggest(name, fields);
+        let error = Error::new(format!("unknown field `{name}`{place}"));
+        let error = upgrade::history(self.key, name)
+            .into_iter()
+            .fold(error, Error::hint)
+            .suggest(name, fields);
         match fields {
             [] => error.hint("it has no fields: write `{}`"),
             _ => error.hint(format!("the fields here are {}", fields.join(", "))),

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Mapping;
 
+use super::profiles::matches;
 use crate::error::{Error, Result};
 use crate::location::Location;
 
@@ -87,9 +87,7 @@ impl File {
     }
 
     fn entry_for(&self, context: &str) -> Option<&Settings> {
-        self.kube_contexts.iter().find(|entry| {
-            let pattern = entry.kube_context.as_deref().unwrap_or_default();
-            pattern == context || Regex::new(pattern).is_ok_and(|regex| regex.is_match(context))
-        })
+        let mut entries = self.kube_contexts.iter().filter(|_| !context.is_empty());
+        entries.rfind(|entry| matches(entry.kube_context.as_deref().unwrap_or_default(), context))
     }
 }

@@ -2,12 +2,25 @@
 
 mod de;
 mod defaults;
+mod document;
+mod git;
 pub mod global;
 mod load;
 pub mod model;
+mod patch;
+mod profiles;
 mod project;
+mod rules;
+mod selection;
+mod source;
 mod support;
+mod tree;
+mod upgrade;
+mod validate;
+mod version;
 
-pub use load::{Selection, load};
+pub use git::{Refresh, RemoteCache};
+pub use load::load;
 pub use project::{Module, Project};
+pub use selection::Selection;
 pub use support::Stage;

@@ -8,6 +8,8 @@ use crate::yaml::Node;
 
 #[derive(Debug, Clone)]
 pub struct Project {
+    /// `metadata.name` of the first file's first module, even if `-m` leaves that out.
+    pub name: Option<String>,
     /// The first config file: absolute, or a URL, or `-`.
     pub file: PathBuf,
     /// The working directory. Absolute.

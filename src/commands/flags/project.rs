@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::cluster::ClusterFlags;
-use crate::config::{self, Project, Selection, global};
+use crate::config::{self, Project, Refresh, RemoteCache, Selection, global};
 use crate::error::Result;
 use crate::report::Reporter;
 
@@ -25,6 +25,24 @@ pub struct ProjectFlags {
         allow_hyphen_values = true
     )]
     pub profile: Vec<String>,
+    /// Switch profiles on by their activation rules
+    #[arg(long, default_value_t = true)]
+    profile_auto_activation: bool,
+    /// Pass --profile on to required modules
+    #[arg(long, default_value_t = true)]
+    propagate_profiles: bool,
+    /// Where required git repositories are kept [default: in your cache folder]
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    remote_cache_dir: Option<PathBuf>,
+    /// When to fetch required git repositories
+    #[arg(
+        long,
+        value_name = "WHEN",
+        value_enum,
+        default_value_t,
+        hide_short_help = true
+    )]
+    sync_remote_cache: Refresh,
     /// File of settings for each cluster [default: ~/.skaffold/config]
     #[arg(short, long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -45,11 +63,17 @@ impl ProjectFlags {
     pub fn selection(&self, command: &str, cluster: &ClusterFlags) -> Selection {
         Selection {
             file: self.filename.clone(),
-            modules: self.module.clone(),
-            profiles: self.profile.clone(),
+            modules: named(&self.module),
+            profiles: named(&self.profile),
             command: command.to_owned(),
             kube_context: cluster.kube_context.clone(),
             kubeconfig: cluster.kubeconfig.clone(),
+            no_auto_activation: !self.profile_auto_activation,
+            no_propagation: !self.propagate_profiles,
+            remote_cache: RemoteCache {
+                dir: self.remote_cache_dir.clone(),
+                refresh: self.sync_remote_cache,
+            },
             ..Selection::default()
         }
     }
@@ -61,4 +85,13 @@ impl ProjectFlags {
         };
         Ok(global::File::read(&path)?.for_context(context))
     }
+}
+
+/// Scripts pass `-p "$PROFILE"` with nothing in it.
+fn named(names: &[String]) -> Vec<String> {
+    names
+        .iter()
+        .filter(|name| !name.is_empty())
+        .cloned()
+        .collect()
 }

@@ -8,11 +8,11 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::config::de;
+use crate::config::{de, tree};
 use crate::error::Result;
 use crate::location::Location;
 use crate::template::{self, Vars};
-use crate::yaml::{Dialect, Node, Value};
+use crate::yaml::{Dialect, Entry, Map, Node, Value};
 
 /// A value and its place in the user's file. Defaults have no known place. Equality ignores it.
 #[derive(Debug, Clone, Default)]
@@ -131,36 +131,6 @@ impl<'de> Deserialize<'de> for Raw {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct FlatValues(pub IndexMap<String, Text>);
 
-impl FlatValues {
-    fn add(&mut self, path: String, node: &Node) {
-        match &node.value {
-            Value::Map(map) => map
-                .iter()
-                .for_each(|(key, item)| self.add(format!("{path}.{key}"), item)),
-            Value::List(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    self.add(format!("{path}[{index}]"), item);
-                }
-            }
-            // Skaffold hands Helm the parsed value, so `1.10` arrives as `1.1`.
-            Value::Scalar(scalar) => {
-                let value = match scalar.resolve(Dialect::Kustomize) {
-                    Ok(serde_json::Value::Null) => "<nil>".to_owned(),
-                    Ok(serde_json::Value::String(_)) | Err(_) => scalar.text.clone(),
-                    Ok(other) => other.to_string(),
-                };
-                self.0.insert(
-                    path,
-                    Text {
-                        value,
-                        at: node.at.clone(),
-                    },
-                );
-            }
-        }
-    }
-}
-
 impl Deref for FlatValues {
     type Target = IndexMap<String, Text>;
 
@@ -171,11 +141,29 @@ impl Deref for FlatValues {
 
 impl<'de> Deserialize<'de> for FlatValues {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut flat = Self::default();
-        for (key, Raw(node)) in IndexMap::<String, Raw>::deserialize(deserializer)? {
-            flat.add(key, &node);
-        }
-        Ok(flat)
+        let entries = IndexMap::<String, Raw>::deserialize(deserializer)?.into_iter();
+        let values = Map(entries
+            .map(|(key, Raw(value))| Entry::new(key, value))
+            .collect());
+        let values = Node::new(Value::Map(values), &Location::default());
+        let flat = tree::flatten(&values).into_iter().map(|(path, node)| {
+            // Skaffold hands Helm the parsed value, so `1.10` arrives as `1.1`.
+            let value = match node.to_json(Dialect::Kustomize) {
+                Ok(serde_json::Value::Null) => "<nil>".to_owned(),
+                Ok(serde_json::Value::String(_)) | Err(_) => {
+                    node.as_str().unwrap_or_default().to_owned()
+                }
+                Ok(other) => other.to_string(),
+            };
+            (
+                path,
+                Text {
+                    value,
+                    at: node.at.clone(),
+                },
+            )
+        });
+        Ok(Self(flat.collect()))
     }
 }
 

@@ -1,0 +1,54 @@
+//! The modules of one file, upgraded and checked for unknown fields and wrong types.
+
+use super::model::Config;
+use super::version::Version;
+use super::{de, rules, upgrade};
+use crate::error::{Error, Result};
+use crate::location::Location;
+use crate::yaml::{self, Dialect, Node};
+
+pub struct Document {
+    /// The version that it declares.
+    pub version: Version,
+    /// In the newest schema.
+    pub tree: Node,
+    /// Before profiles and defaults.
+    pub written: Config,
+    /// About fields that the upgrade dropped.
+    pub warnings: Vec<Error>,
+}
+
+impl Document {
+    /// Never empty.
+    pub fn parse_all(text: &str, file: &Location) -> Result<Vec<Self>> {
+        let trees = yaml::parse(text, file, Dialect::Kustomize)?;
+        if trees.is_empty() {
+            return Err(Error::new("this file holds no config")
+                .at(file)
+                .hint("`devloop init --force` writes one"));
+        }
+        trees.into_iter().map(Self::new).collect()
+    }
+
+    fn new(mut tree: Node) -> Result<Self> {
+        let version = Version::of(&tree)?;
+        if let Some(map) = tree.as_map_mut() {
+            // These only hold anchors.
+            map.0.retain(|entry| !entry.key.text.starts_with('.'));
+        }
+        let warnings = upgrade::upgrade(&mut tree, version)?;
+        let written = de::from_node(&tree, &|name, node| {
+            rules::check_version(name, node, version)
+        })?;
+        Ok(Self {
+            version,
+            tree,
+            written,
+            warnings,
+        })
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.written.metadata.name.as_ref().map(AsRef::as_ref)
+    }
+}

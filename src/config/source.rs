@@ -1,0 +1,139 @@
+//! Where a config's text comes from: a file, a URL or stdin.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use crate::error::{Error, Result, with_causes};
+use crate::location::{Location, absolute, shown};
+use crate::text::{self, MAX_FILE_BYTES};
+
+/// The names of a config file, in the order tried.
+pub const USUAL_NAMES: [&str; 4] = [
+    "devloop.yaml",
+    "devloop.yml",
+    "skaffold.yaml",
+    "skaffold.yml",
+];
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Source {
+    File(PathBuf),
+    Url(String),
+    Stdin,
+}
+
+impl Source {
+    /// What `written` means, seen from `dir`. Every file that it could mean goes in `tried`.
+    pub fn find(written: Option<&Path>, dir: &Path, tried: &mut Vec<PathBuf>) -> Result<Self> {
+        match written.and_then(Path::to_str) {
+            Some("-") => return Ok(Self::Stdin),
+            Some(url) if url.starts_with("http://") || url.starts_with("https://") => {
+                return Ok(Self::Url(url.to_owned()));
+            }
+            _ => {}
+        }
+        let path = absolute(dir.join(written.unwrap_or(Path::new("."))));
+        let is_dir = path.is_dir();
+        let candidates = match path.file_name() {
+            _ if is_dir => USUAL_NAMES.map(|name| path.join(name)).to_vec(),
+            Some(name) if name == "skaffold.yaml" => vec![path.clone(), path.with_extension("yml")],
+            _ => vec![path.clone()],
+        };
+        for candidate in candidates {
+            if !tried.contains(&candidate) {
+                tried.push(candidate.clone());
+            }
+            if candidate.exists() {
+                return Ok(Self::File(candidate));
+            }
+        }
+        let place = shown(&path).display();
+        Err(match written {
+            None => Error::new("there is no devloop.yaml or skaffold.yaml here")
+                .hint("run `devloop init` to write one, or name one with -f"),
+            Some(_) if is_dir => Error::new(format!(
+                "there is no devloop.yaml or skaffold.yaml in {place}"
+            )),
+            Some(_) => Error::new(format!("the config {place} does not exist")),
+        })
+    }
+
+    /// The name to show, which holds no password or token.
+    pub fn name(&self) -> PathBuf {
+        match self {
+            Self::File(path) => path.clone(),
+            Self::Url(url) => without_secrets(url).into(),
+            Self::Stdin => "-".into(),
+        }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        match self {
+            Self::File(path) => path.parent(),
+            _ => None,
+        }
+    }
+
+    pub async fn read(&self) -> Result<String> {
+        let place = Location::of_file(self.name());
+        let bytes = match self {
+            Self::File(path) => return text::read(path),
+            Self::Stdin => tokio::task::spawn_blocking(stdin)
+                .await
+                .map_err(|_| Error::cancelled())?,
+            Self::Url(url) => download(url).await.map_err(|error| {
+                Error::new(format!(
+                    "cannot fetch it: {}",
+                    with_causes(&error.without_url())
+                ))
+            }),
+        };
+        let bytes = bytes.map_err(|error| error.at(&place))?;
+        if bytes.len() as u64 > MAX_FILE_BYTES {
+            return Err(Error::new(format!(
+                "the config is larger than {} MiB",
+                MAX_FILE_BYTES >> 20
+            ))
+            .at(&place));
+        }
+        text::decode(&bytes, &place)
+    }
+}
+
+pub fn without_secrets(address: &str) -> String {
+    let Ok(mut url) = reqwest::Url::parse(address) else {
+        return address.to_owned();
+    };
+    let _ = (url.set_username(""), url.set_password(None));
+    url.set_query(None);
+    url.into()
+}
+
+/// Read once, because `dev` loads the config again.
+fn stdin() -> Result<Vec<u8>> {
+    static BYTES: OnceLock<Result<Vec<u8>>> = OnceLock::new();
+    let read = || {
+        let mut bytes = Vec::new();
+        std::io::stdin()
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    BYTES.get_or_init(read).clone()
+}
+
+async fn download(url: &str) -> reqwest::Result<Vec<u8>> {
+    let client = reqwest::Client::builder()
+        .connect_timeout(Duration::from_secs(10))
+        .timeout(Duration::from_secs(60));
+    let mut response = client.build()?.get(url).send().await?.error_for_status()?;
+    let mut bytes = Vec::new();
+    while bytes.len() as u64 <= MAX_FILE_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
