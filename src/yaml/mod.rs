@@ -4,11 +4,14 @@
 //! so scalars stay as written until a [`Dialect`] gives them a meaning.
 
 mod emit;
+#[cfg(test)]
+pub mod fuzz;
 mod node;
 mod parse;
+mod quoting;
 mod resolve;
 
 pub use emit::emit;
 pub use node::{Entry, Map, Node, Scalar, Style, Value};
 pub use parse::{parse, read};
-pub use resolve::Dialect;
+pub use resolve::{Dialect, timestamp};

@@ -1,5 +1,8 @@
 //! Gives unquoted scalars the meaning that the Go tools give them.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::Value as Json;
 
 use super::{Node, Scalar, Style, Value};
@@ -60,6 +63,52 @@ impl Scalar {
             _ => number(text).unwrap_or_else(|| text.into()),
         })
     }
+}
+
+/// Whether every dialect would read `text` as a string if it had no quotes. Dates aside.
+pub(super) fn is_string_when_plain(text: &str) -> bool {
+    if text.len() > "false".len() {
+        return number(text).is_none();
+    }
+    let plain = Scalar {
+        text: text.into(),
+        style: Style::Plain,
+    };
+    matches!(plain.resolve(Dialect::Kubectl), Ok(Json::String(_)))
+}
+
+/// A YAML date or time, in the RFC 3339 form that kustomize turns it into.
+pub fn timestamp(text: &str) -> Option<String> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        let time = r"([Tt ]|  +)(\d\d?):(\d\d?):(\d\d?)(?:[.,](\d+))?(Z|[+-]\d\d:\d\d)?";
+        Regex::new(&format!(r"(?-u)^(\d{{4}})-(\d\d?)-(\d\d?)(?:{time})?$"))
+            .expect("a fixed pattern")
+    });
+    if !matches!(
+        text.as_bytes(),
+        [b'0'..=b'9', _, _, b'0'..=b'9', b'-', b'0'..=b'9', ..]
+    ) {
+        return None;
+    }
+    let parts = FORM.captures(text)?;
+    let part = |index| parts.get(index).map_or("", |part| part.as_str());
+    let small = |index| part(index).parse::<i8>().unwrap_or(0);
+    let (year, zone) = (part(1).parse().ok()?, part(9));
+    // A `T` needs a zone, and a space allows none.
+    if matches!(part(4), "T" | "t") == zone.is_empty() {
+        return None;
+    }
+    let time =
+        jiff::civil::DateTime::new(year, small(2), small(3), small(5), small(6), small(7), 0)
+            .ok()?;
+    let fraction = part(8).get(..9).unwrap_or(part(8)).trim_end_matches('0');
+    let point = if fraction.is_empty() { "" } else { "." };
+    let zone = if matches!(zone, "" | "+00:00" | "-00:00") {
+        "Z"
+    } else {
+        zone
+    };
+    Some(format!("{time}{point}{fraction}{zone}"))
 }
 
 fn is_not_finite(text: &str) -> bool {
