@@ -1,0 +1,135 @@
+//! Shows what every container of the project's pods prints from the start of the command on.
+
+mod cursor;
+mod style;
+mod tail;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use tail::Tail;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::api::Fault;
+use super::mirror::{lock, spawn};
+use super::pod::Pod;
+use super::pods::Pods;
+use crate::config::{Project, model};
+use crate::error::Error;
+use crate::image::Images;
+use crate::report::Reporter;
+
+pub struct Logs {
+    shared: Arc<Shared>,
+    _task: AbortOnDropHandle<()>,
+}
+
+struct Shared {
+    pods: Pods,
+    reporter: Reporter,
+    began: Instant,
+    styles: Mutex<Styles>,
+    warned: Mutex<HashSet<u16>>,
+}
+
+#[derive(Default)]
+struct Styles {
+    /// A pod follows the module that built one of its images.
+    by_image: HashMap<String, model::Logs>,
+    otherwise: model::Logs,
+}
+
+impl Logs {
+    pub fn start(pods: &Pods, reporter: &Reporter) -> Self {
+        let shared = Arc::new(Shared {
+            pods: pods.clone(),
+            reporter: reporter.clone(),
+            began: Instant::now(),
+            styles: Mutex::default(),
+            warned: Mutex::default(),
+        });
+        Self {
+            _task: spawn(tail_every_pod(shared.clone())),
+            shared,
+        }
+    }
+
+    pub fn update(&self, project: &Project, images: &Images) {
+        let mut styles = Styles::default();
+        for config in project.modules.iter().map(|module| &module.config) {
+            let built = config
+                .build
+                .artifacts
+                .iter()
+                .filter_map(|it| images.get(&it.image));
+            styles
+                .by_image
+                .extend(built.map(|image| (image.to_string(), config.deploy.logs.clone())));
+        }
+        if let Some(module) = project
+            .modules
+            .iter()
+            .find(|module| module.file == project.file)
+        {
+            styles.otherwise = module.config.deploy.logs.clone();
+        }
+        *lock(&self.shared.styles) = styles;
+    }
+}
+
+impl Shared {
+    fn with_style<T>(&self, pod: &Pod, apply: impl FnOnce(&model::Logs) -> T) -> T {
+        let styles = lock(&self.styles);
+        let own = pod
+            .containers()
+            .find_map(|it| styles.by_image.get(&it.image));
+        apply(own.unwrap_or(&styles.otherwise))
+    }
+
+    /// One warning for each kind of fault, however many containers it hits.
+    fn warn_once(&self, fault: &Fault) {
+        if lock(&self.warned).insert(fault.code) {
+            self.reporter
+                .warn(Error::new(format!("cannot read logs: {fault}")));
+        }
+    }
+}
+
+async fn tail_every_pod(shared: Arc<Shared>) {
+    let mut changes = shared.pods.changes();
+    let mut known: HashMap<String, watch::Sender<Arc<Pod>>> = HashMap::new();
+    let mut tails = JoinSet::new();
+    loop {
+        if let Some(fault) = shared.pods.refusal() {
+            shared.warn_once(&fault);
+        }
+        let mut before = std::mem::take(&mut known);
+        for pod in shared
+            .pods
+            .ours()
+            .into_iter()
+            .filter(|pod| pod.statuses().next().is_some())
+        {
+            let latest = before.remove(&pod.metadata.uid).unwrap_or_else(|| {
+                let latest = watch::Sender::new(pod.clone());
+                for container in pod.containers() {
+                    tails.spawn(Tail::new(&shared, latest.subscribe(), &container.name).run());
+                }
+                latest
+            });
+            if !Arc::ptr_eq(&latest.borrow(), &pod) {
+                latest.send_replace(pod.clone());
+            }
+            known.insert(pod.metadata.uid.clone(), latest);
+        }
+        // Dropping a pod's sender tells its tails that it is gone.
+        drop(before);
+        while tails.try_join_next().is_some() {}
+        if changes.changed().await.is_err() {
+            return;
+        }
+    }
+}

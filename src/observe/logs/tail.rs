@@ -1,0 +1,142 @@
+//! Follows one container's log through restarts and broken connections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+
+use super::cursor::Cursor;
+use super::{Shared, style};
+use crate::error::Error;
+use crate::observe::api::{Backoff, Fault, Lines};
+use crate::observe::pod::{ContainerStatus, Exit, Pod};
+use crate::report::Event;
+
+const MAX_LINE_BYTES: usize = 1 << 20;
+/// A log that ends usually means that its container has; the status takes this long to say so.
+const STATUS_LAG: Duration = Duration::from_secs(2);
+const FAULTS_BEFORE_WARNING: u32 = 6;
+
+pub struct Tail {
+    shared: Arc<Shared>,
+    pod: watch::Receiver<Arc<Pod>>,
+    container: String,
+    cursor: Cursor,
+    /// The latest exit that needs no warning any more.
+    told: Option<Exit>,
+}
+
+impl Tail {
+    pub fn new(shared: &Arc<Shared>, pod: watch::Receiver<Arc<Pod>>, container: &str) -> Self {
+        Self {
+            shared: shared.clone(),
+            pod,
+            container: container.to_owned(),
+            cursor: Cursor::default(),
+            told: None,
+        }
+    }
+
+    /// Ends when the pod is gone and its last lines have been shown.
+    pub async fn run(mut self) {
+        let (mut backoff, mut faults, mut restarts) = (Backoff::default(), 0, 0);
+        self.told = self.status().last_exit().cloned();
+        loop {
+            let status = self.status();
+            if restarts < status.restart_count {
+                restarts = status.restart_count;
+                // The run before may be gone from the node already.
+                let _ = self.read(true).await;
+            }
+            let read = if status.is_running() {
+                self.tell_exit(&status);
+                self.read(false).await
+            } else if status.last_exit().is_some() {
+                self.read(false).await.inspect(|()| self.tell_exit(&status))
+            } else {
+                Ok(())
+            };
+            match read {
+                Ok(()) => {
+                    (backoff, faults) = (Backoff::default(), 0);
+                    let lag = if status.is_running() {
+                        STATUS_LAG
+                    } else {
+                        Duration::MAX
+                    };
+                    let _ = tokio::time::timeout(lag, self.next_status(&status)).await;
+                }
+                Err(fault) => {
+                    faults += 1;
+                    if fault.code == 403 || faults == FAULTS_BEFORE_WARNING {
+                        self.shared.warn_once(&fault);
+                    }
+                    backoff.pause().await;
+                }
+            }
+            if self.pod.has_changed().is_err() {
+                return;
+            }
+        }
+    }
+
+    fn status(&self) -> ContainerStatus {
+        self.pod
+            .borrow()
+            .status_of(&self.container)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    async fn next_status(&mut self, known: &ContainerStatus) {
+        while self.status() == *known && self.pod.changed().await.is_ok() {}
+    }
+
+    fn tell_exit(&mut self, status: &ContainerStatus) {
+        let pod = self.pod.borrow().clone();
+        let news = status
+            .last_exit()
+            .filter(|exit| self.told.as_ref() != Some(exit));
+        if let Some(exit) = news.filter(|exit| exit.exit_code != 0 && !pod.metadata.is_ending()) {
+            self.told = Some(exit.clone());
+            let message = format!(
+                "container {} in pod {} {exit}",
+                self.container, pod.metadata.name
+            );
+            self.shared.reporter.warn(Error::new(message));
+        }
+    }
+
+    async fn read(&mut self, previous: bool) -> Result<(), Fault> {
+        let pod = self.pod.borrow().clone();
+        let url = (pod.url("log").with("container", &self.container))
+            .with(if previous { "previous" } else { "follow" }, true)
+            .with("timestamps", true);
+        let url = match self.cursor.resume() {
+            Some(stamp) => url.with("sinceTime", stamp),
+            // A duration, since the node's clock may differ from this one.
+            None => url.with("sinceSeconds", self.shared.began.elapsed().as_secs() + 2),
+        };
+        let client = self.shared.pods.cluster.client();
+        let mut lines = Lines::open(&client, &url, MAX_LINE_BYTES).await?;
+        while let Some(line) = lines.next().await? {
+            self.show(&pod, &String::from_utf8_lossy(&line));
+        }
+        Ok(())
+    }
+
+    fn show(&mut self, pod: &Pod, line: &str) {
+        let (stamp, text) = line.split_once(' ').unwrap_or((line, ""));
+        let Ok(stamp) = stamp.parse() else {
+            // The node's own complaints come without a stamp.
+            return tracing::debug!("log of {}: {line:?}", self.container);
+        };
+        if self.cursor.is_new(stamp) {
+            let event = self.shared.with_style(pod, |logs| Event::Log {
+                source: style::prefix(logs, &pod.metadata.name, &self.container),
+                line: style::shorten(logs, text.trim_end_matches('\r')),
+            });
+            self.shared.reporter.send(event);
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The parts of live objects that are observed. The rest is dropped on reading, to save memory.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+pub trait Item: DeserializeOwned + Send + Sync + 'static {
+    fn meta(&self) -> &Meta;
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Meta {
+    pub name: String,
+    pub namespace: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+    /// In UTC and of fixed length, so times compare as text.
+    pub creation_timestamp: Option<String>,
+    pub deletion_timestamp: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub annotations: Revision,
+    pub owner_references: Vec<Owner>,
+}
+
+/// How controllers mark the current pod template.
+#[derive(Debug, Default, Deserialize)]
+pub struct Revision {
+    #[serde(rename = "deployment.kubernetes.io/revision")]
+    pub of_deployment: Option<String>,
+    #[serde(rename = "deprecated.daemonset.template.generation")]
+    pub of_daemon_set: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Owner {
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+impl Meta {
+    pub fn is_ending(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.labels.get(name).map(String::as_str)
+    }
+}
+
+/// An object of any kind, less its pod template.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Live {
+    pub metadata: Meta,
+    #[serde(deserialize_with = "without_template")]
+    pub spec: Value,
+    pub status: Value,
+}
+
+fn without_template<'de, D: Deserializer<'de>>(source: D) -> Result<Value, D::Error> {
+    let mut spec = Value::deserialize(source)?;
+    if let Some(fields) = spec.as_object_mut() {
+        fields.swap_remove("template");
+    }
+    Ok(spec)
+}
+
+impl Live {
+    pub fn count(&self, field: &str) -> i64 {
+        self.status[field].as_i64().unwrap_or(0)
+    }
+
+    pub fn replicas(&self) -> i64 {
+        self.spec["replicas"].as_i64().unwrap_or(1)
+    }
+
+    pub fn condition(&self, name: &str) -> Option<Condition> {
+        let all = self.status["conditions"].as_array()?;
+        let found = all.iter().find(|condition| condition["type"] == name)?;
+        Condition::deserialize(found).ok()
+    }
+
+    pub fn holds(&self, name: &str) -> Option<Condition> {
+        self.condition(name).filter(Condition::is_true)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub name: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub observed_generation: Option<i64>,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+
+    /// The most telling text that it has.
+    pub fn said(&self) -> String {
+        [&self.message, &self.reason]
+            .into_iter()
+            .find(|text| !text.is_empty())
+            .map_or_else(
+                || format!("{} is {}", self.name, self.status),
+                String::clone,
+            )
+    }
+}
+
+/// A core `Event`.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Happening {
+    pub metadata: Meta,
+    pub involved_object: Owner,
+    pub reason: String,
+    pub message: String,
+    pub last_timestamp: Option<String>,
+}
+
+impl Item for Live {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}
+
+impl Item for Happening {
+    fn meta(&self) -> &Meta {
+        &self.metadata
+    }
+}

@@ -1,0 +1,82 @@
+//! A WebSocket to a pod. Each message starts with one byte that names its channel.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::stream::{SplitSink, SplitStream};
+use futures::{SinkExt, StreamExt};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+
+use super::api::{self, Fault, Url};
+use crate::cluster::Cluster;
+
+/// Load balancers close connections that are silent for a minute.
+pub const PING_EVERY: Duration = Duration::from_secs(30);
+pub const CHUNK: usize = 32 << 10;
+
+type Stream = WebSocketStream<TokioIo<Upgraded>>;
+
+pub struct Socket {
+    pub writer: Writer,
+    pub reader: Reader,
+    /// Whether one channel can be closed alone, which servers allow from Kubernetes 1.30 on.
+    pub can_half_close: bool,
+}
+
+pub struct Writer(SplitSink<Stream, Message>);
+
+pub struct Reader(SplitStream<Stream>);
+
+impl Socket {
+    pub async fn open(cluster: &Cluster, url: &Url) -> Result<Self, Fault> {
+        let client = cluster.client();
+        let connection = api::in_time(async { Ok(client.connect(url.request()?).await?) }).await?;
+        let can_half_close = connection.supports_stream_close();
+        let (writer, reader) = connection.into_stream().split();
+        Ok(Self {
+            writer: Writer(writer),
+            reader: Reader(reader),
+            can_half_close,
+        })
+    }
+}
+
+impl Writer {
+    pub async fn send(&mut self, channel: u8, data: &[u8]) -> Result<(), Fault> {
+        for chunk in data.chunks(CHUNK) {
+            self.write(Message::binary([&[channel], chunk].concat()))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Pings until the connection fails.
+    pub async fn keep_alive(&mut self) -> Fault {
+        loop {
+            tokio::time::sleep(PING_EVERY).await;
+            if let Err(fault) = self.write(Message::Ping(Bytes::new())).await {
+                return fault;
+            }
+        }
+    }
+
+    async fn write(&mut self, message: Message) -> Result<(), Fault> {
+        self.0.send(message).await.map_err(Fault::link)
+    }
+}
+
+impl Reader {
+    /// The next message that holds data, with its channel. None once the pod's side has closed.
+    pub async fn next(&mut self) -> Option<(u8, Bytes)> {
+        loop {
+            match self.0.next().await?.ok()? {
+                Message::Binary(data) if data.len() > 1 => return Some((data[0], data.slice(1..))),
+                Message::Close(_) => return None,
+                _ => {}
+            }
+        }
+    }
+}

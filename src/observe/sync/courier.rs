@@ -1,0 +1,144 @@
+//! Delivers batches to one run of one container, in order.
+//!
+//! Starting a process in a container takes far longer than copying a file, so a `tar` is started
+//! ahead of each save and waits for its input.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::batch::Batch;
+use crate::cluster::Cluster;
+use crate::observe::api::Fault;
+use crate::observe::exec::{Container, Exec, Failure};
+
+/// `m` dates the files now, so that watchers in the container see them as new.
+const UNPACK: [&str; 6] = ["tar", "xmf", "-", "-C", "/", "--no-same-owner"];
+/// Paths travel in the URL.
+const PATHS_AT_ONCE: usize = 30;
+const MAX_OUTPUT_BYTES: usize = 2048;
+const SLOWEST_BYTES_PER_SECOND: usize = 50_000;
+
+pub struct Delivery {
+    pub batch: Arc<Batch>,
+    pub outcome: oneshot::Sender<Result<(), String>>,
+}
+
+pub struct Courier {
+    cluster: Cluster,
+    container: Container,
+    waiting_tar: Option<Exec>,
+}
+
+impl Courier {
+    pub fn new(cluster: &Cluster, container: Container) -> Self {
+        Self {
+            cluster: cluster.clone(),
+            container,
+            waiting_tar: None,
+        }
+    }
+
+    pub async fn serve(
+        mut self,
+        mut deliveries: mpsc::UnboundedReceiver<Delivery>,
+        start_ahead: bool,
+    ) {
+        loop {
+            if start_ahead && self.waiting_tar.is_none() {
+                let started = Exec::start(&self.cluster, &self.container, &UNPACK, true).await;
+                self.waiting_tar = started.ok().filter(Exec::can_end_input);
+            }
+            let Some(delivery) = self.next(&mut deliveries).await else {
+                return;
+            };
+            let _ = delivery.outcome.send(self.deliver(&delivery.batch).await);
+        }
+    }
+
+    async fn next(
+        &mut self,
+        deliveries: &mut mpsc::UnboundedReceiver<Delivery>,
+    ) -> Option<Delivery> {
+        if let Some(tar) = &mut self.waiting_tar {
+            tokio::select! {
+                delivery = deliveries.recv() => return delivery,
+                () = tar.idle() => self.waiting_tar = None,
+            }
+        }
+        deliveries.recv().await
+    }
+
+    /// Removes first, since a folder may take the place of a file.
+    pub async fn deliver(&mut self, batch: &Batch) -> Result<(), String> {
+        let deleted: Vec<_> = batch.deleted.iter().map(String::as_str).collect();
+        for paths in deleted.chunks(PATHS_AT_ONCE) {
+            let started = self
+                .start(&[&["rm", "-f", "--"], paths].concat(), false)
+                .await;
+            self.finish("rm", started, &[], 30).await?;
+        }
+        if batch.archive.is_empty() {
+            return Ok(());
+        }
+        // Its connection may have died in silence, so it gets little time and a second try.
+        if let Some(tar) = self.waiting_tar.take()
+            && self.finish("tar", Ok(tar), &batch.archive, 3).await.is_ok()
+        {
+            return Ok(());
+        }
+        let started = self.start_tar(batch.archive.len()).await;
+        self.finish("tar", started, &batch.archive, 30).await
+    }
+
+    async fn start(&self, command: &[&str], stdin: bool) -> Result<Exec, Failure> {
+        Exec::start(&self.cluster, &self.container, command, stdin).await
+    }
+
+    async fn start_tar(&self, length: usize) -> Result<Exec, Failure> {
+        let tar = self.start(&UNPACK, true).await?;
+        if tar.can_end_input() {
+            return Ok(tar);
+        }
+        // BusyBox's tar reads until its input ends, which an old server cannot signal.
+        let script = format!("head -c {length} | {}", UNPACK.join(" "));
+        self.start(&["sh", "-c", &script], true).await
+    }
+
+    async fn finish(
+        &self,
+        program: &str,
+        started: Result<Exec, Failure>,
+        input: &[u8],
+        seconds: usize,
+    ) -> Result<(), String> {
+        let mut output = Vec::new();
+        let run = async {
+            let keep = |_, data: &[u8]| {
+                output.extend(
+                    data.iter()
+                        .take(MAX_OUTPUT_BYTES.saturating_sub(output.len())),
+                )
+            };
+            started?.finish(input, keep).await
+        };
+        let limit = Duration::from_secs((seconds + input.len() / SLOWEST_BYTES_PER_SECOND) as u64);
+        let outcome = tokio::time::timeout(limit, run).await;
+        let Err(failure) = outcome.unwrap_or_else(|_| Err(Failure::Fault(Fault::silence()))) else {
+            return Ok(());
+        };
+        let output = String::from_utf8_lossy(&output);
+        let said = output
+            .lines()
+            .next()
+            .map_or_else(|| failure.to_string(), str::to_owned);
+        let container = &self.container;
+        Err(
+            match said.contains("executable file") && said.contains("not found") {
+                true => format!("{container} has no `{program}`"),
+                false => format!("`{program}` failed in {container}: {said}"),
+            },
+        )
+    }
+}

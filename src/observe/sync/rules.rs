@@ -1,0 +1,158 @@
+//! Where an artifact's changed files belong in its containers. No I/O.
+
+use std::path::{Component, Path, PathBuf};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use crate::config::model::{FileSync, SyncRule, Text};
+use crate::error::{Error, Result};
+
+pub struct Rules {
+    context: PathBuf,
+    manual: Vec<(GlobMatcher, SyncRule)>,
+    infer: Vec<GlobMatcher>,
+}
+
+impl Rules {
+    pub fn new(sync: &FileSync, context: &Path) -> Result<Self> {
+        let manual = sync
+            .manual
+            .iter()
+            .map(|rule| Ok((matcher(&rule.src)?, rule.clone())));
+        Ok(Self {
+            context: context.to_owned(),
+            manual: manual.collect::<Result<_>>()?,
+            infer: sync.infer.iter().map(matcher).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Absolute paths in the container, or why there are none. `copied_to` asks the Dockerfile.
+    pub fn destinations(
+        &self,
+        file: &Path,
+        workdir: &str,
+        copied_to: impl FnOnce() -> Vec<String>,
+    ) -> Result<Vec<String>, &'static str> {
+        let relative = pathdiff::diff_paths(file, &self.context).ok_or("is outside the context")?;
+        let parts: Option<Vec<_>> = relative
+            .components()
+            .map(Component::as_os_str)
+            .map(|it| it.to_str())
+            .collect();
+        let relative = parts.ok_or("has a name that is not UTF-8")?.join("/");
+        let rules = self
+            .manual
+            .iter()
+            .filter(|(glob, _)| glob.is_match(&relative));
+        let placed: Vec<_> = rules
+            .map(|(_, rule)| place(rule, &relative, workdir))
+            .collect();
+        if !placed.is_empty() {
+            Ok(placed)
+        } else if self.infer.iter().any(|glob| glob.is_match(&relative)) {
+            Some(copied_to())
+                .filter(|all| !all.is_empty())
+                .ok_or("is not copied straight into the image")
+        } else {
+            Err("matches no sync rule")
+        }
+    }
+}
+
+fn matcher(pattern: &Text) -> Result<GlobMatcher> {
+    let glob = GlobBuilder::new(pattern.trim_start_matches("./"))
+        .literal_separator(true)
+        .build();
+    let glob = glob.map_err(|error| Error::new(error.to_string()).at(&pattern.at))?;
+    Ok(glob.compile_matcher())
+}
+
+fn place(rule: &SyncRule, relative: &str, workdir: &str) -> String {
+    let base = if rule.dest.starts_with('/') {
+        ""
+    } else {
+        workdir
+    };
+    let rest = relative
+        .strip_prefix(rule.strip.trim_start_matches("./"))
+        .unwrap_or(relative);
+    let mut parts = Vec::new();
+    for part in [base, &rule.dest, rest]
+        .into_iter()
+        .flat_map(|path| path.split('/'))
+    {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            part => parts.push(part),
+        }
+    }
+    format!("/{}", parts.join("/"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn destinations(sync: &FileSync, file: &str, copied_to: &[&str]) -> String {
+        let rules = Rules::new(sync, Path::new("/p")).unwrap();
+        let copied_to = || copied_to.iter().map(|it| it.to_string()).collect();
+        let found = rules.destinations(&Path::new("/p").join(file), "/app", copied_to);
+        found.map_or_else(str::to_owned, |all| all.join(" "))
+    }
+
+    #[test]
+    fn a_manual_rule_joins_dest_and_the_stripped_path() {
+        let cases = [
+            ("src/**/*.js", ".", "", "src/a/b.js", "/app/src/a/b.js"),
+            ("src/**/*.js", "/www", "src/", "src/b.js", "/www/b.js"),
+            ("src/**", "../www/", "src", "src/.env", "/www/.env"),
+            (
+                "./*.{js,css}",
+                "static",
+                "",
+                "a b.css",
+                "/app/static/a b.css",
+            ),
+            ("*.js", ".", "", "src/b.js", "matches no sync rule"),
+        ];
+        for (src, dest, strip, file, expected) in cases {
+            let manual = vec![SyncRule {
+                src: src.into(),
+                dest: dest.into(),
+                strip: strip.into(),
+            }];
+            assert_eq!(
+                destinations(
+                    &FileSync {
+                        manual,
+                        ..Default::default()
+                    },
+                    file,
+                    &[]
+                ),
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn an_inferred_file_goes_wherever_the_dockerfile_copies_it() {
+        let sync = FileSync {
+            infer: vec!["**/*.js".into()],
+            ..Default::default()
+        };
+        assert_eq!(
+            destinations(&sync, "a.js", &["/a.js", "/b/a.js"]),
+            "/a.js /b/a.js"
+        );
+        assert_eq!(
+            destinations(&sync, "a.js", &[]),
+            "is not copied straight into the image"
+        );
+        assert_eq!(
+            destinations(&sync, "a.go", &["/a.go"]),
+            "matches no sync rule"
+        );
+    }
+}
