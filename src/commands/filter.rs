@@ -1,11 +1,22 @@
-//! `devloop filter`.
+//! `devloop filter`: Helm calls this as its post-renderer.
 
-use crate::error::{Error, Result};
+use std::path::PathBuf;
+
+use tokio::io::AsyncReadExt;
+
+use crate::error::Result;
+use crate::helm;
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// What to change, as written by the devloop that runs Helm
+    instructions: PathBuf,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop filter` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let mut manifests = String::new();
+    tokio::io::stdin().read_to_string(&mut manifests).await?;
+    reporter.data(&helm::filter(&args.instructions, manifests).await?)
 }

@@ -19,6 +19,7 @@ pub struct Built {
 }
 
 /// A Flux `Kustomization` to render as kustomize-controller would.
+#[derive(Clone, Debug)]
 pub struct FluxEntry {
     pub file: PathBuf,
     /// Which one, if the file holds several.

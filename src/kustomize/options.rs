@@ -1,9 +1,11 @@
 //! How to render: the flags of `kustomize build`, and which renderer does the work.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::error::{Error, Result};
 use crate::explain::Trace;
+use crate::yaml::Node;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -14,7 +16,11 @@ pub struct Options {
     /// The binary to run, in place of `kustomize` or `kubectl kustomize` from PATH.
     pub binary: Option<PathBuf>,
     pub trace: Trace,
+    pub on_parse: Option<OnParse>,
 }
+
+/// Sees the text and documents of each YAML file, and may edit the documents.
+pub type OnParse = Arc<dyn Fn(&str, &mut [Node]) -> Result<()> + Send + Sync>;
 
 /// What the native renderer takes from the flags.
 #[derive(Clone, Copy, Default)]

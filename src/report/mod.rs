@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use event::{Event, Outcome};
+pub use line::printable;
 use printer::Printer;
 
 use crate::error::{Error, Kind, Result};

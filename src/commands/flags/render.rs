@@ -1,4 +1,93 @@
 //! How manifests are rendered.
 
-#[derive(clap::Args, Clone)]
-pub struct RenderFlags {}
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::cluster::ClusterFlags;
+use crate::config::model::KustomizeRenderer;
+use crate::helm::Access;
+use crate::render::Options;
+
+type Pairs = Vec<(String, String)>;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Manifests")]
+pub struct RenderFlags {
+    /// Labels to add to workloads and Services
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = labels)]
+    label: Vec<Pairs>,
+    /// Values for `# from-param:` fields and for Helm charts
+    #[arg(long, value_name = "KEY=VALUE", value_parser = values)]
+    set: Vec<Pairs>,
+    /// File of KEY=VALUE lines, weaker than --set
+    #[arg(long, value_name = "FILE")]
+    set_value_file: Option<PathBuf>,
+    /// File of `allow` and `deny` rules, stronger than the config's resourceSelector
+    #[arg(long, value_name = "FILE")]
+    resource_selector_rules_file: Option<PathBuf>,
+    /// What builds kustomizations [default: native]
+    #[arg(long, value_name = "RENDERER")]
+    kustomize_renderer: Option<KustomizeRenderer>,
+    /// Program to run in place of the kustomize on PATH
+    #[arg(long, value_name = "PROGRAM")]
+    kustomize_binary: Option<PathBuf>,
+}
+
+impl RenderFlags {
+    pub fn options(&self, cluster: &ClusterFlags) -> Options {
+        let merged = |pairs: &[Pairs]| BTreeMap::from_iter(pairs.concat());
+        Options {
+            namespace: cluster.namespace.clone().filter(|name| !name.is_empty()),
+            access: Access {
+                kubeconfig: cluster.kubeconfig.clone(),
+                context: cluster.kube_context.clone(),
+            },
+            labels: merged(&self.label),
+            set: merged(&self.set),
+            set_value_file: self.set_value_file.clone(),
+            selector_file: self.resource_selector_rules_file.clone(),
+            kustomize_renderer: self.kustomize_renderer,
+            kustomize_binary: self.kustomize_binary.clone(),
+            ..Options::default()
+        }
+    }
+}
+
+/// `a=1,b`: a label may have no value.
+fn labels(text: &str) -> Result<Pairs, String> {
+    let pair = |item: &str| match item.split_once('=').unwrap_or((item, "")) {
+        ("", _) => Err("a label needs a key".to_owned()),
+        (key, value) => Ok((key.to_owned(), value.to_owned())),
+    };
+    text.split(',')
+        .filter(|item| !item.is_empty())
+        .map(pair)
+        .collect()
+}
+
+/// `a=1,b=[x,y]`: a comma starts a new pair only before another `KEY=`.
+fn values(text: &str) -> Result<Pairs, String> {
+    let mut pairs = Pairs::new();
+    for item in text.split(',') {
+        match (item.split_once('='), pairs.last_mut()) {
+            (Some((key, value)), _) if !key.is_empty() => pairs.push((key.into(), value.into())),
+            (_, Some((_, value))) => value.extend([",", item]),
+            (_, None) => return Err("expected KEY=VALUE".to_owned()),
+        }
+    }
+    Ok(pairs)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commas_part_pairs_but_not_lists() {
+        let expected = [("a", "1=2"), ("b", "[x,y]"), ("c", "")];
+        let expected = expected.map(|(key, value)| (key.to_owned(), value.to_owned()));
+        assert_eq!(values("a=1=2,b=[x,y],c=").unwrap(), expected);
+        assert!(values("a").is_err());
+        assert!(labels("a,=1").is_err());
+    }
+}

@@ -104,8 +104,8 @@ sections! {
         name: Option<Text>,
         /// The folder that its `spec.path` starts from. Default: the top of the git repository.
         root: Option<Text>,
-        /// More patches, written as in its `spec.patches` and applied after those.
-        patches: Vec<Raw>,
+        /// Files of patches for local use only, applied last.
+        patches: Vec<Text>,
     }
 
     /// A kpt function.

@@ -1,0 +1,103 @@
+//! One object, before and after.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{mask, without_noise};
+use crate::error::Error;
+use crate::location::Location;
+use crate::manifest::{Object, ObjectId};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Change,
+    /// A field that cannot change does, so the object is deleted and made again.
+    Replace,
+    Prune,
+    Unchanged,
+    Failed,
+}
+
+#[derive(Debug)]
+pub struct Comparison {
+    pub id: ObjectId,
+    pub at: Location,
+    /// The Helm release that it belongs to.
+    pub release: Option<String>,
+    pub action: Action,
+    /// Why it is replaced.
+    pub reason: Option<String>,
+    pub(super) before: Option<Value>,
+    pub(super) after: Option<Value>,
+    pub(super) error: Option<Error>,
+}
+
+impl Comparison {
+    /// Unchanged, until it is told otherwise.
+    pub fn new(id: ObjectId, at: &Location) -> Self {
+        Self {
+            id,
+            at: at.clone(),
+            release: None,
+            action: Action::Unchanged,
+            reason: None,
+            before: None,
+            after: None,
+            error: None,
+        }
+    }
+
+    pub fn of(object: &Object) -> Self {
+        Self::new(object.id.clone(), &object.at)
+    }
+
+    /// `None` is an object that does not exist.
+    #[must_use]
+    pub fn between(mut self, before: Option<Value>, after: Option<Value>) -> Self {
+        let (mut before, mut after) = (before.map(without_noise), after.map(without_noise));
+        self.action = match (&before, &after) {
+            _ if before == after => return self,
+            (None, _) => Action::Create,
+            (_, None) => Action::Prune,
+            _ => Action::Change,
+        };
+        if self.id.is("", "Secret") {
+            mask::values(before.as_mut(), after.as_mut());
+        }
+        before
+            .iter_mut()
+            .chain(&mut after)
+            .for_each(Value::sort_all_objects);
+        Self {
+            before,
+            after,
+            ..self
+        }
+    }
+
+    #[must_use]
+    pub fn failed(self, error: Error) -> Self {
+        Self {
+            action: Action::Failed,
+            error: Some(error.at(&self.at)),
+            ..self
+        }
+    }
+
+    /// The server refused `object`, in words that may quote it.
+    #[must_use]
+    pub fn refused(self, object: &Object, error: Error) -> Self {
+        let error = if object.id.is("", "Secret") {
+            mask::error(&error, &object.body)
+        } else {
+            error
+        };
+        self.failed(error)
+    }
+
+    pub fn differs(&self) -> bool {
+        !matches!(self.action, Action::Unchanged | Action::Failed)
+    }
+}

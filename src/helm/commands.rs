@@ -1,0 +1,197 @@
+//! The `helm` commands that take a chart: template, install and upgrade.
+
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::program::{Call, Helm};
+use super::release::{Chart, Release};
+use super::state::State;
+use super::{filter, output};
+use crate::error::{Error, Result};
+use crate::manifest::{self, Object};
+
+impl Release {
+    /// The chart's objects with no cluster, before images and labels.
+    pub async fn template(&self, helm: &Helm) -> Result<Vec<Object>> {
+        let print = async {
+            let (mut call, _scratch) = self
+                .call("template", &self.spec.flags.template, helm)
+                .await?;
+            call.optional("--namespace", &self.namespace);
+            call.switch("--skip-tests", self.spec.skip_tests);
+            let printed = helm.run(call).await?;
+            output::objects(&printed, self.chart_path(), |text, at| {
+                self.substitutions.parse(text, at)
+            })
+        };
+        print.await.map_err(|error| self.blame(error))
+    }
+
+    /// The objects that a first install would make, its CRDs included. Needs none of them to exist.
+    pub(super) async fn first_objects(&self, helm: &Helm, namespace: &str) -> Result<Vec<Object>> {
+        let (mut call, scratch) = self
+            .call("template", &self.spec.flags.install, helm)
+            .await?;
+        filter::attach(&mut call, &self.substitutions, helm, scratch.path()).await?;
+        call.flag("--namespace", namespace);
+        call.switch("--no-hooks", true);
+        call.switch(
+            "--include-crds",
+            !call.args.iter().any(|arg| arg == "--skip-crds"),
+        );
+        self.objects_in(&helm.run(call).await?, namespace)
+    }
+
+    /// The install, or the upgrade if `existing`. The folder must last until it has run.
+    pub(super) async fn deploy_call(
+        &self,
+        helm: &Helm,
+        namespace: &str,
+        existing: Option<&State>,
+    ) -> Result<(Call, TempDir)> {
+        let spec = &self.spec;
+        let upgraded = existing.filter(|state| !state.is_uninstalled());
+        let (verb, flags) = match upgraded {
+            Some(_) => ("upgrade", &spec.flags.upgrade),
+            None => ("install", &spec.flags.install),
+        };
+        let (mut call, scratch) = self.call(verb, flags, helm).await?;
+        filter::attach(&mut call, &self.substitutions, helm, scratch.path()).await?;
+        call.flag("--namespace", namespace);
+        call.flag("--output", "json");
+        call.switch("--wait", spec.wait);
+        if let Some(state) = upgraded {
+            // Given no values, Helm would keep the last ones, and removing a value would do nothing.
+            let reuses = flags.iter().any(|flag| flag.contains("reuse-values"));
+            call.switch("--reset-values", !reuses && !state.inputs.is_empty());
+            call.switch(
+                "--recreate-pods",
+                spec.recreate_pods && helm.major_version().await? < 4,
+            );
+        } else {
+            call.switch("--create-namespace", spec.create_namespace);
+            call.switch("--replace", existing.is_some());
+        }
+        Ok((call, scratch))
+    }
+
+    /// The objects in what a [`Self::deploy_call`] printed.
+    pub(super) fn objects_reported(&self, printed: &str, namespace: &str) -> Result<Vec<Object>> {
+        #[derive(serde::Deserialize)]
+        struct Report {
+            #[serde(default)]
+            manifest: String,
+        }
+        // Plugins and downloads may print around it.
+        let mut lines = printed.lines().rev();
+        let report = lines.find_map(|line| serde_json::from_str::<Report>(line).ok());
+        let report =
+            report.ok_or_else(|| Error::new("`helm` did not print the release as JSON"))?;
+        self.objects_in(&report.manifest, namespace)
+    }
+
+    /// Helm puts an object that names no namespace in the release's.
+    pub(super) fn objects_in(&self, manifest: &str, namespace: &str) -> Result<Vec<Object>> {
+        let mut objects = output::objects(manifest, self.chart_path(), manifest::parse)?;
+        for object in objects
+            .iter_mut()
+            .filter(|object| object.id.namespace.is_empty())
+        {
+            object.set_namespace(namespace);
+        }
+        Ok(objects)
+    }
+
+    /// Runs `helm dependency build`, once for as long as the dependencies stay the same.
+    pub(super) async fn build_dependencies(&self, helm: &Helm) -> Result<()> {
+        let needed = || {
+            Ok::<_, Error>(
+                self.local_chart()?
+                    .and_then(|chart| chart.dependencies.clone()),
+            )
+        };
+        let Some(path) = self.chart_path() else {
+            return Ok(());
+        };
+        if needed()?.is_none() {
+            return Ok(());
+        }
+        let mut built = self.charts.built.lock().await;
+        if built.get(path) == needed()?.as_ref() {
+            return Ok(());
+        }
+        let mut call = self.plain_call(&["dependency", "build", &path.to_string_lossy()]);
+        call.args.extend_from_slice(&self.spec.flags.dep_build);
+        helm.run(call).await.map_err(|error| {
+            let error = error.about("cannot build the chart's dependencies");
+            error.hint("if they are in `charts/` already, set `skipBuildDependencies: true`")
+        })?;
+        // The build may have written a lock file.
+        built.extend(needed()?.map(|needed| (path.to_owned(), needed)));
+        Ok(())
+    }
+
+    async fn call(&self, verb: &str, flags: &[String], helm: &Helm) -> Result<(Call, TempDir)> {
+        let spec = &self.spec;
+        self.build_dependencies(helm).await?;
+        let scratch = private_folder()?;
+        let chart = match &spec.chart {
+            Chart::Local(path) => self.packaged(path, helm, scratch.path()).await?,
+            Chart::Remote(name) => name.clone(),
+        };
+        let mut call = self.plain_call(&[verb, &self.name, &chart]);
+        if spec.use_secrets {
+            call.args.insert(0, "secrets".into());
+        }
+        call.args.extend_from_slice(flags);
+        call.optional("--repo", &spec.repo);
+        if spec.packaged.is_none() {
+            call.optional("--version", &spec.version);
+        }
+        spec.values.add_to(&mut call, scratch.path())?;
+        call.secrets
+            .extend(spec.repo.as_deref().and_then(password_in));
+        Ok((call, scratch))
+    }
+
+    /// The chart to hand to Helm: `path`, or an archive of it in `scratch`.
+    async fn packaged(&self, path: &Path, helm: &Helm, scratch: &Path) -> Result<String> {
+        let path = path.to_string_lossy();
+        let Some(packaged) = &self.spec.packaged else {
+            return Ok(path.into_owned());
+        };
+        let folder = scratch.join("package");
+        let mut call = self.plain_call(&["package", &path]);
+        call.flag("--destination", folder.to_string_lossy());
+        call.optional("--version", &packaged.version);
+        call.optional("--app-version", &packaged.app_version);
+        helm.run(call).await?;
+        let mut made = fs_err::read_dir(folder)?
+            .flatten()
+            .map(|found| found.path());
+        let archive = made.find(|path| path.extension().is_some_and(|found| found == "tgz"));
+        let archive = archive.ok_or_else(|| Error::new("`helm package` made no archive"))?;
+        Ok(archive.to_string_lossy().into_owned())
+    }
+
+    fn plain_call(&self, args: &[&str]) -> Call {
+        let mut call = Call::new(args);
+        call.args.extend_from_slice(&self.spec.flags.global);
+        call.dir.clone_from(&self.work_dir);
+        call
+    }
+}
+
+/// Values may be secrets, so only the user can enter it.
+fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("devloop-helm-").tempdir()?;
+    crate::platform::set_file_mode(folder.path(), 0o700)?;
+    Ok(folder)
+}
+
+fn password_in(url: &str) -> Option<String> {
+    let (login, _) = url.split_once("://")?.1.split_once('@')?;
+    let (_, password) = login.split_once(':')?;
+    (!password.is_empty()).then(|| password.to_owned())
+}

@@ -1,0 +1,88 @@
+//! What the cluster holds of a release, and its removal.
+
+use super::program::{Access, Call, Helm};
+use crate::error::Result;
+use crate::manifest::ObjectId;
+use crate::report::Outcome;
+
+/// On a release that devloop installed or adopted: the project's id.
+pub const OWNER_LABEL: &str = "devloop.dev/project";
+/// On each revision that devloop made: a digest of its number and of all that went into it.
+pub const INPUTS_LABEL: &str = "devloop.dev/inputs";
+
+const HOOKS_FOLLOW: &str = "\n# devloop: hooks follow\n";
+
+pub struct State {
+    pub revision: u64,
+    pub status: String,
+    pub owner: String,
+    pub inputs: String,
+    pub manifest: String,
+    pub hooks: String,
+}
+
+impl State {
+    /// `None` if there is no such release.
+    pub async fn read(helm: &Helm, id: &ObjectId, global_flags: &[String]) -> Result<Option<Self>> {
+        let label = |name| format!("{{{{index .Release.Labels \"{name}\"}}}}");
+        let template = [
+            "{{.Release.Version}}",
+            "{{.Release.Info.Status}}",
+            &label(OWNER_LABEL),
+            &label(INPUTS_LABEL),
+            "{{.Release.Manifest}}",
+        ];
+        let hooks = "{{range .Release.Hooks}}{{.Manifest}}\n{{end}}";
+        let mut call = Call::new(&["get", "all", &id.name, "--namespace", &id.namespace]);
+        call.flag("--template", template.join("\n") + HOOKS_FOLLOW + hooks);
+        call.args.extend_from_slice(global_flags);
+        let printed = match helm.run(call).await {
+            Err(error) if error.message().ends_with("release: not found") => return Ok(None),
+            printed => printed?,
+        };
+        let (printed, hooks) = printed.rsplit_once(HOOKS_FOLLOW).unwrap_or((&printed, ""));
+        let mut lines = printed.splitn(template.len(), '\n');
+        let mut next = || lines.next().unwrap_or_default().to_owned();
+        Ok(Some(Self {
+            revision: next().parse().unwrap_or_default(),
+            status: next(),
+            owner: next(),
+            inputs: next(),
+            manifest: next(),
+            hooks: hooks.to_owned(),
+        }))
+    }
+
+    pub fn is_deployed(&self) -> bool {
+        self.status == "deployed"
+    }
+
+    /// Only its history is left.
+    pub fn is_uninstalled(&self) -> bool {
+        self.status == "uninstalled"
+    }
+}
+
+/// Removes the release if this project installed or adopted it: `Deleted`, else `Kept`, or `None`
+/// if it is gone already. Needs no config.
+pub async fn uninstall(
+    access: &Access,
+    id: &ObjectId,
+    project_id: &str,
+    dry_run: bool,
+) -> Result<Option<Outcome>> {
+    let helm = Helm::new(access.clone());
+    super::release::check_name(&id.name)?;
+    let state = State::read(&helm, id, &[]).await;
+    let Some(state) = state.map_err(|error| error.about(id))? else {
+        return Ok(None);
+    };
+    if state.owner != project_id {
+        return Ok(Some(Outcome::Kept));
+    }
+    if !dry_run {
+        let call = Call::new(&["uninstall", &id.name, "--namespace", &id.namespace]);
+        helm.run(call).await.map_err(|error| error.about(id))?;
+    }
+    Ok(Some(Outcome::Deleted))
+}

@@ -1,0 +1,157 @@
+//! Keeps each source's objects until a file that they came from changes.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZero;
+use std::sync::Arc;
+
+use futures::stream::{FuturesOrdered, StreamExt};
+use tokio::sync::Semaphore;
+
+use super::flux::can_hold_variables;
+use super::load::{Basis, Loaded, Loader};
+use super::sources::{Key, Origin, Source};
+use super::{Kustomization, Substitutions};
+use crate::error::Result;
+use crate::location::Location;
+use crate::manifest::Object;
+use crate::watch::Input;
+
+/// How many downloads and `helm template` runs there are at once.
+const WAITING_JOBS: usize = 8;
+
+#[derive(Default)]
+pub struct Cache(HashMap<Key, Slot>);
+
+#[derive(Default)]
+struct Slot {
+    basis: Basis,
+    /// After a failure, `declared` is kept only so that the fix can reuse its objects.
+    is_good: bool,
+    declared: Vec<Arc<Object>>,
+    /// With images and labels. An object that takes neither is shared with `declared`.
+    finished: Vec<Arc<Object>>,
+    finished_with: Option<Arc<Substitutions>>,
+}
+
+impl Cache {
+    pub fn inputs(&self) -> impl Iterator<Item = &Input> {
+        self.0.values().flat_map(|slot| &slot.basis.inputs)
+    }
+
+    /// Reads every source that changed, several at once, and gives the first failure in order.
+    pub async fn refresh(&mut self, sources: &[Source], loader: &Loader<'_>) -> Result<()> {
+        let (flux, plain): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_flux(source));
+        let mut outcome = self.refresh_together(&plain, loader).await;
+        // A Flux entry may take variables from anything but a later Flux entry.
+        let mut earlier = plain;
+        for source in flux {
+            let slots = earlier.iter().filter_map(|source| self.0.get(&source.key));
+            let declared = slots.flat_map(|slot| &slot.declared);
+            let others: Vec<_> = declared
+                .filter(|object| can_hold_variables(object))
+                .cloned()
+                .collect();
+            if !self.is_current(source, &others) {
+                let loaded = loader.load(source, false, others).await;
+                outcome = outcome.and(self.store(source, loaded));
+            }
+            earlier.push(source);
+        }
+        if self.0.len() > sources.len() {
+            let wanted: HashSet<_> = sources.iter().map(|source| &source.key).collect();
+            self.0.retain(|key, _| wanted.contains(key));
+        }
+        outcome
+    }
+
+    /// The source's objects, with images and labels in place.
+    pub fn finished(&mut self, source: &Source, loader: &Loader) -> &[Arc<Object>] {
+        let Some(slot) = self.0.get_mut(&source.key) else {
+            return &[];
+        };
+        let used = slot.finished_with.as_ref();
+        if !used.is_some_and(|used| Arc::ptr_eq(used, loader.substitutions)) {
+            let finished = slot.declared.iter().map(|object| finish(object, loader));
+            slot.finished = reuse(finished, &slot.finished);
+            slot.finished_with = Some(loader.substitutions.clone());
+        }
+        &slot.finished
+    }
+
+    async fn refresh_together(&mut self, sources: &[&Source], loader: &Loader<'_>) -> Result<()> {
+        let cores = std::thread::available_parallelism().map_or(2, NonZero::get);
+        let (working, waiting) = (Semaphore::new(cores), Semaphore::new(WAITING_JOBS));
+        let mut jobs = FuturesOrdered::new();
+        for &source in sources
+            .iter()
+            .filter(|source| !self.is_current(source, &[]))
+        {
+            let slot = self.0.get(&source.key);
+            let had_objects = slot.is_some_and(|slot| !slot.declared.is_empty());
+            let turns = match source.origin {
+                Origin::Url(_) | Origin::Chart(_) => &waiting,
+                Origin::File(_) | Origin::Kustomization(_) => &working,
+            };
+            jobs.push_back(async move {
+                let _turn = turns.acquire().await;
+                // Boxed, so that thousands of waiting jobs stay small.
+                (
+                    source,
+                    Box::pin(loader.load(source, had_objects, Vec::new())).await,
+                )
+            });
+        }
+        let mut outcome = Ok(());
+        while let Some((source, loaded)) = jobs.next().await {
+            outcome = outcome.and(self.store(source, loaded));
+        }
+        outcome
+    }
+
+    fn is_current(&self, source: &Source, others: &[Arc<Object>]) -> bool {
+        self.0.get(&source.key).is_some_and(|slot| {
+            slot.is_good
+                && slot.basis.stamps.still_hold()
+                && slot.basis.consulted.still_holds(others)
+        })
+    }
+
+    fn store(&mut self, source: &Source, loaded: Loaded) -> Result<()> {
+        let slot = self.0.entry(source.key.clone()).or_default();
+        slot.basis = loaded.basis;
+        slot.is_good = loaded.objects.is_ok();
+        slot.declared = reuse(loaded.objects?.into_iter().map(Arc::new), &slot.declared);
+        slot.finished_with = None;
+        Ok(())
+    }
+}
+
+fn is_flux(source: &Source) -> bool {
+    matches!(&source.origin, Origin::Kustomization(found) if matches!(**found, Kustomization::Flux(..)))
+}
+
+fn finish(declared: &Arc<Object>, loader: &Loader) -> Arc<Object> {
+    let (trace, nowhere) = (&loader.options.trace, Location::default());
+    let with_images = loader.substitutions.with_images(declared);
+    trace.step("built image", &nowhere, &with_images);
+    let labelled = loader
+        .substitutions
+        .with_labels(with_images.as_ref().unwrap_or(declared));
+    trace.step("--label", &nowhere, &labelled);
+    labelled
+        .or(with_images)
+        .map_or_else(|| declared.clone(), Arc::new)
+}
+
+/// `new`, with the `old` object in place of each that is the same.
+pub fn reuse(new: impl Iterator<Item = Arc<Object>>, old: &[Arc<Object>]) -> Vec<Arc<Object>> {
+    let by_id: HashMap<_, _> = old.iter().map(|object| (&object.id, object)).collect();
+    let is_same = |a: &Object, b: &Object| {
+        std::ptr::eq(a, b) || (&a.at, a.entry, &a.body) == (&b.at, b.entry, &b.body)
+    };
+    let reused = new.map(|object| match by_id.get(&object.id) {
+        Some(&before) if is_same(before, &object) => before.clone(),
+        _ => object,
+    });
+    reused.collect()
+}

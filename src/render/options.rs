@@ -1,0 +1,160 @@
+//! What the command line adds to a render.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::selector::{Rule, Selector};
+use super::setters::Setters;
+use super::substitute::Substitutions;
+use crate::cluster::Target;
+use crate::config::Project;
+use crate::config::model::KustomizeRenderer;
+use crate::error::{Error, Result};
+use crate::explain::Trace;
+use crate::helm::Access;
+use crate::image::Images;
+use crate::location::{Location, absolute};
+use crate::text;
+use crate::watch::Input;
+use crate::yaml::{self, Dialect, Node};
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// `--namespace`, which beats a release's own.
+    pub namespace: Option<String>,
+    pub access: Access,
+    /// Never asks the cluster, even for Flux's `substituteFrom`.
+    pub offline: bool,
+    /// Gives the objects of real Helm releases, by `helm template`, in place of the releases.
+    pub template_releases: bool,
+    pub labels: BTreeMap<String, String>,
+    pub set: BTreeMap<String, String>,
+    pub set_value_file: Option<PathBuf>,
+    pub selector_file: Option<PathBuf>,
+    pub kustomize_renderer: Option<KustomizeRenderer>,
+    pub kustomize_binary: Option<PathBuf>,
+    /// For hooks.
+    pub default_repo: Option<String>,
+    pub trace: Trace,
+}
+
+impl Options {
+    /// With the config's context, where the command line names none.
+    pub(super) fn access(&self, project: &Project) -> Access {
+        let configured = project.kube_context().map(|name| name.value.clone());
+        let context = self.access.context.clone().or(configured);
+        Access {
+            kubeconfig: self.access.kubeconfig.clone(),
+            context: context.filter(|name| !name.is_empty()),
+        }
+    }
+
+    pub(super) fn target(&self, project: &Project) -> Result<Target> {
+        let access = self.access(project);
+        Target::resolve(access.kubeconfig.as_deref(), access.context.as_deref())
+    }
+
+    pub(super) fn inputs(&self) -> impl Iterator<Item = Input> {
+        let files = self.set_value_file.iter().chain(&self.selector_file);
+        files.map(|file| Input::File(absolute(file)))
+    }
+
+    pub(super) fn substitutions(
+        &self,
+        project: &Project,
+        images: &Images,
+    ) -> Result<Substitutions> {
+        let from_file = self.set_value_file.as_deref().map(read_values);
+        let mut values = from_file.transpose()?.unwrap_or_default();
+        values.extend(self.set.clone());
+        let mut selector = configured_selector(project);
+        if let Some(file) = &self.selector_file {
+            for document in yaml::read(file, Dialect::Kustomize)? {
+                add_rules(&mut selector, &document)?;
+            }
+        }
+        Ok(Substitutions {
+            setters: Setters(values),
+            selector,
+            labels: self.labels.clone(),
+            images: images.clone(),
+        })
+    }
+}
+
+fn read_values(file: &Path) -> Result<BTreeMap<String, String>> {
+    let text = text::read(file)?;
+    let pairs = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
+    pairs.map_err(|error| {
+        // The parser's message quotes the line, which may hold a secret.
+        let line = match &error {
+            dotenvy::Error::LineParse(bad, _) => bad
+                .lines()
+                .next()
+                .and_then(|bad| text.lines().position(|line| line.contains(bad))),
+            _ => None,
+        };
+        Error::new("expected `NAME=value`")
+            .at(&Location::of_file(file).moved_to(line.map_or(0, |index| index + 1), 1))
+            .hint("put a value that has spaces in quotes")
+    })
+}
+
+fn configured_selector(project: &Project) -> Selector {
+    let mut selector = Selector::default();
+    let sections = || {
+        project
+            .modules
+            .iter()
+            .map(|module| &module.config.resource_selector)
+    };
+    for filter in sections().flat_map(|section| &section.allow) {
+        selector.allow(&filter.group_kind, Rule::new(&filter.image, &filter.labels));
+    }
+    for filter in sections().flat_map(|section| &section.deny) {
+        selector.deny(&filter.group_kind);
+    }
+    selector
+}
+
+fn add_rules(selector: &mut Selector, document: &Node) -> Result<()> {
+    check_fields(document, &["allow", "deny"])?;
+    for section in ["allow", "deny"] {
+        for filter in list(document, section)? {
+            check_fields(filter, &["groupKind", "image", "labels", "podSpec"])?;
+            let kind = filter.get("groupKind").and_then(Node::as_str);
+            let kind =
+                kind.ok_or_else(|| Error::new("this rule has no `groupKind`").at(&filter.at))?;
+            let paths = |key| list(filter, key).map(|paths| paths.iter().filter_map(Node::as_str));
+            match section {
+                "allow" => selector.allow(kind, Rule::new(paths("image")?, paths("labels")?)),
+                _ => selector.deny(kind),
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_fields(node: &Node, known: &[&str]) -> Result<()> {
+    let Some(map) = node.as_map() else {
+        return Err(Error::new(format!("expected a map, found {}", node.shape())).at(&node.at));
+    };
+    match map
+        .0
+        .iter()
+        .find(|entry| !known.contains(&&*entry.key.text))
+    {
+        None => Ok(()),
+        Some(entry) => Err(Error::new(format!("unknown field `{}`", entry.key.text))
+            .at(&entry.key_at)
+            .suggest(&entry.key.text, known)),
+    }
+}
+
+fn list<'a>(node: &'a Node, key: &str) -> Result<&'a [Node]> {
+    let Some(value) = node.get(key).filter(|value| !value.is_null()) else {
+        return Ok(&[]);
+    };
+    let wrong = || Error::new(format!("`{key}` must be a list")).at(&value.at);
+    value.as_list().ok_or_else(wrong)
+}

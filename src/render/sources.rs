@@ -1,0 +1,304 @@
+//! Lists what a project's config names, in declared order, without reading any of it.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::glob::{DoubleStar, Pattern};
+use super::{Kustomization, Options, Substitutions, is_url};
+use crate::config::model::{self, Text};
+use crate::config::{Module, Project};
+use crate::error::{Error, Result};
+use crate::helm::{self, Charts, Release};
+use crate::location::{Location, shown};
+use crate::report::Reporter;
+use crate::template::Vars;
+use crate::watch::Input;
+
+const MISSED_FILES_SHOWN: usize = 10;
+
+/// One thing to read: a file, a URL, a kustomization or a chart.
+pub struct Source {
+    pub key: Key,
+    pub module: usize,
+    /// The config entry that names it.
+    pub at: Location,
+    pub origin: Origin,
+}
+
+/// Sources with equal keys give equal objects, for as long as their files stay the same.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub entry: usize,
+    identity: OsString,
+}
+
+pub enum Origin {
+    File(PathBuf),
+    Url(String),
+    Kustomization(Box<Kustomization>),
+    Chart(Box<Release>),
+}
+
+#[derive(Default)]
+pub struct Listing {
+    pub sources: Vec<Source>,
+    /// For each module, its real releases.
+    pub releases: Vec<Vec<Release>>,
+}
+
+/// What lasts from one listing to the next.
+#[derive(Default)]
+pub struct Lister {
+    inputs: Vec<Input>,
+    charts: Charts,
+    patterns: HashMap<(PathBuf, String, DoubleStar), Pattern>,
+    warned: HashSet<String>,
+    /// Whether the implicit `k8s/*.yaml` has ever matched.
+    default_has_matched: bool,
+}
+
+/// One listing of one module.
+struct Pass<'a> {
+    lister: &'a mut Lister,
+    listing: &'a mut Listing,
+    entries: &'a mut usize,
+    module: &'a Module,
+    options: &'a Options,
+    reporter: &'a Reporter,
+    files: HashSet<PathBuf>,
+    failure: Option<Error>,
+}
+
+impl Lister {
+    /// Goes on after a failure, so that the inputs are complete, and then gives the first.
+    pub fn list(
+        &mut self,
+        project: &Project,
+        options: &Options,
+        substitutions: &Arc<Substitutions>,
+        reporter: &Reporter,
+    ) -> Result<Listing> {
+        self.inputs.clear();
+        let (mut listing, mut entries, mut failure) = (Listing::default(), 0, None);
+        for module in &project.modules {
+            let setting = helm::Setting {
+                module,
+                work_dir: &project.dir,
+                namespace: options.namespace.as_deref(),
+                substitutions,
+                charts: self.charts.clone(),
+            };
+            let mut pass = Pass {
+                lister: self,
+                listing: &mut listing,
+                entries: &mut entries,
+                module,
+                options,
+                reporter,
+                files: HashSet::new(),
+                failure: None,
+            };
+            pass.run(&setting);
+            failure = failure.or(pass.failure);
+        }
+        failure.map_or(Ok(listing), Err)
+    }
+
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+}
+
+impl Pass<'_> {
+    fn run(&mut self, setting: &helm::Setting) {
+        let module = self.module;
+        let manifests = &module.config.manifests;
+        let charts = setting.releases().map_err(|error| self.fail(error));
+        let charts = charts.unwrap_or_default();
+        self.watch_charts(&charts);
+        if self.options.template_releases {
+            // They deploy before anything under `manifests`.
+            let both = charts.installed.into_iter().chain(charts.displaced);
+            both.for_each(|release| self.chart(release));
+            self.listing.releases.push(Vec::new());
+        } else {
+            charts
+                .displaced
+                .iter()
+                .for_each(|release| self.warn(release.displaced_warning()));
+            self.listing.releases.push(charts.installed);
+        }
+        let mut templated = charts.templated.into_iter();
+        for section in &manifests.order {
+            match section {
+                model::Source::RawYaml => manifests
+                    .raw_yaml
+                    .iter()
+                    .for_each(|entry| self.entry(&entry.at, |pass| pass.plain(entry))),
+                model::Source::Kustomize => self.kustomizations(),
+                model::Source::Flux => self.flux(),
+                model::Source::Helm => templated.by_ref().for_each(|release| self.chart(release)),
+                model::Source::RemoteManifests => self.refuse_remote_manifests(),
+            }
+        }
+        let mut filters = module.config.resource_selector.allow.iter();
+        if let Some(filter) = filters.find(|filter| !filter.pod_spec.is_empty()) {
+            let warning =
+                Error::new("`podSpec` has no effect: devloop adds no node affinity or debugger");
+            self.warn(warning.at(&filter.group_kind.at));
+        }
+    }
+
+    /// Adds what `list` finds as the next entry.
+    fn entry(
+        &mut self,
+        at: &Location,
+        list: impl FnOnce(&mut Self) -> Result<Vec<(OsString, Origin)>>,
+    ) {
+        let (entry, module) = (*self.entries, self.listing.releases.len() - 1);
+        *self.entries += 1;
+        let found = list(self).map_err(|error| self.fail(error.at(at)));
+        let sources = found
+            .into_iter()
+            .flatten()
+            .map(|(identity, origin)| Source {
+                key: Key { entry, identity },
+                module,
+                at: at.clone(),
+                origin,
+            });
+        self.listing.sources.extend(sources);
+    }
+
+    fn plain(&mut self, entry: &Text) -> Result<Vec<(OsString, Origin)>> {
+        let text = entry.expand(&Vars::new())?;
+        if is_url(&text) {
+            return Ok(vec![(text.clone().into(), Origin::Url(text))]);
+        }
+        if let Some((scheme, _)) = text.split_once("://") {
+            return Err(
+                Error::new(format!("devloop does not download from `{scheme}://`")).hint(
+                    "use an https:// URL, or copy the file in a `manifests.hooks.before` hook",
+                ),
+            );
+        }
+        let double_star = if self.module.native {
+            DoubleStar::AnyDepth
+        } else {
+            DoubleStar::OneLevel
+        };
+        let pattern = self.pattern(&text, double_star)?;
+        self.lister.inputs.push(pattern.input());
+        let mut files = pattern.files()?;
+        let missed = self.missed(&text, &files)?;
+        let is_default = !entry.at.is_known();
+        if files.is_empty() && (!is_default || self.lister.default_has_matched) {
+            return Err(missed.unwrap_or_else(|| pattern.nothing_found(&text)));
+        }
+        self.lister.default_has_matched |= is_default && !files.is_empty();
+        missed
+            .into_iter()
+            .for_each(|warning| self.warn(warning.at(&entry.at)));
+        files.retain(|file| self.files.insert(file.clone()));
+        let source = |file: PathBuf| (file.clone().into(), Origin::File(file));
+        Ok(files.into_iter().map(source).collect())
+    }
+
+    /// Names the files that `**` would match in a `devloop.yaml` but not here.
+    fn missed(&mut self, text: &str, files: &[PathBuf]) -> Result<Option<Error>> {
+        if self.module.native || !text.contains("**") {
+            return Ok(None);
+        }
+        let matched: HashSet<_> = files.iter().collect();
+        let mut missed = self.pattern(text, DoubleStar::AnyDepth)?.files()?;
+        missed.retain(|file| !matched.contains(file) && !self.files.contains(file));
+        if missed.is_empty() {
+            return Ok(None);
+        }
+        let names = missed.iter().take(MISSED_FILES_SHOWN);
+        let mut names: Vec<_> = names
+            .map(|file| shown(file).display().to_string())
+            .collect();
+        if missed.len() > names.len() {
+            names.push(format!("and {} more", missed.len() - names.len()));
+        }
+        let message = format!(
+            "in Skaffold's config `**` is one folder deep, so `{text}` leaves out {}",
+            names.join(", ")
+        );
+        Ok(Some(Error::new(message).hint(
+            "add entries for them, or move to devloop.yaml, where `**` is any depth",
+        )))
+    }
+
+    fn pattern(&mut self, text: &str, double_star: DoubleStar) -> Result<Pattern> {
+        let key = (self.module.dir.clone(), text.to_owned(), double_star);
+        if let Some(pattern) = self.lister.patterns.get(&key) {
+            return Ok(pattern.clone());
+        }
+        let pattern = Pattern::new(&self.module.dir, text, double_star)?;
+        self.lister.patterns.insert(key, pattern.clone());
+        Ok(pattern)
+    }
+
+    fn kustomizations(&mut self) {
+        let (module, options) = (self.module, self.options);
+        let section = module.config.manifests.kustomize.iter();
+        for path in section.flat_map(|section| &section.paths) {
+            self.entry(&path.at, |_| {
+                Kustomization::folder(path, module, options).map(built)
+            });
+        }
+    }
+
+    fn flux(&mut self) {
+        let (module, options) = (self.module, self.options);
+        for entry in &module.config.manifests.flux {
+            self.entry(&entry.at, |_| {
+                Ok(built(Kustomization::flux(entry, module, options)))
+            });
+        }
+    }
+
+    fn chart(&mut self, release: Release) {
+        self.entry(&release.at.clone(), |_| {
+            let identity = release.fingerprint()?.into();
+            Ok(vec![(identity, Origin::Chart(Box::new(release)))])
+        });
+    }
+
+    fn watch_charts(&mut self, charts: &helm::ModuleReleases) {
+        for release in charts.installed.iter().chain(&charts.templated) {
+            self.lister.inputs.extend(release.inputs());
+            // A missing file stops the render, before anything is deployed.
+            if let Err(error) = release.fingerprint() {
+                self.fail(error);
+            }
+        }
+    }
+
+    fn refuse_remote_manifests(&mut self) {
+        if let Some(first) = self.module.config.manifests.remote_manifests.first() {
+            let error = Error::new("devloop does not implement `manifests.remoteManifests`")
+                .hint("save the object with `kubectl get -o yaml` and list the file under `manifests.rawYaml`");
+            self.fail(error.at(&first.at));
+        }
+    }
+
+    fn warn(&mut self, warning: Error) {
+        if self.lister.warned.insert(warning.message().to_owned()) {
+            self.reporter.warn(warning);
+        }
+    }
+
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
+    }
+}
+
+fn built(kustomization: Kustomization) -> Vec<(OsString, Origin)> {
+    let identity = kustomization.identity().into();
+    vec![(identity, Origin::Kustomization(Box::new(kustomization)))]
+}
