@@ -1,6 +1,7 @@
 //! The node's requests to the API server, in plain JSON.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use futures::AsyncBufRead;
 use http::Request;
@@ -8,6 +9,9 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use super::Result;
+use super::pod::RETRY;
+
+const OUTAGE: Duration = Duration::from_secs(60);
 
 pub struct Api(kube::Client);
 
@@ -24,7 +28,8 @@ impl Api {
     }
 
     pub async fn get(&self, path: &str) -> Result<Value> {
-        Ok(self.0.request(Request::get(path).body(Vec::new())?).await?)
+        self.send("GET", path, "application/json", Value::Null)
+            .await
     }
 
     pub async fn stream(&self, path: &str) -> Result<impl AsyncBufRead + use<>> {
@@ -52,14 +57,25 @@ impl Api {
         self.send("DELETE", path, "application/json", options).await
     }
 
+    /// Waits out an API server that cannot be reached.
     async fn send(&self, method: &str, path: &str, format: &str, body: Value) -> Result<Value> {
-        let request = Request::builder()
-            .method(method)
-            .uri(path)
-            .header("content-type", format);
-        Ok(self
-            .0
-            .request(request.body(body.to_string().into_bytes())?)
-            .await?)
+        let body = if body.is_null() {
+            Vec::new()
+        } else {
+            body.to_string().into_bytes()
+        };
+        let began = Instant::now();
+        loop {
+            let request = Request::builder()
+                .method(method)
+                .uri(path)
+                .header("content-type", format);
+            match self.0.request(request.body(body.clone())?).await {
+                Err(kube::Error::Service(_)) if began.elapsed() < OUTAGE => {
+                    tokio::time::sleep(RETRY).await
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::pod::{Pod, RETRY, discard};
-use super::{Result, docker, items, now, settings, text};
+use super::{Result, docker, items, now, settings, text, volumes};
 
 const FIRST_BACKOFF_SECONDS: u64 = 10;
 const PROBE_EVERY: Duration = Duration::from_millis(50);
@@ -84,8 +84,8 @@ impl<'a> Container<'a> {
                     self.wait_because("CreateContainerConfigError", &error.to_string())
                         .await
                 }
-                Ok(settings) => match docker::call("POST", "/containers/create", settings).await {
-                    Ok(created) => return Some(text(&created["Id"]).to_owned()),
+                Ok(settings) => match self.create_with(settings).await {
+                    Ok(id) => return Some(id),
                     Err(error) => {
                         self.wait_because("CreateContainerError", &error.to_string())
                             .await
@@ -95,6 +95,16 @@ impl<'a> Container<'a> {
             self.pod.pause(RETRY).await;
         }
         None
+    }
+
+    async fn create_with(&self, settings: Value) -> Result<String> {
+        let created = docker::call("POST", "/containers/create", settings).await?;
+        let id = text(&created["Id"]);
+        let copied = volumes::copy_in(self.pod, self.spec, id).await;
+        if copied.is_err() {
+            docker::remove(id).await;
+        }
+        copied.map(|()| id.to_owned())
     }
 
     async fn wait_because(&self, reason: &str, message: &str) {

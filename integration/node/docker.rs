@@ -13,7 +13,11 @@ use tokio::net::UnixStream;
 use super::{Result, text};
 
 pub async fn open(method: &str, path: &str, body: Value) -> Result<Response<Incoming>> {
-    send(Request::builder().method(method).uri(path), body).await
+    send(
+        Request::builder().method(method).uri(path),
+        json_bytes(&body),
+    )
+    .await
 }
 
 /// Waits for the whole answer, which is null unless it is one JSON value.
@@ -21,7 +25,30 @@ pub async fn call(method: &str, path: &str, body: Value) -> Result<Value> {
     read(open(method, path, body).await?).await
 }
 
-async fn send(request: http::request::Builder, body: Value) -> Result<Response<Incoming>> {
+/// Unpacks a tar archive at a container's root.
+pub async fn unpack(container: &str, archive: Vec<u8>) -> Result<()> {
+    let request = Request::put(format!("/containers/{container}/archive?path=/"));
+    send(request, archive).await.map(drop)
+}
+
+pub async fn remove(container: &str) {
+    let _ = call(
+        "DELETE",
+        &format!("/containers/{container}?force=1&v=1"),
+        Value::Null,
+    )
+    .await;
+}
+
+fn json_bytes(body: &Value) -> Vec<u8> {
+    if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into()
+    }
+}
+
+async fn send(request: http::request::Builder, body: Vec<u8>) -> Result<Response<Incoming>> {
     let host = std::env::var("DOCKER_HOST").unwrap_or("unix:///var/run/docker.sock".into());
     let socket = host
         .strip_prefix("unix://")
@@ -32,11 +59,7 @@ async fn send(request: http::request::Builder, body: Value) -> Result<Response<I
     let (mut sender, connection) =
         hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
-    let body = if body.is_null() {
-        String::new()
-    } else {
-        body.to_string()
-    };
+
     let request = request
         .header("host", "docker")
         .header("content-type", "application/json");
@@ -67,7 +90,7 @@ pub async fn exec(
     let start = Request::post(format!("/exec/{id}/start"))
         .header("connection", "Upgrade")
         .header("upgrade", "tcp");
-    let stream = hyper::upgrade::on(send(start, json!({})).await?).await?;
+    let stream = hyper::upgrade::on(send(start, json_bytes(&json!({}))).await?).await?;
     Ok((id.to_owned(), TokioIo::new(stream)))
 }
 

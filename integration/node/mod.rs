@@ -4,8 +4,8 @@
 //! ordinary unprivileged Docker container, reports status, and serves logs, exec and port-forward
 //! on loopback. Statuses and streams have the shapes that the kubelet gives them.
 //!
-//! It has no volumes (their sources are only checked), no Service addresses or DNS, no resource
-//! limits and no liveness probes, and the containers of a pod do not share a network.
+//! It has no Service addresses or DNS, no resource limits and no liveness probes, and the
+//! containers of a pod share neither a network nor volumes.
 
 mod api;
 mod container;
@@ -15,6 +15,7 @@ mod pod;
 mod server;
 mod settings;
 mod streams;
+mod volumes;
 
 use std::collections::HashMap;
 use std::os::unix::process::CommandExt;
@@ -54,6 +55,7 @@ struct Shared {
 
 impl Node {
     pub fn start(kubeconfig: &Path) -> Result<Self> {
+        #[expect(deprecated, reason = "the same provider as devloop's own")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let id = format!("{:016x}", fastrand::u64(..));
         let runtime = Runtime::new()?;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::container::Container;
-use super::{NAME, Result, Shared, docker, items, now, settings, text};
+use super::{NAME, Result, Shared, docker, items, now, text, volumes};
 
 /// How soon a step that lacks something is tried again.
 pub const RETRY: Duration = Duration::from_secs(1);
@@ -99,7 +99,7 @@ impl Pod {
         }
         self.publish().await;
         let mut told = None;
-        while let Err(lack) = settings::check_volumes(self).await {
+        while let Err(lack) = volumes::check(self).await {
             if told.replace(lack.to_string()) != told {
                 self.warn("FailedMount", &lack.to_string()).await;
             }
@@ -220,12 +220,7 @@ pub fn engine_id(container_id: &Value) -> Option<&str> {
 
 pub async fn discard(container_id: &Value) {
     if let Some(id) = engine_id(container_id) {
-        let _ = docker::call(
-            "DELETE",
-            &format!("/containers/{id}?force=1&v=1"),
-            Value::Null,
-        )
-        .await;
+        docker::remove(id).await;
     }
 }
 

@@ -10,6 +10,7 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
 use tokio::net::TcpListener;
 use tokio_rustls::TlsAcceptor;
@@ -60,7 +61,10 @@ impl Query {
 pub async fn start(node: Arc<Shared>) -> Result<u16> {
     let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
     let key = PrivateKeyDer::try_from(identity.signing_key.serialize_der())?;
-    let settings = rustls::ServerConfig::builder().with_no_client_auth();
+    let provider = CryptoProvider::get_default().ok_or("no TLS provider")?;
+    let settings = rustls::ServerConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth();
     let tls = TlsAcceptor::from(Arc::new(
         settings.with_single_cert(vec![identity.cert.der().clone()], key)?,
     ));

@@ -42,21 +42,6 @@ pub async fn of_container(pod: &Pod, spec: &Value) -> Result<Value> {
     }))
 }
 
-pub async fn check_volumes(pod: &Pod) -> Result<()> {
-    for volume in items(&pod.spec()["volumes"]) {
-        for (kind, field) in [("configmap", "configMap"), ("secret", "secret")] {
-            let failed = |error| {
-                format!(
-                    "MountVolume.SetUp failed for volume {} : {error}",
-                    volume["name"]
-                )
-            };
-            data(pod, kind, &volume[field]).await.map_err(failed)?;
-        }
-    }
-    Ok(())
-}
-
 async fn variables(pod: &Pod, spec: &Value) -> Result<Vec<String>> {
     let mut all = Vec::new();
     for source in items(&spec["envFrom"]) {
@@ -95,7 +80,7 @@ async fn variables(pod: &Pod, spec: &Value) -> Result<Vec<String>> {
 }
 
 /// The entries of the ConfigMap or Secret that `reference` names, if it names one.
-async fn data(pod: &Pod, kind: &str, reference: &Value) -> Result<Map<String, Value>> {
+pub async fn data(pod: &Pod, kind: &str, reference: &Value) -> Result<Map<String, Value>> {
     let Some(name) = reference["name"]
         .as_str()
         .or(reference["secretName"].as_str())

@@ -45,8 +45,7 @@ impl Tail {
             let status = self.status();
             if restarts < status.restart_count {
                 restarts = status.restart_count;
-                // The run before may be gone from the node already.
-                let _ = self.read(true).await;
+                self.read_run_before().await;
             }
             let read = if status.is_running() {
                 self.tell_exit(&status);
@@ -104,6 +103,17 @@ impl Tail {
                 self.container, pod.metadata.name
             );
             self.shared.reporter.warn(Error::new(message));
+        }
+    }
+
+    /// The node may have removed that run already, so a refusal is no fault.
+    async fn read_run_before(&mut self) {
+        let mut backoff = Backoff::default();
+        for _ in 0..FAULTS_BEFORE_WARNING {
+            match self.read(true).await {
+                Err(fault) if matches!(fault.code, 0 | 429 | 502..) => backoff.pause().await,
+                _ => return,
+            }
         }
     }
 
