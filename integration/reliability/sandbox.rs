@@ -4,21 +4,7 @@ use std::os::unix::fs::symlink;
 
 use nix::sys::signal::Signal;
 
-use crate::support::{Exec, Project, eventually, find_tool, tool};
-
-/// Process ids whose parent is `parent`.
-fn children_of(parent: u32) -> Vec<String> {
-    let table = tool("ps").args(["-A", "-o", "ppid=,pid="]).run().stdout;
-    let rows = table.lines().filter_map(|row| row.trim().split_once(' '));
-    rows.filter(|(of, _)| *of == parent.to_string())
-        .map(|(_, id)| id.trim().to_owned())
-        .collect()
-}
-
-fn is_alive(id: &str) -> bool {
-    let state = tool("ps").args(["-o", "stat=", "-p", id]).run().stdout;
-    !state.trim().is_empty() && !state.trim().starts_with('Z')
-}
+use crate::support::{Exec, Project, children_of, eventually, find_tool, is_alive};
 
 /// A project whose sandbox keeps its files in `tmp`.
 fn project() -> Project {
@@ -53,7 +39,7 @@ fn nothing_is_left_after_a_kill() {
     assert!(children.len() >= 3, "{children:?}");
     sandbox.signal(Signal::SIGKILL);
     eventually("its processes to end", || {
-        !children.iter().any(|id| is_alive(id))
+        !children.iter().any(|(id, _)| is_alive(*id))
     });
     eventually("its files to go", || left_no_files(&project));
 }

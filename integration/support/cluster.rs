@@ -2,12 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, LazyLock};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::Value;
 
-use super::{DEVLOOP, Exec, tool};
+use super::{DEVLOOP, Exec, children_of, eventually, is_alive, tool};
 
 /// Names the kubeconfig of a cluster to use in place of a sandbox. Its user must be an admin.
 const NAMED: &str = "DEVLOOP_TEST_KUBECONFIG";
@@ -82,6 +84,23 @@ impl Cluster {
 
     pub(super) fn settings(&self) -> &Value {
         &self.0.settings
+    }
+
+    /// Kills a private sandbox's API server, and gives the command that starts it again.
+    pub fn kill_api_server(&self) -> Command {
+        let sandbox = self.0.sandbox.as_ref().expect("not a sandbox");
+        let mut servers = children_of(sandbox.id()).into_iter();
+        let (id, line) = servers
+            .find(|(_, line)| line.contains("--etcd-servers"))
+            .unwrap();
+        kill(Pid::from_raw(id.cast_signed()), Signal::SIGKILL).unwrap();
+        eventually("the API server to end", || !is_alive(id));
+        let (program, flags) = line.split_at(line.find(" --").unwrap());
+        let mut restart = tool(program);
+        restart
+            .args(flags.split_whitespace())
+            .current_dir(self.kubeconfig().parent().unwrap());
+        restart
     }
 
     /// Whether it goes when the tests end, so that nothing in it needs cleaning up.

@@ -3,6 +3,7 @@
 //! Nothing here reads the user's kubeconfig or home folder.
 
 mod cluster;
+mod processes;
 mod project;
 mod proxy;
 mod run;
@@ -11,6 +12,7 @@ mod tools;
 mod wait;
 
 pub use cluster::Cluster;
+pub use processes::{children_of, is_alive};
 pub use project::{Project, unique_name};
 pub use proxy::{Fault, Proxy, Request};
 pub use run::{Exec, Run};

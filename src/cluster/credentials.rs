@@ -18,17 +18,33 @@ use crate::error::{Error, Result};
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn can_be_renewed(user: &AuthInfo) -> bool {
-    user.token_file.is_some() || (user.exec.is_some() && user.token.is_none())
+    user.token_file.is_some()
+        || user.client_certificate.is_some()
+        || (user.exec.is_some() && !has_its_own(user))
+}
+
+/// kubectl does not run the plugin of a user who has other credentials.
+fn has_its_own(user: &AuthInfo) -> bool {
+    user.token.is_some()
+        || user.username.is_some()
+        || user.client_certificate.is_some()
+        || user.client_certificate_data.is_some()
 }
 
 /// Replaces a token file or plugin by what it gives now. Blocks while a plugin runs.
 pub fn fix(user: &mut AuthInfo) -> Result<Option<Timestamp>> {
     let plugin = user.exec.take();
     if let Some(file) = user.token_file.take() {
-        user.token = Some(crate::text::read(file.as_ref())?.trim().to_owned().into());
+        match crate::text::read(file.as_ref()) {
+            Ok(token) => user.token = Some(token.trim().into()),
+            Err(error) if user.token.is_none() => {
+                return Err(error.about("the kubeconfig's `tokenFile`"));
+            }
+            Err(_) => {}
+        }
         return Ok(Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok());
     }
-    let Some(plugin) = plugin.filter(|_| user.token.is_none()) else {
+    let Some(plugin) = plugin.filter(|_| !has_its_own(user)) else {
         return Ok(None);
     };
     let issued = run(&plugin)?;
@@ -68,6 +84,11 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
     };
     let interactive =
         plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
+    if !interactive && plugin.interactive_mode == Some(ExecInteractiveMode::Always) {
+        return Err(
+            fault("needs a terminal".into()).hint("run devloop in a terminal, or use another user")
+        );
+    }
     let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
         spec["cluster"] = json!(cluster);
@@ -79,7 +100,8 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
         .flatten()
         .filter_map(|pair| pair.get("name").zip(pair.get("value")));
     // The plugin keeps the terminal, since it may ask for a password or show a login link.
-    let output = Command::new(name)
+    // `which` also finds the .cmd files that cloud tools install on Windows.
+    let output = Command::new(which::which(name).unwrap_or_else(|_| name.into()))
         .args(plugin.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", info.to_string())
@@ -104,6 +126,10 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
     }
     // The parser's message could quote the token.
     serde_yaml::from_slice::<ExecCredential>(&output.stdout)
+        .ok()
         .map(|credential| credential.status)
-        .map_err(|_| fault("did not print an ExecCredential with a status".into()))
+        .filter(|issued| issued.token.is_some() || issued.client_key_data.is_some())
+        .ok_or_else(|| {
+            fault("did not print an ExecCredential with a token or a certificate".into())
+        })
 }

@@ -177,8 +177,9 @@ impl Cluster {
 
 fn versions(group: &Value) -> impl Iterator<Item = &str> {
     let all = group["versions"].as_array().into_iter().flatten();
-    std::iter::once(&group["preferredVersion"])
-        .chain(all)
+    let preferred = &group["preferredVersion"];
+    std::iter::once(preferred)
+        .chain(all.filter(move |version| *version != preferred))
         .filter_map(|version| version["version"].as_str())
 }
 

@@ -2,6 +2,7 @@
 
 mod credentials;
 mod discovery;
+mod kubeconfig;
 mod proxy;
 mod read;
 mod refusal;
@@ -9,6 +10,7 @@ mod request;
 mod retry;
 mod session;
 mod target;
+mod tls;
 mod transport;
 
 use std::sync::Arc;
@@ -26,6 +28,7 @@ use crate::error::Result;
 pub struct Cluster {
     session: Arc<session::Session>,
     kinds: Arc<discovery::Cache>,
+    delays: Arc<retry::Delays>,
 }
 
 impl Cluster {
@@ -35,10 +38,12 @@ impl Cluster {
         Ok(Self {
             session: Arc::new(session),
             kinds: Arc::default(),
+            delays: Arc::default(),
         })
     }
 
-    /// A `kube` client with no retries and no time limit, for watches, logs and WebSockets.
+    /// A `kube` client for watches, logs and WebSockets. It never retries, and a reply that has
+    /// begun has no time limit.
     pub fn client(&self) -> kube::Client {
         let session = self.session.clone();
         let service = tower::service_fn(move |request| {

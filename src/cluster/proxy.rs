@@ -5,13 +5,13 @@ use std::time::Duration;
 use base64::Engine;
 use http::{HeaderValue, Uri};
 use hyper::rt::{Read, Write};
+use hyper_rustls::HttpsConnectorBuilder;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
-use kube::client::ConfigExt;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, Service, ServiceExt};
 
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 
 pub trait Socket: Read + Write + Connection + Send + Unpin {}
 impl<T: Read + Write + Connection + Send + Unpin> Socket for T {}
@@ -24,7 +24,7 @@ impl Connection for Box<dyn Socket + '_> {
 
 pub type Dialer = BoxCloneSyncService<Uri, Box<dyn Socket>, std::io::Error>;
 
-pub fn dialer(config: &kube::Config) -> Result<Dialer> {
+pub fn dialer(proxy: Option<Uri>, tls: &rustls::ClientConfig) -> Result<Dialer> {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
     // Without it, Nagle's algorithm adds about 40 ms to every HTTP/2 request.
@@ -32,7 +32,7 @@ pub fn dialer(config: &kube::Config) -> Result<Dialer> {
     tcp.set_keepalive(Some(Duration::from_secs(15)));
     tcp.set_keepalive_interval(Some(Duration::from_secs(5)));
     tcp.set_keepalive_retries(Some(3));
-    let Some(proxy) = config.proxy_url.clone() else {
+    let Some(proxy) = proxy.map(completed) else {
         return Ok(boxed(tcp));
     };
     match proxy.scheme_str() {
@@ -41,18 +41,34 @@ pub fn dialer(config: &kube::Config) -> Result<Dialer> {
             None => boxed(SocksV5::new(proxy, tcp)),
         }),
         Some("https") => {
-            let mut to_proxy = config.clone();
-            to_proxy.tls_server_name = None;
-            let tls = to_proxy.rustls_https_connector_with_connector(tcp);
+            let secure = HttpsConnectorBuilder::new()
+                .with_tls_config(tls.clone())
+                .https_only();
             Ok(tunnel(
                 proxy,
-                boxed(tls.map_err(|error| Error::new(with_causes(&error)))?),
+                boxed(secure.enable_http1().wrap_connector(tcp)),
             ))
         }
         Some("http") | None => Ok(tunnel(proxy, boxed(tcp))),
         Some(scheme) => Err(Error::new(format!("a `{scheme}` proxy cannot be used"))
             .hint("use an http, https or socks5 proxy")),
     }
+}
+
+/// Fills in what Go programs let users leave out: `http://`, and SOCKS's port.
+fn completed(proxy: Uri) -> Uri {
+    let Some(authority) = proxy.authority() else {
+        return proxy;
+    };
+    let scheme = proxy.scheme_str().unwrap_or("http");
+    let port = if scheme.starts_with("socks5") && authority.port().is_none() {
+        ":1080"
+    } else {
+        ""
+    };
+    format!("{scheme}://{authority}{port}")
+        .parse()
+        .unwrap_or(proxy)
 }
 
 fn tunnel(proxy: Uri, to_proxy: Dialer) -> Dialer {

@@ -45,20 +45,19 @@ impl Cluster {
         detail: Detail,
         keep: impl Fn(Value) -> T,
     ) -> Result<Vec<T>, Refusal> {
-        let mut first = Request::get(resource.path(namespace))
-            .query("limit", PAGE_SIZE)
-            .query("labelSelector", labels);
+        let mut whole = Request::get(resource.path(namespace)).query("labelSelector", labels);
         if detail == Detail::Metadata {
-            first = first.metadata_list();
+            whole = whole.metadata_list();
         }
+        let first = whole.clone().query("limit", PAGE_SIZE);
         let (mut request, mut items, mut may_restart) = (first.clone(), Vec::new(), true);
         loop {
             let mut page = match self.send(&request).await {
                 Ok(reply) => reply.body,
                 Err(refusal) if refusal.is_not_found() => return Ok(items),
-                // The snapshot that the pages came from has been compacted away.
+                // The snapshot that the pages came from has been compacted away. One page cannot be.
                 Err(refusal) if refusal.code == 410 && may_restart => {
-                    (request, items, may_restart) = (first.clone(), Vec::new(), false);
+                    (request, items, may_restart) = (whole.clone(), Vec::new(), false);
                     continue;
                 }
                 Err(refusal) => return Err(refusal),

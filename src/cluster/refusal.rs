@@ -31,6 +31,12 @@ impl Refusal {
         }
     }
 
+    /// Marks it as one that trying again cannot mend.
+    pub(super) fn for_good(mut self, hint: &str) -> Self {
+        self.local = Some(Error::new(&self.message).hint(hint));
+        self
+    }
+
     /// Reads a `Status`, or the plain text that a proxy or an unknown path gives.
     pub(super) fn from_response(head: &http::response::Parts, body: &[u8]) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();

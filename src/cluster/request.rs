@@ -6,6 +6,8 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde_json::Value;
 
+use super::Refusal;
+
 const JSON: &str = "application/json";
 
 #[derive(Clone)]
@@ -93,6 +95,23 @@ impl Request {
         self
     }
 
+    /// Such a name would reach another object, or the whole collection.
+    pub(super) fn check_path(&self) -> Result<(), Refusal> {
+        let path = self.uri.split('?').next().unwrap_or_default();
+        let is_unsafe = |step: &&str| matches!(*step, "" | "." | "..") || step.contains("%2F");
+        let Some(step) = path.split('/').skip(1).find(is_unsafe) else {
+            return Ok(());
+        };
+        let name = percent_encoding::percent_decode_str(step).decode_utf8_lossy();
+        Err(Refusal {
+            code: 400,
+            message: format!(
+                "`{name}` is not a valid name: it may not be empty, `.` or `..`, or hold a `/`"
+            ),
+            ..Refusal::default()
+        })
+    }
+
     pub(super) fn to_http(&self) -> http::Result<http::Request<Body>> {
         http::Request::builder()
             .method(self.method.clone())
@@ -150,4 +169,22 @@ pub(super) fn warnings(headers: &http::HeaderMap) -> Vec<String> {
         .iter()
         .filter_map(text)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Resource;
+
+    #[test]
+    fn a_name_reaches_its_own_object_or_nothing() {
+        let roles = Resource::new("rbac.authorization.k8s.io", "v1", "Role", "roles", true);
+        let request = |name| Request::get(roles.object_path("team", name)).query("a", "b/c");
+        for name in ["", ".", "..", "web/status"] {
+            assert!(request(name).check_path().is_err(), "{name}");
+        }
+        let odd = request("system:a b?c#d");
+        assert!(odd.check_path().is_ok());
+        assert!(odd.uri.ends_with("/roles/system:a%20b%3Fc%23d?a=b%2Fc"));
+    }
 }

@@ -2,38 +2,72 @@
 //!
 //! A request may be repeated after it took effect, so every write must be safe to send twice.
 
-use std::sync::atomic::Ordering;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Cluster, Refusal, Reply, Request, request};
+use super::session::ANSWER_LIMIT;
+use super::{Cluster, Refusal, Reply, Request, request, tls};
 use crate::error::{Error, with_causes};
+use crate::report::Reporter;
 
-/// The server gives a write 34 seconds, admission webhooks included.
-const ANSWER_LIMIT: Duration = Duration::from_secs(35);
-const FIRST_ANSWER_LIMIT: Duration = Duration::from_secs(10);
 /// Long enough for an API server to restart.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(45);
 const FAULT_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// Trouble that lasts this long is more than a dropped connection.
+const NOTICEABLE: Duration = Duration::from_secs(2);
+
+/// Tells the user once, however many requests are waiting.
+#[derive(Default)]
+pub struct Delays {
+    reporter: OnceLock<Reporter>,
+    announced: AtomicBool,
+}
 
 impl Cluster {
+    /// From now on, a wait for a cluster that is down or busy is explained.
+    #[must_use]
+    pub fn reporting_to(self, reporter: &Reporter) -> Self {
+        let _ = self.delays.reporter.set(reporter.clone());
+        self
+    }
+
     pub async fn send(&self, request: &Request) -> Result<Reply, Refusal> {
+        request.check_path()?;
         let started = Instant::now();
         let mut pause = Duration::from_millis(40);
+        let mut last_down = None;
         loop {
             let refusal = match self.send_once(request).await {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    if started.elapsed() > NOTICEABLE {
+                        self.delays.announced.store(false, Ordering::Relaxed);
+                    }
+                    return Ok(reply);
+                }
                 Err(refusal) => refusal,
             };
             let wait = refusal
                 .retry_after
                 .unwrap_or_default()
                 .max(pause.mul_f32(0.5 + fastrand::f32()));
-            if started.elapsed().saturating_add(wait) > self.patience_with(&refusal) {
+            let patience = match (refusal.code, last_down) {
+                // A server that has just started refuses everyone until its caches have filled.
+                (401 | 403 | 500.., Some(down)) => {
+                    self.patience_with(&refusal).max(down + FAULT_PATIENCE)
+                }
+                _ => self.patience_with(&refusal),
+            };
+            if started.elapsed().saturating_add(wait) > patience {
                 return Err(refusal);
+            }
+            if started.elapsed() > NOTICEABLE && patience == OUTAGE_PATIENCE {
+                last_down = (refusal.code != 429).then(|| started.elapsed());
+                self.announce(&refusal);
             }
             tracing::info!(
                 "{} {}: status {}; trying again",
@@ -46,14 +80,21 @@ impl Cluster {
         }
     }
 
-    fn has_answered(&self) -> bool {
-        self.session.has_answered.load(Ordering::Relaxed)
+    fn announce(&self, refusal: &Refusal) {
+        if let Some(reporter) = self.delays.reporter.get()
+            && !self.delays.announced.swap(true, Ordering::Relaxed)
+        {
+            let seconds = OUTAGE_PATIENCE.as_secs();
+            reporter.warn(
+                Error::new(&refusal.message).note(format!("trying again for up to {seconds}s")),
+            );
+        }
     }
 
     fn patience_with(&self, refusal: &Refusal) -> Duration {
         match refusal.code {
             _ if refusal.local.is_some() || refusal.blames_the_object() => Duration::ZERO,
-            0 if !self.has_answered() => FIRST_CONTACT_PATIENCE,
+            0 if !self.session.has_answered() => FIRST_CONTACT_PATIENCE,
             0 | 429 => OUTAGE_PATIENCE,
             500.. if refusal.retry_after.is_some() => OUTAGE_PATIENCE,
             500 | 502..=504 => FAULT_PATIENCE,
@@ -62,30 +103,12 @@ impl Cluster {
     }
 
     async fn send_once(&self, request: &Request) -> Result<Reply, Refusal> {
-        let limit = if self.has_answered() {
-            ANSWER_LIMIT
-        } else {
-            FIRST_ANSWER_LIMIT
-        };
         let exchange = async {
             let (head, body) = self.session.send(request.to_http()?).await?.into_parts();
-            Ok::<_, tower::BoxError>((head, body.collect_bytes().await?))
+            let body = timeout(ANSWER_LIMIT, body.collect_bytes()).await;
+            Ok::<_, tower::BoxError>((head, body.map_err(|_| "its answer stopped half way")??))
         };
-        let (head, body) = match timeout(limit, exchange).await {
-            Ok(Ok(answer)) => answer,
-            Ok(Err(error)) => {
-                let local = error.downcast_ref::<Error>().cloned();
-                return Err(Refusal {
-                    local,
-                    ..self.unreachable(&with_causes(&*error))
-                });
-            }
-            Err(_) => {
-                self.session.hang_up().await;
-                return Err(self.unreachable(&format!("no answer within {limit:?}")));
-            }
-        };
-        self.session.has_answered.store(true, Ordering::Relaxed);
+        let (head, body) = exchange.await.map_err(|error| self.unanswered(&*error))?;
         tracing::debug!(
             "{} {} {}",
             request.method,
@@ -95,18 +118,37 @@ impl Cluster {
         if !head.status.is_success() {
             return Err(Refusal::from_response(&head, &body));
         }
+        let not_kubernetes = |_| {
+            self.unreachable("its answer is not JSON")
+                .for_good("check the `server` address in the kubeconfig, and any proxy or login page in between")
+        };
         Ok(Reply {
             created: head.status == http::StatusCode::CREATED,
-            body: serde_json::from_slice(&body)
-                .map_err(|_| self.unreachable("its answer is not JSON"))?,
+            body: serde_json::from_slice(&body).map_err(not_kubernetes)?,
             warnings: request::warnings(&head.headers),
         })
     }
 
+    fn unanswered(&self, error: &(dyn std::error::Error + 'static)) -> Refusal {
+        let cause = with_causes(error);
+        if let Some(own) = error.downcast_ref::<Error>() {
+            Refusal {
+                local: Some(own.clone()),
+                ..Refusal::no_answer(cause)
+            }
+        } else if tls::is_about_certificates(&cause) {
+            self.unreachable(&cause).for_good(
+                "fetch the cluster's kubeconfig again, or check its `certificate-authority` and `tls-server-name`",
+            )
+        } else {
+            self.unreachable(&cause)
+        }
+    }
+
     fn unreachable(&self, cause: &str) -> Refusal {
-        let (context, server) = (&self.session.context, self.session.server());
+        let (context, route) = (&self.session.context, self.session.route());
         Refusal::no_answer(format!(
-            "cannot reach the cluster of context `{context}` at {server}: {cause}"
+            "cannot reach the cluster of context `{context}` at {route}: {cause}"
         ))
     }
 }

@@ -1,13 +1,14 @@
 //! Signs requests, and gets new credentials when the old ones expire or are refused.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::{HeaderValue, Request, Response, StatusCode, header};
+use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
 use jiff::Timestamp;
 use kube::client::{Body, ConfigExt};
 use tokio::sync::Mutex;
+use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
@@ -17,12 +18,21 @@ use crate::error::{Error, Result, with_causes};
 
 const USER_AGENT: &str = concat!("devloop/", env!("CARGO_PKG_VERSION"));
 
+/// The server gives a write 34 seconds, admission webhooks included.
+pub const ANSWER_LIMIT: Duration = Duration::from_secs(35);
+const FIRST_ANSWER_LIMIT: Duration = Duration::from_secs(10);
+
 pub struct Session {
     config: kube::Config,
     pub context: String,
-    /// Whether the server has ever answered: if so, a lost connection is worth waiting out.
-    pub has_answered: AtomicBool,
-    login: Mutex<Arc<Login>>,
+    has_answered: AtomicBool,
+    current: Mutex<Current>,
+}
+
+struct Current {
+    login: Arc<Login>,
+    /// Requests that queued behind a failed renewal fail with it, so a plugin is not run for each.
+    failure: Option<(Instant, Error)>,
 }
 
 /// A client with fixed credentials. A new certificate needs a new connection, so it owns one.
@@ -39,20 +49,32 @@ impl Session {
             config,
             context: context.into(),
             has_answered: AtomicBool::new(false),
-            login: Mutex::new(login),
+            current: Mutex::new(Current {
+                login,
+                failure: None,
+            }),
         })
     }
 
-    /// The host and port, without any password in the URL.
-    pub fn server(&self) -> &str {
-        let authority = self
-            .config
-            .cluster_url
-            .authority()
-            .map_or("", |authority| authority.as_str());
-        authority.rsplit('@').next().unwrap_or_default()
+    /// Whether the server has ever answered: if so, a lost connection is worth waiting out.
+    pub fn has_answered(&self) -> bool {
+        self.has_answered.load(Ordering::Relaxed)
     }
 
+    /// The server's host and port and the proxy's, without any password in their URLs.
+    pub fn route(&self) -> String {
+        let address = |url: &Uri| {
+            let authority = url.authority().map_or("", |authority| authority.as_str());
+            authority.rsplit('@').next().unwrap_or_default().to_owned()
+        };
+        let server = address(&self.config.cluster_url);
+        match &self.config.proxy_url {
+            Some(proxy) => format!("{server} through the proxy {}", address(proxy)),
+            None => server,
+        }
+    }
+
+    /// Waits a limited time for the reply to begin. Time spent logging in does not count.
     pub async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         let (mut head, body) = request.into_parts();
         head.headers
@@ -62,28 +84,49 @@ impl Session {
             .filter(|_| credentials::can_be_renewed(&self.config.auth_info));
         let copy = copy.map(|body| Request::from_parts(head.clone(), body));
         let login = self.login(None).await?;
-        let response = login.send(Request::from_parts(head, body)).await?;
+        let response = self
+            .send_as(&login, Request::from_parts(head, body))
+            .await?;
         match copy {
             Some(copy) if response.status() == StatusCode::UNAUTHORIZED => {
-                self.login(Some(&login)).await?.send(copy).await
+                self.send_as(&*self.login(Some(&login)).await?, copy).await
             }
             _ => Ok(response),
         }
     }
 
-    pub async fn hang_up(&self) {
-        let login = self.login.lock().await.clone();
-        login.transport.hang_up().await;
+    async fn send_as(
+        &self,
+        login: &Login,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, BoxError> {
+        let limit = if self.has_answered() {
+            ANSWER_LIMIT
+        } else {
+            FIRST_ANSWER_LIMIT
+        };
+        let Ok(response) = timeout(limit, login.send(request)).await else {
+            login.transport.hang_up().await;
+            return Err(format!("no answer within {limit:?}").into());
+        };
+        self.has_answered
+            .fetch_or(response.is_ok(), Ordering::Relaxed);
+        response
     }
 
     async fn login(&self, refused: Option<&Arc<Login>>) -> Result<Arc<Login>> {
-        let mut login = self.login.lock().await;
-        if refused.is_some_and(|refused| Arc::ptr_eq(refused, &login))
-            || login
-                .expires
-                .is_some_and(|expires| expires <= Timestamp::now())
-        {
-            *login = Login::new(self.config.clone()).await?;
+        let asked = Instant::now();
+        let Current { login, failure } = &mut *self.current.lock().await;
+        let has_expired = login
+            .expires
+            .is_some_and(|expires| expires <= Timestamp::now());
+        if has_expired || refused.is_some_and(|refused| Arc::ptr_eq(refused, login)) {
+            if let Some((_, error)) = failure.as_ref().filter(|(when, _)| *when >= asked) {
+                return Err(error.clone());
+            }
+            let renewed = Login::new(self.config.clone()).await;
+            *login =
+                renewed.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?;
         }
         Ok(login.clone())
     }

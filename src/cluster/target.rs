@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use kube::config::{Config, Kubeconfig};
+use kube::config::{AuthInfo, Config, Kubeconfig};
 
 use crate::error::{Error, Result, with_causes};
-use crate::location::{Location, absolute, shown};
-use crate::yaml::{self, Dialect};
+use crate::location::{Location, shown};
 
 const IN_CLUSTER: &str = "in-cluster";
 
@@ -28,8 +27,11 @@ impl Target {
         let mut kubeconfig = Kubeconfig::default();
         for path in files.iter().filter(|path| file.is_some() || path.exists()) {
             kubeconfig = kubeconfig
-                .merge(read(path)?)
-                .map_err(|error| unreadable(path, &error))?;
+                .merge(super::kubeconfig::read(path)?)
+                .map_err(|error| {
+                    Error::new(format!("not a valid kubeconfig: {error}"))
+                        .at(&Location::of_file(path))
+                })?;
         }
         let Some(name) = context
             .or(kubeconfig.current_context.as_deref())
@@ -58,10 +60,14 @@ impl Target {
     }
 
     fn in_cluster() -> Option<Self> {
+        let own = Config::incluster().ok()?.default_namespace;
+        let chosen = std::env::var("POD_NAMESPACE")
+            .ok()
+            .filter(|name| !name.is_empty());
         Some(Self {
             context: IN_CLUSTER.into(),
             cluster: IN_CLUSTER.into(),
-            namespace: Config::incluster().ok()?.default_namespace,
+            namespace: chosen.unwrap_or(own),
             kubeconfig: None,
         })
     }
@@ -80,26 +86,34 @@ impl Target {
             .clusters
             .iter_mut()
             .find(|named| named.name == self.cluster);
-        let mut own_proxy = None;
-        if let Some(cluster) = named.and_then(|named| named.cluster.as_mut()) {
-            own_proxy = cluster.proxy_url.clone().filter(|url| !url.is_empty());
-            if let Some(server) = cluster
-                .server
-                .as_mut()
-                .filter(|server| !server.contains("://"))
-            {
-                server.insert_str(0, "https://");
-            }
+        let Some(cluster) = named.and_then(|named| named.cluster.as_mut()) else {
+            return Err(unusable(format!(
+                "the kubeconfig has no cluster `{}`",
+                self.cluster
+            )));
+        };
+        let own_proxy = cluster.proxy_url.take();
+        if let Some(server) = cluster
+            .server
+            .as_mut()
+            .filter(|server| !server.contains("://"))
+        {
+            server.insert_str(0, "https://");
         }
         let mut config =
             Config::try_from(kubeconfig).map_err(|error| unusable(with_causes(&error)))?;
+        // Like kubectl, never send credentials in the clear.
+        let is_plain = config.cluster_url.scheme_str() == Some("http");
+        if is_plain {
+            config.auth_info = AuthInfo::default();
+        }
         // For kubectl, NO_PROXY does not apply to `proxy-url`, nor HTTPS_PROXY to loopback.
         if let Some(url) = own_proxy {
             config.proxy_url = Some(
                 url.parse()
                     .map_err(|_| unusable("its proxy-url is no URL".into()))?,
             );
-        } else if config.cluster_url.host().is_some_and(is_loopback) {
+        } else if is_plain || config.cluster_url.host().is_some_and(is_loopback) {
             config.proxy_url = None;
         }
         Ok(config)
@@ -116,28 +130,6 @@ fn default_files() -> Vec<PathBuf> {
             .into_iter()
             .collect(),
     }
-}
-
-fn read(path: &Path) -> Result<Kubeconfig> {
-    let path = absolute(path);
-    let mut kubeconfig = Kubeconfig::read_from(&path).map_err(|error| {
-        // Our own reader names the line without quoting it.
-        yaml::read(&path, Dialect::Kubectl)
-            .err()
-            .unwrap_or_else(|| unreadable(&path, &error))
-    })?;
-    kubeconfig.current_context.take_if(|name| name.is_empty());
-    Ok(kubeconfig)
-}
-
-fn unreadable(path: &Path, error: &impl ToString) -> Error {
-    // Later lines quote the file, tokens included.
-    let cause = error.to_string();
-    Error::new(format!(
-        "not a valid kubeconfig: {}",
-        cause.lines().next().unwrap_or_default()
-    ))
-    .at(&Location::of_file(path))
 }
 
 fn no_context(files: &[PathBuf]) -> Error {

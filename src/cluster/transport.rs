@@ -13,12 +13,13 @@ use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilde
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::Connection;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::{Body, ConfigExt};
+use kube::client::Body;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt};
 
 use super::proxy::{self, Dialer};
+use super::tls;
 use crate::error::{Error, Result, with_causes};
 
 const CONNECT_LIMIT: Duration = Duration::from_secs(5);
@@ -46,9 +47,7 @@ enum Shared {
 
 impl Transport {
     pub fn new(config: &kube::Config) -> Result<Self> {
-        let tls = config
-            .rustls_client_config()
-            .map_err(|error| Error::new(with_causes(&error)))?;
+        let tls = tls::settings(config)?;
         let server_name = config
             .tls_server_name
             .clone()
@@ -65,7 +64,7 @@ impl Transport {
                 None => builder,
             }
         };
-        let dialer = proxy::dialer(config)?;
+        let dialer = proxy::dialer(config.proxy_url.clone(), &tls)?;
         Ok(Self {
             either_version: builder()
                 .enable_all_versions()
@@ -79,6 +78,7 @@ impl Transport {
 
     pub async fn send(self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
         if !is_stream(&request)
+            && request.uri().scheme_str() == Some("https")
             && let Some(mut connection) = self.shared_connection(request.uri()).await?
         {
             return Ok(connection.send_request(request).await?);
