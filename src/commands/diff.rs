@@ -1,11 +1,70 @@
-//! `devloop diff`.
+//! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
-use crate::error::{Error, Result};
-use crate::report::Reporter;
+use super::flags::cluster::ClusterFlags;
+use super::flags::project::ProjectFlags;
+use super::flags::render::RenderFlags;
+use crate::config::Stage;
+use crate::diff::{self, Action, Comparison, Format};
+use crate::error::{Error, Kind, Result};
+use crate::image::Images;
+use crate::render::{self, Renderer};
+use crate::report::{Event, Reporter};
+
+/// The exit codes of `kubectl diff`.
+const DIFFERS: u8 = 1;
+const TROUBLE: u8 = 2;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Compare with this git revision; needs no cluster
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// How to write the differences
+    #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
+    output: Format,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop diff` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let shown = compare(&args, reporter).await.and_then(|comparisons| {
+        match reporter.data(&args.output.write(&comparisons, reporter.data_has_colour())) {
+            // A reader that stops early changes nothing about what differs.
+            Err(error) if error.kind() == Kind::Failed => Err(error),
+            _ => Ok(comparisons),
+        }
+    });
+    let code = match shown {
+        Ok(all) if all.iter().any(|each| each.action == Action::Failed) => TROUBLE,
+        Ok(all) if all.iter().any(Comparison::differs) => DIFFERS,
+        Ok(_) => return Ok(()),
+        Err(error) if error.kind() == Kind::Failed => {
+            reporter.send(Event::Error(error));
+            TROUBLE
+        }
+        Err(error) => return Err(error),
+    };
+    Err(Error::of(Kind::Exit(code), "the diff is not empty"))
+}
+
+async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
+    let project = args.project.load("diff", &args.cluster, reporter).await?;
+    project.check_support(&[Stage::Render], reporter)?;
+    let images = Images::default();
+    let Some(revision) = &args.base else {
+        return Err(Error::new("`devloop diff` needs --base"));
+    };
+    let renderer = Renderer::new(render::Options {
+        offline: true,
+        template_releases: true,
+        spare_charts: true,
+        ..args.render.options(&args.cluster)
+    });
+    let selection = args.project.selection("diff", &args.cluster);
+    diff::against_revision(revision, &project, &selection, &images, renderer, reporter).await
 }

@@ -1,11 +1,66 @@
-//! `devloop explain`.
+//! `devloop explain`: where an object came from, and what changed it on the way. Needs no cluster.
 
-use crate::error::{Error, Result};
+use super::flags::cluster::ClusterFlags;
+use super::flags::project::ProjectFlags;
+use super::flags::render::RenderFlags;
+use crate::config::Stage;
+use crate::error::Result;
+use crate::explain::{Profiles, Story, Subject, Trace};
+use crate::image::Images;
+use crate::render::{self, Renderer};
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The object, such as deployment/web
+    #[arg(value_name = "KIND/NAME")]
+    object: Subject,
+    /// One field, such as spec.template.spec.containers[0].image
+    field: Option<String>,
+    /// Never ask the cluster, even for Flux's substituteFrom
+    #[arg(long)]
+    offline: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop explain` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let project = args
+        .project
+        .load("explain", &args.cluster, reporter)
+        .await?;
+    project.check_support(&[Stage::Render], reporter)?;
+    let images = Images::default();
+    let trace = Trace::on();
+    let options = render::Options {
+        offline: args.offline,
+        template_releases: true,
+        spare_charts: true,
+        trace: trace.clone(),
+        ..args.render.options(&args.cluster)
+    };
+    let selection = args.project.selection("explain", &args.cluster);
+    // First, so that files that hooks write end up as the real render leaves them.
+    let profiles = Profiles::render(&project, &selection, &options, &images).await;
+    let mut renderer = Renderer::new(options.clone());
+    let rendered = renderer.render(&project, &images, reporter).await?;
+    let objects: Vec<_> = rendered.objects().cloned().collect();
+    let found = args
+        .object
+        .find(&objects, options.namespace.as_deref(), &trace)?;
+    let stories = found.into_iter().map(|object| {
+        let story = Story {
+            object,
+            entry: renderer.entry_of(object),
+            steps: trace.history(object),
+            profiles: profiles.steps(object),
+        };
+        story.tell(args.field.as_deref())
+    });
+    reporter.data(&stories.collect::<Result<Vec<_>>>()?.join("\n"))
 }

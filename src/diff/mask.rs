@@ -5,9 +5,19 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
 use crate::error::Error;
+use crate::manifest::ObjectId;
 
 const HIDDEN: &str = "***";
 const FIELDS: [&str; 2] = ["data", "stringData"];
+
+/// The object as it may be shown.
+pub fn masked(id: &ObjectId, mut body: Value) -> Value {
+    if id.is("", "Secret") {
+        body = super::without_noise(body);
+        values(Some(&mut body), None);
+    }
+    body
+}
 
 /// A value that differs gets a different mask on each side.
 pub fn values(mut before: Option<&mut Value>, mut after: Option<&mut Value>) {
@@ -20,10 +30,10 @@ pub fn values(mut before: Option<&mut Value>, mut after: Option<&mut Value>) {
             .and_then(|object| object.get_mut(field));
         let old_masked = old
             .as_deref()
-            .map(|old| masked(old, new.as_deref(), "before"));
+            .map(|old| hidden(old, new.as_deref(), "before"));
         let new_masked = new
             .as_deref()
-            .map(|new| masked(new, old.as_deref(), "after"));
+            .map(|new| hidden(new, old.as_deref(), "after"));
         for (slot, masked) in [old.take().zip(old_masked), new.take().zip(new_masked)]
             .into_iter()
             .flatten()
@@ -33,7 +43,7 @@ pub fn values(mut before: Option<&mut Value>, mut after: Option<&mut Value>) {
     }
 }
 
-fn masked(own: &Value, other: Option<&Value>, side: &str) -> Value {
+fn hidden(own: &Value, other: Option<&Value>, side: &str) -> Value {
     let hide = |own: &Value, other: Option<&Value>| match other {
         Some(other) if other != own => Value::from(format!("{HIDDEN} ({side})")),
         _ => HIDDEN.into(),

@@ -2,6 +2,7 @@
 //!
 //! A [`Comparison`] is cleaned and masked as it is made, so no format can print a secret.
 
+mod base;
 mod comparison;
 mod format;
 mod mask;
@@ -9,8 +10,9 @@ mod noise;
 mod pair;
 mod revision;
 
+pub use base::against_revision;
 pub use comparison::{Action, Comparison};
 pub use format::Format;
+pub use mask::masked;
 pub use noise::without_noise;
-pub use pair::pair;
-pub use revision::Checkout;
+use pair::pair;

@@ -4,9 +4,11 @@
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
+use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
 use crate::program::Program;
+use crate::watch::Input;
 
 const REVISIONS_SHOWN: usize = 20;
 /// The mode of a submodule in a tree.
@@ -26,7 +28,7 @@ impl Checkout {
         let top = crate::location::absolute(dir.join(up.trim_end()));
         let commit = resolve(&top, revision).await?;
         let checkout = Self {
-            folder: tempfile::Builder::new().prefix("devloop-base-").tempdir()?,
+            folder: crate::helm::private_folder()?,
             top,
         };
         let mut waiting = vec![(checkout.top.clone(), commit)];
@@ -42,6 +44,36 @@ impl Checkout {
             Ok(below) => self.files().join(below),
             Err(_) => in_working_tree.to_owned(),
         }
+    }
+
+    /// Copies in the files that git ignores among `inputs`, such as a `.env` that a generator
+    /// reads. No revision has them, so both sides use the working tree's.
+    pub async fn lend_ignored_files(&self, inputs: &[Input]) -> Result<()> {
+        let files = inputs.iter().flat_map(files_of);
+        let missing = files.filter(|file| file.is_file() && !self.path(file).exists());
+        let below = missing.filter_map(|file| {
+            Some(format!(
+                "./{}\0",
+                file.strip_prefix(&self.top).ok()?.to_str()?
+            ))
+        });
+        let asked: String = below.collect();
+        if asked.is_empty() {
+            return Ok(());
+        }
+        // Its exit status is 1 when none is ignored.
+        let check = git(&self.top).args(["check-ignore", "--stdin", "-z"]);
+        let ignored = check.input(asked).output().await?.stdout;
+        for name in String::from_utf8_lossy(&ignored).split_terminator('\0') {
+            let copy = self.files().join(name);
+            // A link in the revision could lead out of the temporary folder.
+            let mut steps = copy.ancestors().take_while(|step| *step != self.files());
+            if !steps.any(Path::is_symlink) {
+                copy.parent().map_or(Ok(()), fs_err::create_dir_all)?;
+                fs_err::copy(self.top.join(name), copy)?;
+            }
+        }
+        Ok(())
     }
 
     /// `error` with `REVISION:path`, as git writes it, in place of temporary paths.
@@ -106,6 +138,17 @@ impl Checkout {
         Ok(submodules
             .filter(|(path, _)| path.join(".git").exists())
             .collect())
+    }
+}
+
+fn files_of(input: &Input) -> Vec<PathBuf> {
+    match input {
+        Input::File(file) => vec![file.clone()],
+        Input::Tree { root, filter } => {
+            let walk = WalkDir::new(root).min_depth(1).into_iter();
+            let walk = walk.filter_entry(|found| filter(found.path(), found.file_type().is_dir()));
+            walk.flatten().map(walkdir::DirEntry::into_path).collect()
+        }
     }
 }
 

@@ -1,5 +1,21 @@
 //! Where an object came from, and each step that changed it.
 
+mod field;
+mod profiles;
+mod story;
+mod subject;
 mod trace;
 
+pub use profiles::Profiles;
+pub use story::Story;
+pub use subject::Subject;
 pub use trace::{Step, Trace};
+
+/// At most `limit` names, and how many more there are.
+fn some_of(names: &[String], limit: usize) -> String {
+    let listed = names[..names.len().min(limit)].join(", ");
+    match names.len().saturating_sub(limit) {
+        0 => listed,
+        more => format!("{listed} and {more} more"),
+    }
+}

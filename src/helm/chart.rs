@@ -1,11 +1,12 @@
 //! A chart on disk: which files it is made of, and a digest of them.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use super::ignore::Ignore;
@@ -26,6 +27,8 @@ pub struct LocalChart {
     pub digest: String,
     /// A digest of what `helm dependency build` works from, if there is anything to build.
     pub dependencies: Option<String>,
+    /// With those of its `file://` dependencies.
+    files: Vec<PathBuf>,
     stamps: Stamps,
 }
 
@@ -33,14 +36,31 @@ pub struct LocalChart {
 #[derive(Clone, Default)]
 pub struct Charts {
     read: Arc<Mutex<HashMap<ChartKey, Arc<LocalChart>>>>,
-    /// For each chart, the `dependencies` that were last built. Held while Helm writes to `charts/`.
-    pub built: Arc<tokio::sync::Mutex<HashMap<PathBuf, String>>>,
+    /// Held while Helm writes to `charts/`.
+    pub built: Arc<tokio::sync::Mutex<HashMap<PathBuf, Built>>>,
+    /// Whether dependencies are built in a copy of the chart.
+    pub are_spared: bool,
+}
+
+/// A chart whose dependencies are in place.
+pub struct Built {
+    /// The [`LocalChart::dependencies`] that were built.
+    pub dependencies: String,
+    pub path: PathBuf,
+    pub _copy: Option<TempDir>,
 }
 
 /// A path, and whether devloop builds the chart's dependencies.
 type ChartKey = (PathBuf, bool);
 
 impl Charts {
+    pub fn new(are_spared: bool) -> Self {
+        Self {
+            are_spared,
+            ..Self::default()
+        }
+    }
+
     pub fn read(&self, path: &Path, builds_dependencies: bool) -> Result<Arc<LocalChart>> {
         let mut known = self.read.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (path.to_owned(), builds_dependencies);
@@ -79,8 +99,29 @@ impl LocalChart {
             inputs: reading.inputs,
             digest: own + &needed,
             dependencies: dependencies.map(|_| needed),
-            stamps: Stamps::take(reading.paths, began),
+            stamps: Stamps::take(reading.paths.iter().cloned(), began),
+            files: reading.paths,
         })
+    }
+
+    /// Copies the chart at `path` into `folder`, and gives its new path. Whole paths are kept, so
+    /// that `file://../lib` still leads to the dependency.
+    pub fn copy_into(&self, folder: &Path, path: &Path) -> Result<PathBuf> {
+        let moved = |path: &Path| {
+            let names = path
+                .components()
+                .filter(|part| matches!(part, Component::Normal(_)));
+            folder.join(names.collect::<PathBuf>())
+        };
+        // Folders are listed before what is in them.
+        for file in &self.files {
+            if file.is_dir() {
+                fs_err::create_dir_all(moved(file))?;
+            } else if file.is_file() {
+                fs_err::copy(file, moved(file))?;
+            }
+        }
+        Ok(moved(path))
     }
 }
 

@@ -1,9 +1,10 @@
 //! The `helm` commands that take a chart: template, install and upgrade.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
+use super::chart::Built;
 use super::program::{Call, Helm};
 use super::release::{Chart, Release};
 use super::state::State;
@@ -103,41 +104,49 @@ impl Release {
         Ok(objects)
     }
 
-    /// Runs `helm dependency build`, once for as long as the dependencies stay the same.
-    pub(super) async fn build_dependencies(&self, helm: &Helm) -> Result<()> {
-        let needed = || {
-            Ok::<_, Error>(
-                self.local_chart()?
-                    .and_then(|chart| chart.dependencies.clone()),
-            )
-        };
-        let Some(path) = self.chart_path() else {
-            return Ok(());
-        };
-        if needed()?.is_none() {
-            return Ok(());
+    /// Runs `helm dependency build`, once for as long as the dependencies stay the same, and gives
+    /// the chart that has them.
+    pub(super) async fn build_dependencies(&self, path: &Path, helm: &Helm) -> Result<PathBuf> {
+        let read = || self.charts.read(path, self.spec.build_dependencies);
+        if read()?.dependencies.is_none() {
+            return Ok(path.to_owned());
         }
         let mut built = self.charts.built.lock().await;
-        if built.get(path) == needed()?.as_ref() {
-            return Ok(());
+        let chart = read()?;
+        let is_current = |last: &&Built| Some(&last.dependencies) == chart.dependencies.as_ref();
+        if let Some(last) = built.get(path).filter(is_current) {
+            return Ok(last.path.clone());
         }
-        let mut call = self.plain_call(&["dependency", "build", &path.to_string_lossy()]);
+        let copy = self.charts.are_spared.then(private_folder).transpose()?;
+        let ready = match &copy {
+            Some(folder) => chart.copy_into(folder.path(), path)?,
+            None => path.to_owned(),
+        };
+        let mut call = self.plain_call(&["dependency", "build", &ready.to_string_lossy()]);
         call.args.extend_from_slice(&self.spec.flags.dep_build);
         helm.run(call).await.map_err(|error| {
             let error = error.about("cannot build the chart's dependencies");
             error.hint("if they are in `charts/` already, set `skipBuildDependencies: true`")
         })?;
-        // The build may have written a lock file.
-        built.extend(needed()?.map(|needed| (path.to_owned(), needed)));
-        Ok(())
+        let done = Built {
+            // The build may have written a lock file.
+            dependencies: read()?.dependencies.clone().unwrap_or_default(),
+            path: ready.clone(),
+            _copy: copy,
+        };
+        built.insert(path.to_owned(), done);
+        Ok(ready)
     }
 
     async fn call(&self, verb: &str, flags: &[String], helm: &Helm) -> Result<(Call, TempDir)> {
         let spec = &self.spec;
-        self.build_dependencies(helm).await?;
+
         let scratch = private_folder()?;
         let chart = match &spec.chart {
-            Chart::Local(path) => self.packaged(path, helm, scratch.path()).await?,
+            Chart::Local(path) => {
+                let path = self.build_dependencies(path, helm).await?;
+                self.packaged(&path, helm, scratch.path()).await?
+            }
             Chart::Remote(name) => name.clone(),
         };
         let mut call = self.plain_call(&[verb, &self.name, &chart]);
@@ -184,8 +193,8 @@ impl Release {
 }
 
 /// Values may be secrets, so only the user can enter it.
-fn private_folder() -> Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("devloop-helm-").tempdir()?;
+pub fn private_folder() -> Result<TempDir> {
+    let folder = tempfile::Builder::new().prefix("devloop-").tempdir()?;
     crate::platform::set_file_mode(folder.path(), 0o700)?;
     Ok(folder)
 }

@@ -107,7 +107,9 @@ impl Releases {
         let deployed = match left {
             Some(deployed) => deployed,
             None => {
-                release.build_dependencies(&self.helm).await?;
+                if let Some(path) = release.chart_path() {
+                    release.build_dependencies(path, &self.helm).await?;
+                }
                 fingerprint = release.fingerprint()?;
                 self.send(release, &id, state.as_ref(), &fingerprint, reporter)
                     .await?

@@ -29,6 +29,7 @@ use crate::config::Project;
 use crate::error::Result;
 use crate::helm::Release;
 use crate::image::Images;
+use crate::location::Location;
 use crate::manifest::Object;
 use crate::report::Reporter;
 use crate::watch::Input;
@@ -64,9 +65,9 @@ pub struct Renderer {
 impl Renderer {
     pub fn new(options: Options) -> Self {
         Self {
-            options,
             substitutions: Arc::default(),
-            lister: sources::Lister::default(),
+            lister: sources::Lister::new(&options),
+            options,
             cache: cache::Cache::default(),
             hooks: hooks::RenderHooks::default(),
         }
@@ -99,6 +100,25 @@ impl Renderer {
         let listed = self.lister.inputs().iter().cloned();
         let read = self.cache.inputs().cloned();
         self.options.inputs().chain(listed).chain(read).collect()
+    }
+
+    /// Forgets all but what it has read, so that URLs and unchanged charts give the very same
+    /// objects in another copy of the project, random values included.
+    pub fn for_another_checkout(self) -> Self {
+        Self {
+            lister: sources::Lister::new(&self.options),
+            hooks: hooks::RenderHooks::default(),
+            ..self
+        }
+    }
+
+    /// The entry of the config that brought in an object of the last render.
+    pub fn entry_of(&self, object: &Object) -> Location {
+        self.lister
+            .entries
+            .get(object.entry)
+            .cloned()
+            .unwrap_or_default()
     }
 
     /// Whether the object is of a kind that takes images and labels.

@@ -51,6 +51,8 @@ pub struct Listing {
 /// What lasts from one listing to the next.
 #[derive(Default)]
 pub struct Lister {
+    /// Where each entry is written.
+    pub entries: Vec<Location>,
     inputs: Vec<Input>,
     charts: Charts,
     patterns: HashMap<(PathBuf, String, DoubleStar), Pattern>,
@@ -63,7 +65,7 @@ pub struct Lister {
 struct Pass<'a> {
     lister: &'a mut Lister,
     listing: &'a mut Listing,
-    entries: &'a mut usize,
+
     module: &'a Module,
     options: &'a Options,
     reporter: &'a Reporter,
@@ -72,6 +74,13 @@ struct Pass<'a> {
 }
 
 impl Lister {
+    pub fn new(options: &Options) -> Self {
+        Self {
+            charts: Charts::new(options.spare_charts),
+            ..Self::default()
+        }
+    }
+
     /// Goes on after a failure, so that the inputs are complete, and then gives the first.
     pub fn list(
         &mut self,
@@ -81,7 +90,8 @@ impl Lister {
         reporter: &Reporter,
     ) -> Result<Listing> {
         self.inputs.clear();
-        let (mut listing, mut entries, mut failure) = (Listing::default(), 0, None);
+        self.entries.clear();
+        let (mut listing, mut failure) = (Listing::default(), None);
         for module in &project.modules {
             let setting = helm::Setting {
                 module,
@@ -93,7 +103,7 @@ impl Lister {
             let mut pass = Pass {
                 lister: self,
                 listing: &mut listing,
-                entries: &mut entries,
+
                 module,
                 options,
                 reporter,
@@ -157,8 +167,8 @@ impl Pass<'_> {
         at: &Location,
         list: impl FnOnce(&mut Self) -> Result<Vec<(OsString, Origin)>>,
     ) {
-        let (entry, module) = (*self.entries, self.listing.releases.len() - 1);
-        *self.entries += 1;
+        let (entry, module) = (self.lister.entries.len(), self.listing.releases.len() - 1);
+        self.lister.entries.push(at.clone());
         let found = list(self).map_err(|error| self.fail(error.at(at)));
         let sources = found
             .into_iter()

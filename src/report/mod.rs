@@ -95,6 +95,11 @@ impl Reporter {
         }
     }
 
+    /// Whether what [`Self::data`] writes may be coloured.
+    pub fn data_has_colour(&self) -> bool {
+        printer::stdout_has_colour()
+    }
+
     /// Takes down the live lines of work that ended without saying so.
     pub fn clear_progress(&self) {
         self.with_printer(Printer::clear_progress);

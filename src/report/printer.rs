@@ -49,6 +49,10 @@ impl Stream {
     }
 }
 
+pub fn stdout_has_colour() -> bool {
+    Stream::Out.has_colour()
+}
+
 impl Printer {
     pub fn new(format: Format, timestamps: bool, warnings: bool) -> Self {
         let live = (format == Format::Auto && Stream::Out.is_terminal()).then(Live::on_stdout);
