@@ -1,11 +1,17 @@
 //! `devloop completion`.
 
-use crate::error::{Error, Result};
+use super::parse;
+use crate::error::Result;
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop completion` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut parse::grammar(), "devloop", &mut script);
+    reporter.data(&String::from_utf8_lossy(&script))
 }

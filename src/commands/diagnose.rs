@@ -1,11 +1,82 @@
 //! `devloop diagnose`.
 
-use crate::error::{Error, Result};
+use std::path::PathBuf;
+
+use super::flags::cluster::ClusterFlags;
+use super::flags::project::ProjectFlags;
+use crate::config::{self, Module, Selection, Stage};
+use crate::error::Result;
+use crate::location::shown;
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print only the config, and check nothing more than that it loads
+    #[arg(long)]
+    yaml_only: bool,
+    /// Fill in the templates whose variables are set
+    #[arg(long)]
+    enable_templating: bool,
+    /// Write to this file in place of stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The context that profiles are activated for [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    kube_context: Option<String>,
+    /// Kubeconfig to read in place of $KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    #[command(flatten)]
+    project: ProjectFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop diagnose` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let selection = Selection {
+        as_written: args.yaml_only,
+        kube_context: args.kube_context,
+        kubeconfig: args.kubeconfig,
+        ..args.project.selection("diagnose", &ClusterFlags::default())
+    };
+    let project = config::load(&selection, reporter).await.0?;
+    if !args.yaml_only {
+        for stage in [Stage::Build, Stage::Render, Stage::Deploy] {
+            if let Err(missing) = project.check_support(&[stage], reporter) {
+                reporter.warn(missing);
+            }
+        }
+    }
+    let mut documents = Vec::new();
+    for module in &project.modules {
+        let about = if args.yaml_only {
+            String::new()
+        } else {
+            heading(module)
+        };
+        documents.push(about + &module.to_yaml(args.enable_templating)?);
+    }
+    match args.output {
+        Some(path) => Ok(fs_err::write(path, documents.join("---\n"))?),
+        None => reporter.data(&documents.join("---\n")),
+    }
+}
+
+/// As comments, so that the output is still a config.
+fn heading(module: &Module) -> String {
+    let profiles: Vec<_> = module.profiles.iter().map(|name| name.as_str()).collect();
+    let facts = [
+        ("file", shown(&module.file).display().to_string()),
+        ("written as", module.config.api_version.clone()),
+        (
+            "active profiles",
+            if profiles.is_empty() {
+                "none".to_owned()
+            } else {
+                profiles.join(", ")
+            },
+        ),
+    ];
+    facts
+        .map(|(what, value)| format!("# {what}: {}\n", value.replace(char::is_control, " ")))
+        .concat()
 }

@@ -1,11 +1,41 @@
 //! `devloop schema`.
 
-use crate::error::{Error, Result};
+use serde_json::json;
+
+use crate::config::{Version, schema};
+use crate::error::Result;
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop schema` is not built yet"))
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print the JSON Schema of one apiVersion
+    Get {
+        /// devloop/v1, or the newest of Skaffold's
+        #[arg(value_name = "VERSION")]
+        name: String,
+    },
+    /// Print every apiVersion that devloop reads
+    List {
+        /// How to print them
+        #[arg(short, long, value_name = "FORMAT", default_value = "plain", value_parser = ["plain", "json"])]
+        output: String,
+    },
+}
+
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let names = Version::all().map(|version| version.to_string());
+    reporter.data(&match args.action {
+        None => schema::text(Version::native())?,
+        Some(Action::Get { name }) => schema::text(Version::named(&name)?)?,
+        Some(Action::List { output }) if output == "json" => {
+            format!("{}\n", json!({"versions": names.collect::<Vec<_>>()}))
+        }
+        Some(Action::List { .. }) => names.map(|name| name + "\n").collect(),
+    })
 }

@@ -1,11 +1,31 @@
 //! `devloop version`.
 
-use crate::error::{Error, Result};
+use serde_json::json;
+
+use crate::config::Version;
+use crate::error::Result;
 use crate::report::Reporter;
+use crate::template;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Go template over .Version, .ConfigVersion and .Platform
+    #[arg(short, long, value_name = "TEMPLATE")]
+    output: Option<String>,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop version` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let system = std::env::consts::OS.replace("macos", "darwin");
+    let processor = std::env::consts::ARCH
+        .replace("x86_64", "amd64")
+        .replace("aarch64", "arm64");
+    let facts = json!({
+        "Version": concat!("v", env!("CARGO_PKG_VERSION")),
+        "ConfigVersion": Version::newest_skaffold().to_string(),
+        "Platform": format!("{system}/{processor}"),
+    });
+    reporter.data(&template::format(
+        args.output.as_deref().unwrap_or("{{.Version}}\n"),
+        &facts,
+    )?)
 }

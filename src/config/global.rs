@@ -49,6 +49,24 @@ pub fn path(given: Option<&Path>) -> Option<PathBuf> {
         .or_else(|| Some(std::env::home_dir()?.join(".skaffold/config")))
 }
 
+pub fn to_text(settings: &impl Serialize) -> Result<String> {
+    serde_yaml::to_string(settings).map_err(|error| Error::new(error.to_string()))
+}
+
+impl Settings {
+    fn covers(&self, context: &str) -> bool {
+        matches(self.kube_context.as_deref().unwrap_or_default(), context)
+    }
+
+    /// Sets or removes a setting that only Skaffold reads.
+    pub fn set_other(&mut self, name: &str, value: Option<serde_yaml::Value>) {
+        match value {
+            Some(value) => self.others.insert(name.into(), value),
+            None => self.others.shift_remove(name),
+        };
+    }
+}
+
 impl File {
     /// A file that does not exist has no settings.
     pub fn read(path: &Path) -> Result<Self> {
@@ -64,6 +82,35 @@ impl File {
                     .at(&Location::of_file(path).moved_to(line, column))
             })?;
         Ok(file.unwrap_or_default())
+    }
+
+    pub fn write(&self, path: &Path) -> Result<()> {
+        super::write::replace_file(path, &to_text(self)?)
+    }
+
+    /// The entry under exactly this name, made if it is missing. The empty name is `global`.
+    pub fn entry(&mut self, context: &str) -> &mut Settings {
+        if context.is_empty() {
+            return self.global.get_or_insert_default();
+        }
+        let entries = &mut self.kube_contexts;
+        let found = entries
+            .iter()
+            .rposition(|entry| entry.kube_context.as_deref() == Some(context));
+        let index = found.unwrap_or_else(|| {
+            // A new entry outranks a regex that matched until now, so it starts with those settings.
+            let inherited = entries
+                .iter()
+                .rfind(|entry| entry.covers(context))
+                .cloned()
+                .unwrap_or_default();
+            entries.push(Settings {
+                kube_context: Some(context.to_owned()),
+                ..inherited
+            });
+            entries.len() - 1
+        });
+        &mut entries[index]
     }
 
     /// The context's own settings, and the global ones where it has none.
@@ -86,8 +133,10 @@ impl File {
         }
     }
 
+    /// An entry under the very name comes first: `dev` as a regex also matches `dev-eu`.
     fn entry_for(&self, context: &str) -> Option<&Settings> {
-        let mut entries = self.kube_contexts.iter().filter(|_| !context.is_empty());
-        entries.rfind(|entry| matches(entry.kube_context.as_deref().unwrap_or_default(), context))
+        let entries = || self.kube_contexts.iter().filter(|_| !context.is_empty());
+        let exact = entries().rfind(|entry| entry.kube_context.as_deref() == Some(context));
+        exact.or_else(|| entries().rfind(|entry| entry.covers(context)))
     }
 }

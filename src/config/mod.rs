@@ -3,14 +3,19 @@
 mod de;
 mod defaults;
 mod document;
+pub mod env_file;
+#[cfg(test)]
+pub mod fuzz;
 mod git;
 pub mod global;
 mod load;
 pub mod model;
 mod patch;
+mod print;
 mod profiles;
 mod project;
 mod rules;
+pub mod schema;
 mod selection;
 mod source;
 mod support;
@@ -18,9 +23,11 @@ mod tree;
 mod upgrade;
 mod validate;
 mod version;
+pub mod write;
 
 pub use git::{Refresh, RemoteCache};
 pub use load::load;
 pub use project::{Module, Project};
 pub use selection::Selection;
 pub use support::Stage;
+pub use version::Version;

@@ -14,14 +14,22 @@ pub fn get<'a>(node: &'a Node, path: &str) -> Option<&'a Node> {
     found.filter(|node| !node.is_null())
 }
 
-/// Every value that the pattern reaches. `*` is each item of a list.
+/// Every value that the pattern reaches. `*` is each item of a list or value of a map.
 pub fn select<'a>(node: &'a mut Node, pattern: &[&str]) -> Vec<&'a mut Node> {
     match pattern.split_first() {
         None => vec![node],
-        Some((&"*", rest)) => {
-            let items = node.as_list_mut().into_iter().flatten();
-            items.flat_map(|item| select(item, rest)).collect()
-        }
+        Some((&"*", rest)) => match &mut node.value {
+            Value::List(items) => items
+                .iter_mut()
+                .flat_map(|item| select(item, rest))
+                .collect(),
+            Value::Map(map) => map
+                .0
+                .iter_mut()
+                .flat_map(|entry| select(&mut entry.value, rest))
+                .collect(),
+            Value::Scalar(_) => Vec::new(),
+        },
         Some((key, rest)) => node
             .get_mut(key)
             .map(|child| select(child, rest))

@@ -30,6 +30,11 @@ pub fn problems(modules: &[Module]) -> Vec<Error> {
         "deploy.kubeContext",
         configs().filter_map(|config| config.deploy.kube_context.as_ref()),
     ));
+    found.extend(
+        modules
+            .iter()
+            .filter_map(|module| module.check_templates().err()),
+    );
     found.extend(configs().flat_map(misplaced_with_change));
     for rule in artifacts()
         .flat_map(|artifact| &artifact.sync)

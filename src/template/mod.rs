@@ -1,15 +1,22 @@
 //! Go templates over the environment, as Skaffold fills them in.
 
+mod functions;
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use gotmpl::{MissingKey, Template, TemplateError, Value};
+use gotmpl::{FuncMap, MissingKey, Template, TemplateError, Value};
 use serde_json::Value as Json;
 
 use crate::error::{Error, Result};
 
 /// Variables beside the environment's. They win on a clash.
 pub type Vars = BTreeMap<String, String>;
+
+/// Of all `range` loops in one template.
+const MAX_ROUNDS: u64 = 100_000;
 
 /// A missing variable becomes `<no value>`.
 pub fn expand(text: &str, vars: &Vars) -> Result<String> {
@@ -23,7 +30,23 @@ pub fn expand_strict(text: &str, vars: &Vars) -> Result<String> {
 
 /// Fills in a template over data, as for `--output`.
 pub fn format(text: &str, data: &Json) -> Result<String> {
-    run(text, &from_json(data), MissingKey::Error)
+    run(
+        text,
+        &from_json(data),
+        MissingKey::Error,
+        functions::for_output(),
+    )
+}
+
+/// Whether the template parses. Nothing in it runs.
+pub fn check(text: &str) -> Result<()> {
+    if text.contains("{{") {
+        Template::new("")
+            .funcs(functions::for_config())
+            .parse(text)
+            .map_err(explain)?;
+    }
+    Ok(())
 }
 
 fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<String> {
@@ -43,11 +66,20 @@ fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<Stri
         vars.iter()
             .map(|(name, value)| (name.as_str().into(), string(value))),
     );
-    run(text, &Value::Map(all.into()), missing)
+    run(
+        text,
+        &Value::Map(all.into()),
+        missing,
+        functions::for_config(),
+    )
 }
 
-fn run(text: &str, data: &Value, missing: MissingKey) -> Result<String> {
-    let template = Template::new("").missing_key(missing).parse(text);
+fn run(text: &str, data: &Value, missing: MissingKey, functions: FuncMap) -> Result<String> {
+    let template = Template::new("")
+        .funcs(functions)
+        .max_range_iters(MAX_ROUNDS)
+        .missing_key(missing)
+        .parse(text);
     template
         .and_then(|template| template.execute_to_string(data))
         .map_err(explain)
@@ -58,6 +90,16 @@ fn explain(error: TemplateError) -> Error {
         TemplateError::MissingKey { key } => {
             Error::new(format!("the template needs `{key}`, which is not set"))
         }
+        TemplateError::UndefinedFunction(name) => {
+            Error::new(format!("broken template: there is no function `{name}`"))
+                .suggest(&name, functions::for_config().keys())
+                .hint(format!(
+                    "a variable is written `.{name}`; `cmd` runs any program"
+                ))
+        }
+        TemplateError::Parse { message, .. }
+        | TemplateError::Lex { message, .. }
+        | TemplateError::Exec(message) => Error::new(format!("broken template: {message}")),
         other => Error::new(format!("broken template: {other}")),
     }
 }

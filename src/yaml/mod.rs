@@ -3,6 +3,7 @@
 //! kubectl, kustomize and Skaffold read the same text differently (`yes`, `0644`, repeated keys),
 //! so scalars stay as written until a [`Dialect`] gives them a meaning.
 
+mod comments;
 mod emit;
 #[cfg(test)]
 pub mod fuzz;
@@ -11,6 +12,7 @@ mod parse;
 mod quoting;
 mod resolve;
 
+pub use comments::comment_columns;
 pub use emit::emit;
 pub use node::{Entry, Map, Node, Scalar, Style, Value};
 pub use parse::{parse, read};

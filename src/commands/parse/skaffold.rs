@@ -1,0 +1,274 @@
+//! Skaffold's commands and flags that devloop's own commands do not declare.
+//!
+//! A script that passes such a flag still runs, with a warning. Where passing over the flag would
+//! do something else than was asked, the command stops.
+
+use std::ffi::OsStr;
+
+use clap::{Arg, ArgAction, ArgMatches, Command};
+
+use super::{boolean, words};
+use crate::error::{Error, Kind, Result};
+
+/// Each with what to do instead.
+#[rustfmt::skip]
+const MISSING_COMMANDS: &[(&str, &str)] = &[
+    ("debug", "start the debugger in the image under a profile, then run `devloop dev -p PROFILE --port-forward=pods`"),
+    ("inspect", "`devloop diagnose --yaml-only` prints the modules, builds and tests"),
+    ("lint", "`devloop diagnose` checks the config, and `devloop plan` the manifests"),
+    ("lsp", "point your editor's YAML language server at the output of `devloop schema`"),
+    ("find-configs", "use `git ls-files '*skaffold*.y*ml' '*devloop*.y*ml'`"),
+    ("generate-pipeline", "call `devloop build --file-output` and `devloop deploy --build-artifacts` from your pipeline"),
+    ("options", "`devloop COMMAND --help` lists every flag"),
+    ("credits", "Cargo.lock in devloop's source lists every library"),
+    ("survey", "devloop collects no feedback or metrics"),
+];
+
+pub fn refuse_missing_command(word: &OsStr) -> Result<()> {
+    match MISSING_COMMANDS.iter().find(|(name, _)| word == *name) {
+        Some((name, instead)) => {
+            Err(Error::of(Kind::Usage, format!("devloop has no `{name}` command")).hint(*instead))
+        }
+        None => Ok(()),
+    }
+}
+
+pub struct Flag {
+    /// `name`, or `name,n` with a short form. A final `=` means that it takes a value.
+    spelling: &'static str,
+    /// Those of Skaffold's commands that take it; `*` is all.
+    commands: &'static str,
+    verdict: Verdict,
+}
+
+#[derive(Clone, Copy)]
+enum Verdict {
+    /// It works in the commands that have a use for it.
+    Elsewhere,
+    /// devloop always acts as with this value. Another gets a warning, with this reason.
+    Always(&'static str, &'static str),
+    /// It stops the command, with this hint.
+    Refused(&'static str),
+}
+
+use Verdict::{Always, Elsewhere, Refused};
+
+const fn flag(spelling: &'static str, commands: &'static str, verdict: Verdict) -> Flag {
+    Flag {
+        spelling,
+        commands,
+        verdict,
+    }
+}
+
+const ON_PROJECT: &str =
+    "dev run deploy render build delete diagnose apply test verify exec fix init";
+const NO_API: &str = "devloop has no event API; --events=json prints its events";
+const NO_RUN: &str = "devloop does not deploy to Cloud Run";
+const NO_KPT: &str = "devloop does not run kpt";
+const NO_PRUNE: &str = "devloop never removes images; `docker image prune` does";
+const NO_WAIT: &str = "devloop waits for an object that is being deleted only where it must";
+const NO_NODES: &str = "name the platforms with --platform, and pin workloads in their manifests";
+const NO_GUESS: &str = "`init` finds only Dockerfiles; add other builders with --artifact";
+
+#[rustfmt::skip]
+const FLAGS: &[Flag] = &[
+    flag("color=", "*", Always("", "colours are fixed; NO_COLOR switches them off")),
+    flag("force-colors", "*", Always("false", "set CLICOLOR_FORCE=1")),
+    flag("update-check", "*", Always("false", "devloop never looks for updates")),
+    flag("interactive", "*", Always("false", "only `init` asks questions")),
+    flag("assume-yes", ON_PROJECT, Always("true", "only `init` asks questions")),
+    flag("user,u=", ON_PROJECT, Always("", "devloop collects no metrics")),
+    flag("auto", "dev run", Always("false", "write a config with `devloop init`")),
+    flag("auto-create-config", "dev run", Always("false", "write a config with `devloop init`")),
+    flag("toot", "dev run build deploy", Always("false", "devloop does not beep")),
+    flag("mute-logs=", "dev run build deploy", Always("none", "use --tail=false, or filter --events=json")),
+    flag("enable-rpc", "dev run build deploy render apply test", Always("false", NO_API)),
+    flag("wait-for-connection", "dev run build deploy render apply test", Always("false", NO_API)),
+    flag("rpc-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
+    flag("rpc-http-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
+    flag("event-log-file=", "dev run build deploy render apply test verify exec", Always("", NO_API)),
+    flag("last-log-file=", "dev run build deploy render apply test", Always("", "redirect the output to a file")),
+    flag("no-prune", "dev run", Always("true", NO_PRUNE)),
+    flag("no-prune-children", "dev run", Always("true", NO_PRUNE)),
+    flag("keep-running-on-failure", "dev", Always("true", "`dev` always keeps watching after a failure")),
+    flag("wait-for-deletions", "dev run deploy", Always("true", NO_WAIT)),
+    flag("wait-for-deletions-max=", "dev run deploy", Always("", NO_WAIT)),
+    flag("wait-for-deletions-delay=", "dev run deploy", Always("", NO_WAIT)),
+    flag("hydration-dir=", "dev run deploy render", Always("", NO_KPT)),
+    flag("inventory-id=", "apply", Always("", NO_KPT)),
+    flag("inventory-name=", "apply", Always("", NO_KPT)),
+    flag("inventory-namespace=", "apply", Always("", NO_KPT)),
+    flag("cloud-run-project=", "dev run deploy apply delete", Always("", NO_RUN)),
+    flag("cloud-run-location=", "dev run deploy apply delete", Always("", NO_RUN)),
+    flag("enable-platform-node-affinity", "dev run deploy render", Always("false", NO_NODES)),
+    flag("enable-gke-arm-node-toleration", "dev run deploy render", Always("false", NO_NODES)),
+    flag("check-cluster-node-platforms", "dev run build", Always("false", NO_NODES)),
+    flag("disable-multi-platform-build", "dev run build", Always("false", NO_NODES)),
+    flag("XXenableNewInitFormat", "init", Always("false", NO_GUESS)),
+    flag("XXenableJibInit", "init", Always("false", NO_GUESS)),
+    flag("XXenableJibGradleInit", "init", Always("false", NO_GUESS)),
+    flag("XXenableKoInit", "init", Always("false", NO_GUESS)),
+    flag("XXenableBuildpacksInit", "init", Always("false", NO_GUESS)),
+    flag("XXdefaultBuildpacksBuilder=", "init", Always("", NO_GUESS)),
+    flag("render-only", "dev run", Refused("use `devloop render`")),
+    flag("render-output=", "run", Refused("use `devloop render -o FILE`")),
+    flag("compose-file=", "init", Refused("run `kompose convert -o k8s/`, then `devloop init`")),
+    flag("generate-manifests", "init", Refused("write them with `kubectl create deployment --dry-run=client -o yaml`, then run `devloop init`")),
+    flag("survey,s", "config", Refused("devloop has no surveys")),
+    flag("id,i=", "config", Refused("devloop has no surveys")),
+    flag("filename,f=", ON_PROJECT, Elsewhere),
+    flag("module,m=", ON_PROJECT, Elsewhere),
+    flag("remote-cache-dir=", ON_PROJECT, Elsewhere),
+    flag("sync-remote-cache=", ON_PROJECT, Elsewhere),
+    flag("profile,p=", "apply", Elsewhere),
+    flag("config,c=", "apply", Elsewhere),
+    flag("namespace,n=", "build", Elsewhere),
+    flag("default-repo,d=", "dev run deploy render build delete verify exec", Elsewhere),
+    flag("cache-artifacts", "dev run build render", Elsewhere),
+    flag("cache-file=", "dev run build", Elsewhere),
+    flag("insecure-registry=", "dev run build", Elsewhere),
+    flag("label,l=", "dev run deploy render apply", Elsewhere),
+    flag("tail", "dev run deploy apply", Elsewhere),
+    flag("force", "dev run deploy apply", Elsewhere),
+    flag("skip-tests", "dev run build", Elsewhere),
+    flag("cleanup", "dev run", Elsewhere),
+    flag("port-forward", "dev run deploy verify exec", Elsewhere),
+    flag("status-check", "dev run deploy apply verify", Elsewhere),
+    flag("iterative-status-check", "dev run deploy apply", Elsewhere),
+    flag("tolerate-failures-until-deadline", "dev run deploy apply", Elsewhere),
+    flag("fast-fail-status-check", "dev run deploy apply", Elsewhere),
+    flag("status-check-selectors=", "dev run deploy apply", Elsewhere),
+    flag("tag,t=", "dev run deploy render build", Elsewhere),
+    flag("platform=", "dev run render build", Elsewhere),
+    flag("minikube-profile=", "dev run build", Elsewhere),
+    flag("detect-minikube", "dev run deploy build delete", Elsewhere),
+    flag("trigger=", "dev", Elsewhere),
+    flag("auto-build", "dev", Elsewhere),
+    flag("auto-sync", "dev", Elsewhere),
+    flag("auto-deploy", "dev", Elsewhere),
+    flag("watch-image,w=", "dev", Elsewhere),
+    flag("watch-poll-interval,i=", "dev", Elsewhere),
+    flag("env-file=", "verify exec", Elsewhere),
+    flag("docker-network=", "verify exec", Elsewhere),
+    flag("build-image,b=", "run build", Elsewhere),
+    flag("build-artifacts,a=", "deploy render test verify exec", Elsewhere),
+    flag("images,i=", "deploy render test", Elsewhere),
+    flag("build-concurrency=", "dev run deploy build", Elsewhere),
+    flag("digest-source=", "dev run render", Elsewhere),
+    flag("load-images", "deploy", Elsewhere),
+    flag("resource-selector-rules-file=", "dev run deploy render", Elsewhere),
+    flag("set=", "render delete", Elsewhere),
+    flag("set-value-file=", "render delete", Elsewhere),
+    flag("loud", "render", Elsewhere),
+];
+
+/// Starts the id of a flag that is judged `Elsewhere`.
+const ELSEWHERE: &str = "elsewhere:";
+
+impl Flag {
+    fn names(&self) -> (&'static str, Option<char>) {
+        let names = self.spelling.trim_end_matches('=');
+        names
+            .split_once(',')
+            .map_or((names, None), |(long, short)| (long, short.chars().next()))
+    }
+
+    fn id(&self) -> String {
+        let prefix = if matches!(self.verdict, Elsewhere) {
+            ELSEWHERE
+        } else {
+            "skaffold:"
+        };
+        format!("{prefix}{}", self.names().0)
+    }
+
+    fn argument(&self, declared: &[Arg]) -> Arg {
+        let (long, short) = self.names();
+        let short =
+            short.filter(|short| declared.iter().all(|flag| flag.get_short() != Some(*short)));
+        let argument = Arg::new(self.id())
+            .long(long)
+            .short(short)
+            .hide(true)
+            .action(ArgAction::Set);
+        match self.verdict {
+            _ if self.spelling.ends_with('=') => {
+                argument.value_name("VALUE").allow_hyphen_values(true)
+            }
+            // `--port-forward` is a switch that also takes a list.
+            Elsewhere => boolean(argument).value_parser(clap::value_parser!(String)),
+            _ => boolean(argument),
+        }
+    }
+
+    fn given(&self, matches: &ArgMatches) -> Option<String> {
+        let id = self.id();
+        match matches.try_get_one::<bool>(&id) {
+            Ok(switch) => switch.map(bool::to_string),
+            Err(_) => matches.try_get_one::<String>(&id).ok()?.cloned(),
+        }
+    }
+}
+
+/// A variable such as `SKAFFOLD_DEFAULT_REPO` is exported for a whole session, so a command that
+/// has no use for it is not the place to warn.
+pub fn is_for_other_commands(flag: &Arg) -> bool {
+    flag.get_id().as_str().starts_with(ELSEWHERE)
+}
+
+/// Lets the command at `path` take every flag that Skaffold's does, and lists those added.
+pub fn add_missing_flags(root: Command, path: &[String]) -> (Command, Vec<&'static Flag>) {
+    let Some(name) = path.first() else {
+        return (root, Vec::new());
+    };
+    let declared = words::flags_of(&root, path);
+    let is_missing = |flag: &&Flag| {
+        flag.commands
+            .split(' ')
+            .any(|command| command == name || command == "*")
+            && declared
+                .iter()
+                .all(|own| own.get_long() != Some(flag.names().0))
+    };
+    let missing: Vec<_> = FLAGS.iter().filter(is_missing).collect();
+    let arguments = missing
+        .iter()
+        .map(|flag| flag.argument(&declared))
+        .collect();
+    (add_at(root, path, arguments), missing)
+}
+
+fn add_at(command: Command, path: &[String], arguments: Vec<Arg>) -> Command {
+    match path.split_first() {
+        Some((name, rest)) => command.mut_subcommand(name, |inner| add_at(inner, rest, arguments)),
+        None => command.args(arguments),
+    }
+}
+
+/// Warns about each of the added flags that was given and asks for what devloop does not do.
+pub fn judge(added: &[&Flag], matches: &ArgMatches, warnings: &mut Vec<Error>) -> Result<()> {
+    for flag in added {
+        let Some(value) = flag.given(matches) else {
+            continue;
+        };
+        let long = flag.names().0;
+        match flag.verdict {
+            Elsewhere => warnings.push(Error::new(format!(
+                "`--{long}` has no effect on this command"
+            ))),
+            Always(same, _) if value == same => {}
+            Always(_, reason) => warnings
+                .push(Error::new(format!("`--{long}` has no effect in devloop")).hint(reason)),
+            Refused(_) if value == "false" => {}
+            Refused(instead) => {
+                return Err(Error::of(
+                    Kind::Usage,
+                    format!("devloop does not implement `--{long}`"),
+                )
+                .hint(instead));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,324 @@
+//! The functions of templates: Skaffold's `cmd`, and the part of Sprig that works on text, lists
+//! and whole numbers. As in Sprig, the subject comes last, so that it can be piped in.
+
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use gotmpl::{FuncMap, TemplateError, Value, ValueFunc};
+use regex::Regex;
+use serde_json::Value as Json;
+use sha2::{Digest, Sha256};
+
+use super::from_json;
+use crate::program::Program;
+
+type Outcome = Result<Value, String>;
+
+/// A name, the fewest arguments, and the work.
+type Function = (&'static str, usize, fn(&Args) -> Outcome);
+
+/// `repeat` and `indent` must not fill memory.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
+#[rustfmt::skip]
+const IN_CONFIGS: &[Function] = &[
+    ("cmd", 1, run_program),
+    ("env", 1, |a| text(std::env::var(a.text(0)).unwrap_or_default())),
+    ("expandenv", 1, |a| expand_variables(&a.text(0))),
+    ("fail", 1, |a| Err(a.text(0))),
+    ("index", 1, index),
+
+    ("default", 1, |a| Ok(a.0.get(1).filter(|value| value.is_truthy()).unwrap_or(&a.0[0]).clone())),
+    ("empty", 1, |a| Ok(Value::Bool(!a.0[0].is_truthy()))),
+    ("coalesce", 0, |a| Ok(a.0.iter().find(|value| value.is_truthy()).cloned().unwrap_or(Value::Nil))),
+    ("ternary", 3, |a| Ok(a.0[usize::from(!a.0[2].is_truthy())].clone())),
+
+    ("toString", 1, |a| text(a.text(0))),
+    ("upper", 1, |a| text(a.text(0).to_uppercase())),
+    ("lower", 1, |a| text(a.text(0).to_lowercase())),
+    ("title", 1, |a| text(title(&a.text(0)))),
+    ("kebabcase", 1, |a| text(lower_words(&a.text(0), '-'))),
+    ("snakecase", 1, |a| text(lower_words(&a.text(0), '_'))),
+    ("trim", 1, |a| text(a.text(0).trim())),
+    ("trimAll", 2, |a| text(a.text(1).trim_matches(&*a.text(0).chars().collect::<Vec<_>>()))),
+    ("trimPrefix", 2, |a| text(a.text(1).strip_prefix(&a.text(0)).unwrap_or(&a.text(1)))),
+    ("trimSuffix", 2, |a| text(a.text(1).strip_suffix(&a.text(0)).unwrap_or(&a.text(1)))),
+    ("nospace", 1, |a| text(a.text(0).replace(char::is_whitespace, ""))),
+    ("replace", 3, |a| text(a.text(2).replace(&a.text(0), &a.text(1)))),
+    ("repeat", 2, |a| text(repeat(&a.text(1), a.number(0))?)),
+    ("trunc", 2, |a| text(truncate(&a.text(1), a.number(0)))),
+    ("substr", 3, |a| text(slice(&a.text(2), a.number(0), a.number(1)))),
+    ("contains", 2, |a| Ok(Value::Bool(a.text(1).contains(&a.text(0))))),
+    ("hasPrefix", 2, |a| Ok(Value::Bool(a.text(1).starts_with(&a.text(0))))),
+    ("hasSuffix", 2, |a| Ok(Value::Bool(a.text(1).ends_with(&a.text(0))))),
+    ("quote", 0, |a| text(a.present().map(|word| Json::from(word).to_string()).collect::<Vec<_>>().join(" "))),
+    ("squote", 0, |a| text(a.present().map(|word| format!("'{word}'")).collect::<Vec<_>>().join(" "))),
+    ("cat", 0, |a| text(a.present().collect::<Vec<_>>().join(" "))),
+    ("indent", 2, |a| text(indent(a)?)),
+    ("nindent", 2, |a| text(format!("\n{}", indent(a)?))),
+
+    ("base", 1, |a| text(a.text(0).rsplit('/').find(|name| !name.is_empty()).unwrap_or("."))),
+    ("dir", 1, |a| text(folder_of(&a.text(0)))),
+    ("ext", 1, |a| text(pattern(r"\.[^./]*$")?.find(&a.text(0)).map_or("", |found| found.as_str()))),
+
+    ("regexMatch", 2, |a| Ok(Value::Bool(pattern(&a.text(0))?.is_match(&a.text(1))))),
+    ("regexFind", 2, |a| text(pattern(&a.text(0))?.find(&a.text(1)).map_or("", |found| found.as_str()))),
+    ("regexReplaceAll", 3, |a| text(pattern(&a.text(0))?.replace_all(&a.text(1), a.text(2)))),
+    ("regexReplaceAllLiteral", 3, |a| text(pattern(&a.text(0))?.replace_all(&a.text(1), regex::NoExpand(&a.text(2))))),
+    ("regexSplit", 3, |a| texts(pattern(&a.text(0))?.splitn(&a.text(1), a.number(2).try_into().unwrap_or(usize::MAX)))),
+
+    ("b64enc", 1, |a| text(BASE64.encode(a.text(0)))),
+    ("b64dec", 1, |a| text(String::from_utf8_lossy(&BASE64.decode(a.text(0)).map_err(|_| "the text is not base64")?))),
+    ("sha256sum", 1, |a| text(hex::encode(Sha256::digest(a.text(0))))),
+    ("toJson", 1, |a| text(to_json(&a.0[0]).to_string())),
+    ("randAlphaNum", 1, |a| random(a.number(0), fastrand::alphanumeric)),
+    ("randAlpha", 1, |a| random(a.number(0), fastrand::alphabetic)),
+    ("randNumeric", 1, |a| random(a.number(0), || fastrand::digit(10))),
+
+    ("list", 0, |a| Ok(Value::List(a.0.into()))),
+    ("splitList", 2, |a| texts(a.text(1).split(&a.text(0)))),
+    ("split", 2, |a| Ok(from_json(&a.text(1).split(&a.text(0)).enumerate().map(|(index, part)| (format!("_{index}"), part)).collect()))),
+    ("join", 2, |a| text(Args(a.list(1)).present().collect::<Vec<_>>().join(&a.text(0)))),
+    ("first", 1, |a| Ok(a.list(0).first().cloned().unwrap_or(Value::Nil))),
+    ("last", 1, |a| Ok(a.list(0).last().cloned().unwrap_or(Value::Nil))),
+    ("rest", 1, |a| Ok(Value::List(a.list(0).iter().skip(1).cloned().collect()))),
+    ("has", 2, |a| Ok(Value::Bool(a.list(1).contains(&a.0[0])))),
+    ("hasKey", 2, |a| Ok(Value::Bool(a.0[0].field(&a.text(1)).is_some()))),
+
+    ("int", 1, |a| Ok(Value::Int(a.number(0)))),
+    ("int64", 1, |a| Ok(Value::Int(a.number(0)))),
+    ("atoi", 1, |a| Ok(Value::Int(a.number(0)))),
+    ("add1", 1, |a| Ok(Value::Int(a.number(0).wrapping_add(1)))),
+    ("add", 1, |a| a.fold(i64::checked_add)),
+    ("sub", 2, |a| a.fold(i64::checked_sub)),
+    ("mul", 1, |a| a.fold(i64::checked_mul)),
+    ("div", 2, |a| a.fold(i64::checked_div)),
+    ("mod", 2, |a| a.fold(i64::checked_rem)),
+    ("max", 1, |a| a.fold(|one, other| Some(one.max(other)))),
+    ("min", 1, |a| a.fold(|one, other| Some(one.min(other)))),
+];
+
+/// Skaffold's `--output` has functions of its own, and its `join` takes the list first.
+#[rustfmt::skip]
+const IN_OUTPUT: &[Function] = &[
+    ("json", 1, |a| text(to_json(&a.0[0]).to_string())),
+    ("join", 2, |a| text(Args(a.list(0)).present().collect::<Vec<_>>().join(&a.text(1)))),
+];
+
+pub fn for_config() -> FuncMap {
+    IN_CONFIGS.iter().map(bind).collect()
+}
+
+pub fn for_output() -> FuncMap {
+    IN_CONFIGS.iter().chain(IN_OUTPUT).map(bind).collect()
+}
+
+fn bind(&(name, fewest, work): &Function) -> (String, ValueFunc) {
+    let call = move |values: &[Value]| {
+        let outcome = match values.len() {
+            given if given < fewest => Err(format!("it takes {fewest} arguments, not {given}")),
+            _ => work(&Args(values)),
+        };
+        outcome.map_err(|fault| TemplateError::Exec(format!("`{name}`: {fault}")))
+    };
+    (name.to_owned(), Arc::new(call))
+}
+
+struct Args<'a>(&'a [Value]);
+
+impl Args<'_> {
+    /// A variable that is not set is the empty text.
+    fn text(&self, index: usize) -> String {
+        match &self.0[index] {
+            Value::Nil => String::new(),
+            value => value.to_string(),
+        }
+    }
+
+    /// What is no number is 0.
+    fn number(&self, index: usize) -> i64 {
+        let value = &self.0[index];
+        value
+            .as_int()
+            .or_else(|| value.as_str()?.parse().ok())
+            .unwrap_or_default()
+    }
+
+    fn list(&self, index: usize) -> &[Value] {
+        match &self.0[index] {
+            Value::List(items) => items,
+            single => std::slice::from_ref(single),
+        }
+    }
+
+    fn present(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(|value| !matches!(value, Value::Nil))
+            .map(Value::to_string)
+    }
+
+    fn fold(&self, step: fn(i64, i64) -> Option<i64>) -> Outcome {
+        let result = (1..self.0.len())
+            .map(|index| self.number(index))
+            .try_fold(self.number(0), step);
+        result
+            .map(Value::Int)
+            .ok_or_else(|| "the result is not a number".to_owned())
+    }
+}
+
+fn text(text: impl AsRef<str>) -> Outcome {
+    check_size(text.as_ref().len())?;
+    Ok(Value::String(text.as_ref().into()))
+}
+
+fn texts<'a>(parts: impl Iterator<Item = &'a str>) -> Outcome {
+    parts.map(text).collect::<Result<_, _>>().map(Value::List)
+}
+
+fn check_size(bytes: usize) -> Result<(), String> {
+    match bytes {
+        ..=MAX_TEXT_BYTES => Ok(()),
+        _ => Err(format!(
+            "the result is larger than {} MiB",
+            MAX_TEXT_BYTES >> 20
+        )),
+    }
+}
+
+fn pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(text).map_err(|_| format!("`{text}` is not a valid regex"))
+}
+
+fn run_program(args: &Args) -> Outcome {
+    let program = Program::new(args.text(0)).args((1..args.0.len()).map(|index| args.text(index)));
+    text(
+        program
+            .text_blocking()
+            .map_err(|error| error.to_string())?
+            .trim(),
+    )
+}
+
+/// In Go the environment is a map of strings, so a name that is not there gives the empty one.
+fn index(args: &Args) -> Outcome {
+    args.0[1..]
+        .iter()
+        .try_fold(args.0[0].clone(), |value, key| {
+            match (&value, key.as_str()) {
+                (Value::Map(map), Some(name)) if !map.contains_key(name) => text(""),
+                _ => value.index(key).map_err(|error| error.to_string()),
+            }
+        })
+}
+
+fn expand_variables(source: &str) -> Outcome {
+    let value = |found: &regex::Captures| {
+        std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_default()
+    };
+    text(pattern(r"\$(\{[^}]*\}|[A-Za-z0-9_]+)")?.replace_all(source, value))
+}
+
+fn title(source: &str) -> String {
+    let words = source.split_inclusive(|c: char| !c.is_alphanumeric() && c != '_');
+    words
+        .flat_map(|word| {
+            word.chars()
+                .take(1)
+                .flat_map(char::to_uppercase)
+                .chain(word.chars().skip(1))
+        })
+        .collect()
+}
+
+/// `HTTPServer` and `my feature` to `http-server` and `my-feature`.
+fn lower_words(source: &str, separator: char) -> String {
+    let letters: Vec<_> = source.chars().collect();
+    let mut joined = String::new();
+    for (index, letter) in letters.iter().enumerate() {
+        let before = letters[..index]
+            .last()
+            .filter(|before| before.is_alphanumeric());
+        let opens_word = letters
+            .get(index + 1)
+            .is_some_and(|next| next.is_lowercase());
+        if letter.is_uppercase()
+            && before.is_some_and(|before| !before.is_uppercase() || opens_word)
+        {
+            joined.push(separator);
+        }
+        match letter {
+            ' ' | '-' | '_' => joined.push(separator),
+            _ => joined.extend(letter.to_lowercase()),
+        }
+    }
+    joined
+}
+
+fn repeat(source: &str, times: i64) -> Result<String, String> {
+    let times = usize::try_from(times).map_err(|_| "the count is negative")?;
+    check_size(source.len().saturating_mul(times))?;
+    Ok(source.repeat(times))
+}
+
+fn indent(args: &Args) -> Result<String, String> {
+    let (margin, source) = (repeat(" ", args.number(0))?, args.text(1));
+    check_size(margin.len().saturating_mul(source.lines().count()))?;
+    Ok(format!(
+        "{margin}{}",
+        source.replace('\n', &format!("\n{margin}"))
+    ))
+}
+
+/// A negative length counts from the end.
+fn truncate(source: &str, length: i64) -> String {
+    match length {
+        0.. => slice(source, 0, length),
+        _ => slice(
+            source,
+            length.saturating_add_unsigned(source.chars().count() as u64),
+            -1,
+        ),
+    }
+}
+
+/// A negative start is the start, and a negative end the end.
+fn slice(source: &str, start: i64, end: i64) -> String {
+    let head = source.chars().take(end.try_into().unwrap_or(usize::MAX));
+    head.skip(start.try_into().unwrap_or(0)).collect()
+}
+
+fn folder_of(path: &str) -> &str {
+    match path.rsplit_once('/') {
+        Some(("", _)) => "/",
+        Some((folder, _)) => folder,
+        None => ".",
+    }
+}
+
+fn random(length: i64, character: fn() -> char) -> Outcome {
+    text(
+        repeat(" ", length)?
+            .chars()
+            .map(|_| character())
+            .collect::<String>(),
+    )
+}
+
+fn to_json(value: &Value) -> Json {
+    match value {
+        Value::Bool(value) => Json::from(*value),
+        Value::Int(number) => Json::from(*number),
+        Value::Uint(number) => Json::from(*number),
+        Value::Float(number) => Json::from(*number),
+        Value::String(text) => Json::from(&**text),
+        Value::List(items) => items.iter().map(to_json).collect(),
+        Value::Map(map) => map
+            .iter()
+            .map(|(key, value)| (&**key, to_json(value)))
+            .collect(),
+        _ => Json::Null,
+    }
+}
