@@ -3,6 +3,7 @@
 //! Nothing here reads the user's kubeconfig or home folder.
 
 mod cluster;
+mod docker;
 mod processes;
 mod project;
 mod proxy;
@@ -12,6 +13,7 @@ mod tools;
 mod wait;
 
 pub use cluster::Cluster;
+pub use docker::{Docker, Registry};
 pub use processes::{children_of, is_alive};
 pub use project::{Project, unique_name};
 pub use proxy::{Fault, Proxy, Request};

@@ -1,1 +1,48 @@
-//! build
+//! Artifacts to image references: inputs, tags, the cache, and one file for each builder.
+//!
+//! An image is reused only if everything that fed it is the same and it is found to exist still.
+
+mod artifact;
+mod builder;
+mod builders;
+mod checks;
+mod dockerfile;
+mod files;
+#[cfg(test)]
+mod fuzz;
+mod image_config;
+mod layout;
+mod local_cluster;
+mod memo;
+mod options;
+mod pass;
+mod platforms;
+mod progress;
+mod step;
+mod store;
+mod tags;
+mod task;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use builder::Builder;
+pub use layout::Layout;
+pub use local_cluster::{LocalCluster, Nodes, advertised_registry};
+pub use options::Options;
+pub use platforms::Platform;
+pub use store::Engine;
+pub use task::Task;
+
+use crate::error::{Error, Result};
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Walks or reads files without holding up logs and forwarded ports.
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let outcome = tokio::task::spawn_blocking(work).await;
+    outcome.map_err(|error| Error::new(error.to_string()))?
+}

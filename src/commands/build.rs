@@ -1,11 +1,88 @@
 //! `devloop build`.
 
-use crate::error::{Error, Result};
-use crate::report::Reporter;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::flags::build::BuildFlags;
+use super::flags::cluster::ClusterFlags;
+use super::flags::project::ProjectFlags;
+use crate::config::Stage;
+use crate::error::Result;
+use crate::image::Images;
+use crate::report::{Event, Reporter};
+use crate::template;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Print the built images as JSON, and progress on stderr
+    #[arg(short, long)]
+    quiet: bool,
+    /// Go template over .Builds, each with .ImageName and .Tag, in place of that JSON
+    #[arg(short, long, value_name = "TEMPLATE")]
+    output: Option<String>,
+    /// Write the built images to a file, for --build-artifacts
+    #[arg(long, value_name = "FILE")]
+    file_output: Option<PathBuf>,
+    /// Work out the tags, and build nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    build: BuildFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop build` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let prints = args.quiet || (args.output.is_some() && args.file_output.is_none());
+    if prints {
+        reporter.reserve_stdout();
+    }
+    let project = args.project.load("build", &args.cluster, reporter).await?;
+    project.check_support(&[Stage::Build], reporter)?;
+    let builder = args
+        .build
+        .builder(
+            "build",
+            &project,
+            &args.project,
+            &args.cluster,
+            None,
+            reporter,
+        )
+        .await?;
+    let images = if args.dry_run {
+        builder.tags().await?
+    } else {
+        builder.build().await?
+    };
+    if images.is_empty() {
+        reporter.notice("The project has no artifacts to build");
+    }
+    for (artifact, image) in images.iter().filter(|_| args.dry_run && !prints) {
+        reporter.send(Event::Finished {
+            task: format!("tag {artifact}"),
+            ok: true,
+            detail: image.to_string(),
+        });
+    }
+    let text = describe(&images, args.output.as_deref())?;
+    if let Some(file) = &args.file_output {
+        fs_err::write(file, &text)?;
+    }
+    if prints { reporter.data(&text) } else { Ok(()) }
+}
+
+fn describe(images: &Images, template: Option<&str>) -> Result<String> {
+    // Go spells the fields one way in templates and another in JSON.
+    let Some(template) = template.filter(|text| text.replace(' ', "") != "{{json.}}") else {
+        return Ok(images.to_json());
+    };
+    let builds: Vec<_> = images
+        .iter()
+        .map(|(artifact, image)| json!({"ImageName": artifact, "Tag": image.to_string()}))
+        .collect();
+    template::format(template, &json!({"Builds": builds})).map_err(|error| error.about("--output"))
 }

@@ -1,4 +1,239 @@
 //! How images are built and named.
 
-#[derive(clap::Args, Clone)]
-pub struct BuildFlags {}
+use std::path::PathBuf;
+
+use clap::ArgAction;
+
+use super::cluster::ClusterFlags;
+use super::project::ProjectFlags;
+use crate::build::{self, Builder, LocalCluster, Nodes, Options, Platform};
+use crate::cluster::Cluster;
+use crate::config::Project;
+use crate::error::Result;
+use crate::hooks::HookEnv;
+use crate::image::DefaultRepo;
+use crate::report::Reporter;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Images")]
+pub struct NameFlags {
+    /// Registry, with any path, to put every image under
+    #[arg(short, long, value_name = "REPO")]
+    pub default_repo: Option<String>,
+    /// Tag for every image, in place of the tag policy
+    #[arg(short, long)]
+    tag: Option<String>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Images")]
+pub struct BuildFlags {
+    #[command(flatten)]
+    pub names: NameFlags,
+    /// Only the artifacts whose names contain this, and those that they require
+    #[arg(short, long, value_name = "TEXT", value_delimiter = ',')]
+    build_image: Vec<String>,
+    /// Push images [default: unless the cluster is local]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    push: Option<bool>,
+    /// Platforms to build for, such as linux/arm64
+    #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
+    platform: Vec<Platform>,
+    /// Build only for the platforms of the cluster's nodes [default: true for run and dev]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    check_cluster_node_platforms: Option<bool>,
+    /// Build for one platform, this machine's if it is wanted [default: true for dev]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    disable_multi_platform_build: Option<bool>,
+    /// buildx builder for Dockerfiles [default: $BUILDX_BUILDER, or the engine's own]
+    #[arg(long, value_name = "NAME")]
+    builder: Option<String>,
+    /// How many images to build at once; 0 is no limit [default: as configured, or 0]
+    #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
+    build_concurrency: Option<isize>,
+    /// Reuse an image whose inputs have not changed [default: true]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    cache_artifacts: Option<bool>,
+    /// Where to record what was built [default: in ~/.cache/devloop]
+    #[arg(long, value_name = "FILE")]
+    cache_file: Option<PathBuf>,
+    /// Registries to reach without verified TLS
+    #[arg(long, value_name = "HOST", value_delimiter = ',')]
+    insecure_registry: Vec<String>,
+    /// Leave out the `test` section, and ask builders to skip their own tests
+    #[arg(long)]
+    skip_tests: bool,
+    /// Build for this minikube profile, whatever the context is called
+    #[arg(long, value_name = "NAME")]
+    minikube_profile: Option<String>,
+    /// Treat a context that is named after a minikube profile as local [default: true]
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    detect_minikube: Option<bool>,
+}
+
+impl NameFlags {
+    pub fn tag(&self) -> Option<&str> {
+        self.tag.as_deref().filter(|tag| !tag.is_empty())
+    }
+}
+
+impl BuildFlags {
+    /// `cluster` is where the images will be deployed. With it, they are built for its nodes,
+    /// tested, and loaded into it if it is local. It is not asked anything if there are no artifacts.
+    pub async fn builder(
+        &self,
+        command: &str,
+        project: &Project,
+        project_flags: &ProjectFlags,
+        cluster_flags: &ClusterFlags,
+        cluster: Option<&Cluster>,
+        reporter: &Reporter,
+    ) -> Result<Builder> {
+        if project
+            .modules
+            .iter()
+            .all(|module| module.config.build.artifacts.is_empty())
+        {
+            return Builder::new(project, Options::default(), reporter);
+        }
+        let mut options = self.options(command, project, project_flags, cluster_flags)?;
+        options.tests = cluster.is_some() && !self.skip_tests;
+        options.loads &= cluster.is_some();
+        let checks_nodes = self
+            .check_cluster_node_platforms
+            .unwrap_or(cluster.is_some());
+        let connected = match cluster {
+            None if checks_nodes => Some(
+                Cluster::connect(
+                    &cluster_flags.target(project.kube_context().map(|name| name.as_str()))?,
+                )
+                .await?,
+            ),
+            given => given.cloned(),
+        };
+        if let Some(cluster) = &connected {
+            self.ask_cluster(cluster, checks_nodes, &mut options, reporter)
+                .await;
+        }
+        Builder::new(project, options, reporter)
+    }
+
+    /// Reads the kubeconfig and the stored settings, and uses no network.
+    pub fn options(
+        &self,
+        command: &str,
+        project: &Project,
+        project_flags: &ProjectFlags,
+        cluster_flags: &ClusterFlags,
+    ) -> Result<Options> {
+        let target = match cluster_flags.target(project.kube_context().map(|name| name.as_str())) {
+            Err(error) if cluster_flags.kube_context.is_some() && command == "build" => {
+                return Err(error);
+            }
+            outcome => outcome.ok(),
+        };
+        let context = target
+            .as_ref()
+            .map(|target| target.context.as_str())
+            .or(cluster_flags.kube_context.as_deref());
+        let settings = project_flags.settings(context.unwrap_or_default())?;
+        let detected = || match &target {
+            Some(target) => LocalCluster::detect(
+                target,
+                settings.local_cluster,
+                self.detect_minikube.unwrap_or(true),
+            ),
+            None => (settings.local_cluster == Some(true)).then_some(LocalCluster::SharedEngine),
+        };
+        let local_cluster = self
+            .minikube_profile
+            .clone()
+            .map(LocalCluster::Minikube)
+            .or_else(detected);
+        let loads = match local_cluster {
+            Some(LocalCluster::Kind(_)) => settings.kind_disable_load != Some(true),
+            Some(LocalCluster::K3d(_)) => settings.k3d_disable_load != Some(true),
+            Some(_) => true,
+            None => false,
+        };
+        let repo = self.names.default_repo.clone().or(settings.default_repo);
+        let buildx_builder = self
+            .builder
+            .clone()
+            .or_else(|| std::env::var("BUILDX_BUILDER").ok());
+        Ok(Options {
+            command: command.to_owned(),
+            working_dir: project.dir.clone(),
+            only: self.build_image.clone(),
+            tag: self.names.tag().map(str::to_owned),
+            hook_env: (HookEnv::new(&project.dir)
+                .with_kubeconfig(cluster_flags.kubeconfig.as_deref()))
+            .with_optional("DEFAULT_REPO", repo.as_ref())
+            .with_optional("MULTI_LEVEL_REPO", settings.multi_level_repo),
+            repo: DefaultRepo {
+                repo: repo.unwrap_or_default(),
+                multi_level: settings.multi_level_repo == Some(true),
+            },
+            push: self.push,
+            pushes_by_default: !loads,
+            local_cluster,
+            loads,
+            nodes: Nodes::default(),
+            platforms: self.platform.clone(),
+            one_platform: self
+                .disable_multi_platform_build
+                .unwrap_or(command == "dev"),
+            buildx_builder: buildx_builder.filter(|name| !name.is_empty()),
+            concurrency: self
+                .build_concurrency
+                .and_then(|count| count.try_into().ok()),
+            uses_cache: self.cache_artifacts.unwrap_or(true),
+            cache_file: self.cache_file.clone(),
+            insecure_registries: [self.insecure_registry.clone(), settings.insecure_registries]
+                .concat(),
+            tests: false,
+            skip_tests: self.skip_tests,
+        })
+    }
+
+    async fn ask_cluster(
+        &self,
+        cluster: &Cluster,
+        checks_nodes: bool,
+        options: &mut Options,
+        reporter: &Reporter,
+    ) {
+        let has_no_repo = options.local_cluster.is_some()
+            && options.repo.repo.is_empty()
+            && self.names.default_repo.is_none();
+        let registry = async {
+            if has_no_repo {
+                build::advertised_registry(cluster).await
+            } else {
+                None
+            }
+        };
+        let nodes = async {
+            if checks_nodes {
+                Nodes::survey(cluster, options.loads).await
+            } else {
+                Nodes::default()
+            }
+        };
+        let (registry, nodes) = tokio::join!(registry, nodes);
+        options.nodes = nodes;
+        if let Some(registry) = registry {
+            reporter.notice(format!("Using the cluster's own registry, {registry}"));
+            (options.repo.repo, options.pushes_by_default) = (registry, true);
+        }
+    }
+}
+
+impl From<NameFlags> for BuildFlags {
+    fn from(names: NameFlags) -> Self {
+        Self {
+            names,
+            ..Self::default()
+        }
+    }
+}

@@ -2,6 +2,8 @@
 
 pub mod build;
 pub mod cluster;
+pub mod containers;
+pub mod images;
 pub mod observe;
 pub mod output;
 pub mod project;

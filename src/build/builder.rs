@@ -1,0 +1,373 @@
+//! The project's builds and tests, and what of them is still to do.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use futures::future::{join_all, try_join_all};
+
+use super::artifact::{self, Artifact};
+use super::builders::Job;
+use super::checks::Checks;
+use super::pass::Pass;
+use super::progress::{ArtifactProgress, CheckProgress};
+use super::store::{Cache, Engine, Stores};
+use super::tags::Tagger;
+use super::{Layout, LocalCluster, Options, Task, locked};
+use crate::config::Project;
+use crate::config::model::{Hooks, HostHook};
+use crate::error::{Error, Result};
+use crate::image::Images;
+use crate::report::Reporter;
+use crate::watch::Input;
+
+/// One pass is [`Self::build`]. A dev loop goes on like this:
+///
+/// 1. Watch [`Self::inputs`], and ask for them again after each `build`, even a failed one.
+/// 2. For a batch of changes, call [`Self::mark_tests_due`]. Sync each artifact that
+///    [`Self::affected`] names, or else [`Self::mark_due`] it.
+/// 3. While [`Self::is_due`], call `build`.
+/// 4. For a batch that comes during a `build`, drop that future if [`Self::is_outdated_by`] says so.
+///
+/// Dropping the future ends its programs. Work that was cancelled or that failed stays due, and
+/// what had finished is kept. Every method may be called while `build` runs.
+///
+/// With no artifacts, nothing here reads a file or needs Docker.
+pub struct Builder {
+    pub(super) artifacts: Vec<Artifact>,
+    pub(super) progress: Vec<Mutex<ArtifactProgress>>,
+    checks: Vec<(Checks, Mutex<CheckProgress>)>,
+    /// Each module's folder and `build.hooks`.
+    pub(super) modules: Vec<(PathBuf, Hooks<HostHook>)>,
+    pub(super) options: Options,
+    pub(super) engine: Engine,
+    pub(super) cache: Cache,
+    warned: Mutex<HashSet<String>>,
+    pub(super) reporter: Reporter,
+}
+
+impl Builder {
+    /// Everything starts out due.
+    pub fn new(project: &Project, mut options: Options, reporter: &Reporter) -> Result<Self> {
+        let builds = || project.modules.iter().map(|module| &module.config.build);
+        options
+            .insecure_registries
+            .extend(builds().flat_map(|build| build.insecure_registries.clone()));
+        let limits = builds().filter_map(|build| build.local.as_ref()?.concurrency);
+        options.concurrency = options
+            .concurrency
+            .or(limits.filter(|limit| *limit > 0).min());
+        let artifacts = artifact::collect(project, &options, reporter)?;
+        let checks = if options.tests {
+            Checks::all(project)
+        } else {
+            Vec::new()
+        };
+        let names = || {
+            builds()
+                .flat_map(|build| &build.artifacts)
+                .map(|artifact| &artifact.image)
+        };
+        if let Some(unknown) = checks
+            .iter()
+            .map(Checks::artifact)
+            .find(|tested| !project.partial && !names().any(|name| name == *tested))
+        {
+            reporter.warn(
+                Error::new(format!(
+                    "these tests never run: no artifact is named `{unknown}`"
+                ))
+                .at(&unknown.at)
+                .suggest(unknown, names()),
+            );
+        }
+        Ok(Self {
+            progress: artifacts.iter().map(|_| Mutex::default()).collect(),
+            artifacts,
+            checks: checks
+                .into_iter()
+                .map(|checks| (checks, Mutex::default()))
+                .collect(),
+            modules: project
+                .modules
+                .iter()
+                .map(|module| (module.dir.clone(), module.config.build.hooks.clone()))
+                .collect(),
+            engine: LocalCluster::engine(options.local_cluster.as_ref()),
+            cache: Cache::open(options.cache_file.as_deref(), reporter),
+            options,
+            warned: Mutex::default(),
+            reporter: reporter.clone(),
+        })
+    }
+
+    /// Builds and tests what is due, and gives the image of every artifact. The first failure
+    /// cancels the other builds.
+    pub async fn build(&self) -> Result<Images> {
+        if self
+            .progress
+            .iter()
+            .any(|progress| locked(progress).due.is_due())
+        {
+            Pass::new(self, &self.stores()).run().await?;
+        }
+        let built = |(artifact, progress): (&Artifact, _)| {
+            Some((
+                artifact.name.clone(),
+                locked::<ArtifactProgress>(progress)
+                    .built
+                    .as_ref()?
+                    .0
+                    .clone(),
+            ))
+        };
+        let images = self
+            .artifacts
+            .iter()
+            .zip(&self.progress)
+            .filter_map(built)
+            .collect();
+        self.test(&images).await?;
+        Ok(images)
+    }
+
+    /// Runs the tests that are due, of those images that are given.
+    pub async fn test(&self, images: &Images) -> Result<()> {
+        for (checks, progress) in self
+            .checks
+            .iter()
+            .filter(|(_, progress)| locked(progress).due.is_due())
+        {
+            let ticket = locked(progress).due.ticket();
+            if let Some(image) = images.get(checks.artifact()) {
+                let files = checks.files().await?;
+                locked(progress).watched.set(&files);
+                checks.run(image, &self.engine, &self.reporter).await?;
+            }
+            locked(progress).due.settle(ticket);
+        }
+        Ok(())
+    }
+
+    /// The name that each image would be built under. Nothing is built.
+    pub async fn tags(&self) -> Result<Images> {
+        let stores = self.stores();
+        let tagger = self.tagger();
+        let tags = try_join_all(
+            self.artifacts
+                .iter()
+                .map(|artifact| tagger.image(artifact, &stores)),
+        )
+        .await?;
+        Ok(self
+            .artifacts
+            .iter()
+            .map(|artifact| artifact.name.clone())
+            .zip(tags)
+            .collect())
+    }
+
+    /// The image that the cache holds for each artifact's present inputs, or else its tag.
+    /// Nothing is built, tagged or pushed.
+    pub async fn foresee(&self) -> Result<Images> {
+        Pass::new(self, &self.stores()).foresee().await
+    }
+
+    /// The same images, each with the digest that its registry has for it.
+    pub async fn pin(&self, images: &Images) -> Result<Images> {
+        let stores = &self.stores();
+        let pinned = images.iter().map(|(artifact, image)| async move {
+            let digest = stores.registries.digest(image).await.map_err(|error| {
+                error.hint("push it with `devloop build`, or pass --digest-source=tag")
+            })?;
+            Ok::<_, Error>((artifact.to_owned(), image.pinned(&digest)))
+        });
+        Ok(try_join_all(pinned).await?.into_iter().collect())
+    }
+
+    /// Puts images that were built earlier on the nodes of a local cluster.
+    pub async fn load(&self, images: &Images) -> Result<()> {
+        let Some(cluster) = &self.options.local_cluster else {
+            self.reporter
+                .notice("The cluster is not local, so no image is loaded into it");
+            return Ok(());
+        };
+        for (artifact, image) in images.iter().filter(|(_, image)| image.digest.is_none()) {
+            let task = Task::new("load", artifact, &self.reporter);
+            task.conclude("done", cluster.load(image, &self.engine, &task).await)?;
+        }
+        Ok(())
+    }
+
+    /// Finds the inputs without building, so that they can be watched during the first build.
+    /// Faults are left for `build` to report.
+    pub async fn scan(&self) {
+        let stores = &self.stores();
+        let artifacts =
+            self.artifacts
+                .iter()
+                .zip(&self.progress)
+                .map(|(artifact, progress)| async move {
+                    let job = Job::untagged(artifact, &self.options, stores);
+                    let files = job
+                        .plan()
+                        .await
+                        .map_or_else(|_| job.files_to_mend(), |plan| plan.files);
+                    locked(progress).watched.widen(files);
+                });
+        let checks = self.checks.iter().map(|(checks, progress)| async move {
+            let files = checks.files().await.unwrap_or_default();
+            locked(progress).watched.set(&files);
+        });
+        tokio::join!(join_all(artifacts), join_all(checks));
+    }
+
+    /// What the builds and tests read, as far as `scan` and `build` have found.
+    pub fn inputs(&self) -> Vec<Input> {
+        let of_artifacts = self
+            .progress
+            .iter()
+            .flat_map(|progress| locked(progress).watched.inputs.clone());
+        of_artifacts
+            .chain(
+                self.checks
+                    .iter()
+                    .flat_map(|(_, progress)| locked(progress).watched.inputs.clone()),
+            )
+            .collect()
+    }
+
+    pub fn is_due(&self) -> bool {
+        self.progress
+            .iter()
+            .any(|progress| locked(progress).due.is_due())
+            || self
+                .checks
+                .iter()
+                .any(|(_, progress)| locked(progress).due.is_due())
+    }
+
+    /// Each artifact that reads any of these paths, with those that it reads. Marks nothing.
+    pub fn affected(&self, changed: &BTreeSet<PathBuf>) -> Vec<(String, Vec<PathBuf>)> {
+        let each = self
+            .artifacts
+            .iter()
+            .zip(&self.progress)
+            .map(|(artifact, progress)| {
+                let progress = locked(progress);
+                (
+                    artifact.name.clone(),
+                    changed
+                        .iter()
+                        .filter(|path| progress.is_affected_by(path))
+                        .cloned()
+                        .collect::<Vec<_>>(),
+                )
+            });
+        each.filter(|(_, paths)| !paths.is_empty()).collect()
+    }
+
+    /// Those that require it follow by themselves if its image changes, and so do its tests.
+    pub fn mark_due(&self, artifact: &str) {
+        if let Some(index) = self.index_of(artifact) {
+            locked(&self.progress[index]).due.mark();
+        }
+    }
+
+    /// Marks the tests that read any of these paths, and says whether there were any.
+    pub fn mark_tests_due(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let mut any = false;
+        for mut progress in self.checks.iter().map(|(_, progress)| locked(progress)) {
+            if changed.iter().any(|path| progress.watched.covers(path)) {
+                progress.due.mark();
+                any = true;
+            }
+        }
+        any
+    }
+
+    /// For a rebuild on request: every builder runs again, whatever the cache holds.
+    pub fn mark_all_due(&self) {
+        for mut progress in self.progress.iter().map(locked) {
+            progress.due.mark();
+            progress.is_forced = true;
+        }
+    }
+
+    /// Whether a build that is running now began from an older state of any of these paths.
+    pub fn is_outdated_by(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let mut is_outdated = false;
+        for (artifact, progress) in self.artifacts.iter().zip(&self.progress) {
+            let mut progress = locked(progress);
+            for path in changed {
+                is_outdated |= progress.is_outdated_by(path, !artifact.recipe.is_docker());
+            }
+        }
+        is_outdated
+    }
+
+    /// Where the files are in the artifact's last good image.
+    pub async fn layout(&self, artifact: &str) -> Result<Layout> {
+        let not_built = || Error::new(format!("{artifact} has not been built"));
+        let index = self.index_of(artifact).ok_or_else(not_built)?;
+        let (known, built) = {
+            let progress = locked(&self.progress[index]);
+            (progress.layout.clone(), progress.built.clone())
+        };
+        if let Some(layout) = known {
+            return Ok(layout);
+        }
+        let (image, plan) = built.ok_or_else(not_built)?;
+        let described = self.stores().describe(&image.to_string()).await;
+        let (config, _) =
+            described.ok_or_else(|| Error::new(format!("cannot read the settings of {image}")))?;
+        let layout = Layout {
+            workdir: config.working_dir,
+            context: self.artifacts[index].context.clone(),
+            plan,
+        };
+        let mut progress = locked(&self.progress[index]);
+        if progress
+            .built
+            .as_ref()
+            .is_some_and(|(current, _)| *current == image)
+        {
+            progress.layout = Some(layout.clone());
+        }
+        Ok(layout)
+    }
+
+    /// Makes due what depends on an artifact's image.
+    pub(super) fn image_changed(&self, index: usize) {
+        let dependents = self
+            .artifacts
+            .iter()
+            .zip(&self.progress)
+            .filter(|(other, _)| {
+                other
+                    .requires
+                    .iter()
+                    .any(|(_, required)| *required == index)
+            });
+        dependents.for_each(|(_, progress)| locked(progress).due.mark());
+        let checks = self
+            .checks
+            .iter()
+            .filter(|(checks, _)| checks.artifact().as_str() == self.artifacts[index].name);
+        checks.for_each(|(_, progress)| locked(progress).due.mark());
+    }
+
+    pub(super) fn tagger(&self) -> Tagger<'_> {
+        Tagger::new(&self.artifacts, &self.options, &self.warned, &self.reporter)
+    }
+
+    fn stores(&self) -> Stores<'_> {
+        Stores::new(&self.engine, &self.cache, &self.options.insecure_registries)
+    }
+
+    fn index_of(&self, artifact: &str) -> Option<usize> {
+        self.artifacts
+            .iter()
+            .position(|known| known.name == artifact)
+    }
+}

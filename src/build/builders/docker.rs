@@ -1,0 +1,272 @@
+//! Builds a Dockerfile with BuildKit: the engine's own, or any buildx builder.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use super::docker_inputs::{self, DockerInputs};
+use super::{Job, Plan};
+use crate::build::store::Record;
+use crate::build::{Platform, Task};
+use crate::config::model::{self, BuildArgs, DockerBuild, DockerSecret};
+use crate::error::{Error, Result};
+use crate::image::Reference;
+use crate::program::Program;
+use crate::template::Vars;
+
+pub struct Docker {
+    settings: DockerBuild,
+    labels: BuildArgs,
+}
+
+impl Docker {
+    /// A Dockerfile that is meant for kaniko builds the same way.
+    pub fn of(written: &model::Artifact) -> Self {
+        let Some(kaniko) = written.kaniko.clone() else {
+            return Self {
+                settings: written.docker.clone().unwrap_or_default(),
+                labels: BuildArgs::new(),
+            };
+        };
+        let settings = DockerBuild {
+            dockerfile: kaniko.dockerfile,
+            target: kaniko.target,
+            build_args: kaniko.build_args,
+            ..DockerBuild::default()
+        };
+        Self {
+            settings,
+            labels: kaniko.label,
+        }
+    }
+
+    pub fn recipes(&self, job: &Job) -> Vec<PathBuf> {
+        docker_inputs::recipes(&self.settings.dockerfile, job).into()
+    }
+
+    pub async fn plan(&self, job: &Job<'_>) -> Result<Plan> {
+        let own_flags = job.expand_all(&self.settings.cli_flags)?;
+        let mut plan = self.inputs(&own_flags).plan(job).await?;
+        plan.settings["flags"] = json!([own_flags, self.flags(job)?]);
+        plan.settings["builder"] = json!([
+            job.options.buildx_builder,
+            job.artifact.local.use_buildkit.unwrap_or(true)
+        ]);
+        Ok(plan)
+    }
+
+    pub async fn build(&self, job: &Job<'_>, task: &Task) -> Result<Record> {
+        let (image, platforms) = (&job.image, &job.artifact.platforms[..]);
+        if job.artifact.push && job.options.buildx_builder.is_some() {
+            return self.build_into_registry(job, task).await;
+        }
+        if platforms.len() <= 1 {
+            return self.build_into_engine(job, image, platforms, task).await;
+        }
+        // An engine holds one platform under each name.
+        let mut parts = Vec::new();
+        for platform in platforms {
+            let part = image.with_tag(&Reference::tag_from(&format!(
+                "{}_{platform}",
+                image.tag_or_latest()
+            )))?;
+            self.build_into_engine(job, &part, std::slice::from_ref(platform), task)
+                .await?;
+            parts.push((platform, job.stores.push(&part, task).await?));
+        }
+        Ok(Record {
+            id: None,
+            digest: Some(job.stores.registries.join(image, &parts).await?),
+        })
+    }
+
+    async fn build_into_engine(
+        &self,
+        job: &Job<'_>,
+        image: &Reference,
+        platforms: &[Platform],
+        task: &Task,
+    ) -> Result<Record> {
+        let engine = job.stores.engine;
+        let wants_buildkit = job.artifact.local.use_buildkit.unwrap_or_else(|| {
+            std::env::var_os("DOCKER_BUILDKIT").is_none_or(|value| value != "0")
+        });
+        let program = match &job.options.buildx_builder {
+            Some(name) => engine.buildx_builder(name).await?.arg("--load"),
+            None => engine.own_builder(wants_buildkit, task).await,
+        };
+        task.hold(self.with_arguments(program, job, image, platforms)?)
+            .await?;
+        job.in_engine(&image.to_string()).await
+    }
+
+    async fn build_into_registry(&self, job: &Job<'_>, task: &Task) -> Result<Record> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join("metadata.json");
+        let builder = job
+            .stores
+            .engine
+            .buildx_builder(job.options.buildx_builder.as_deref().unwrap_or_default())
+            .await?;
+        let program = builder.args(["--push", "--metadata-file"]).arg(&file);
+        task.hold(self.with_arguments(program, job, &job.image, &job.artifact.platforms)?)
+            .await?;
+        let metadata: Value =
+            serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default();
+        // Older engines give the image's id here, which no registry knows.
+        match metadata["containerimage.digest"].as_str() {
+            Some(digest)
+                if job
+                    .stores
+                    .registries
+                    .digest(&job.image.pinned(digest))
+                    .await
+                    .is_ok() =>
+            {
+                Ok(Record {
+                    id: None,
+                    digest: Some(digest.to_owned()),
+                })
+            }
+            _ => job.in_registry().await,
+        }
+    }
+
+    fn with_arguments(
+        &self,
+        program: Program,
+        job: &Job,
+        image: &Reference,
+        platforms: &[Platform],
+    ) -> Result<Program> {
+        let own_flags = job.expand_all(&self.settings.cli_flags)?;
+        let inputs = self.inputs(&own_flags);
+        let arguments = inputs.arguments(&inputs.read(job)?, job)?.into_iter().map(
+            |(name, value)| match value {
+                Some(value) => format!("--build-arg={name}={value}"),
+                None => format!("--build-arg={name}"),
+            },
+        );
+        let mut cache_sources = job.expand_all(&self.settings.cache_from)?;
+        for source in cache_sources
+            .iter_mut()
+            .filter(|source| **source == job.artifact.name)
+        {
+            *source = job.image.to_string();
+        }
+        Ok(program
+            .dir(&job.options.working_dir)
+            .arg("--file")
+            .arg(docker_inputs::locate(&self.settings.dockerfile, job))
+            .arg(format!("--tag={image}"))
+            .args(
+                (!platforms.is_empty())
+                    .then(|| format!("--platform={}", Platform::list(platforms))),
+            )
+            .args(arguments)
+            .args(
+                cache_sources
+                    .iter()
+                    .map(|source| format!("--cache-from={source}")),
+            )
+            .args(&own_flags)
+            .args(self.flags(job)?)
+            .arg(&job.artifact.context))
+    }
+
+    fn inputs<'a>(&'a self, flags: &'a [String]) -> DockerInputs<'a> {
+        let DockerBuild {
+            dockerfile,
+            build_args,
+            target,
+            pull_parent,
+            ..
+        } = &self.settings;
+        DockerInputs {
+            dockerfile,
+            arguments: build_args,
+            target: target.as_deref(),
+            flags,
+            pulls: *pull_parent,
+        }
+    }
+
+    fn flags(&self, job: &Job) -> Result<Vec<String>> {
+        let settings = &self.settings;
+        let mut flags = Vec::from_iter(
+            settings
+                .add_host
+                .iter()
+                .map(|host| format!("--add-host={host}")),
+        );
+        flags.extend(
+            settings
+                .target
+                .iter()
+                .map(|target| format!("--target={target}")),
+        );
+        flags.extend(
+            settings
+                .network
+                .iter()
+                .map(|network| {
+                    Ok(format!(
+                        "--network={}",
+                        network.expand(&Vars::new())?.to_lowercase()
+                    ))
+                })
+                .collect::<Result<Vec<_>>>()?,
+        );
+        flags.extend(settings.ssh.iter().map(|ssh| format!("--ssh={ssh}")));
+        let switches = [
+            (settings.no_cache, "--no-cache"),
+            (settings.squash, "--squash"),
+            (settings.pull_parent, "--pull"),
+        ];
+        flags.extend(
+            switches
+                .iter()
+                .filter(|(is_on, _)| *is_on)
+                .map(|(_, flag)| (*flag).to_owned()),
+        );
+        for secret in &settings.secrets {
+            flags.push(secret_flag(secret)?);
+        }
+        for (name, value) in &self.labels {
+            let value = value
+                .as_ref()
+                .map(|value| value.expand(&job.variables()))
+                .transpose()?;
+            flags.push(format!("--label={name}={}", value.unwrap_or_default()));
+        }
+        Ok(flags)
+    }
+}
+
+fn secret_flag(secret: &DockerSecret) -> Result<String> {
+    let mut fields = vec![format!("id={}", secret.id)];
+    if let Some(written) = &secret.src {
+        let at_home = written.strip_prefix("~/").map(|rest| {
+            let home = std::env::home_dir()
+                .ok_or_else(|| Error::new("the home folder is not known").at(&written.at));
+            home.map(|home| home.join(rest).to_string_lossy().into_owned())
+        });
+        fields.push(format!(
+            "src={}",
+            at_home.transpose()?.as_deref().unwrap_or(written)
+        ));
+    }
+    fields.extend(secret.env.iter().map(|name| format!("env={name}")));
+    // The value is a line of CSV.
+    let quoted = |field: String| {
+        if field.contains([',', '"']) {
+            format!("\"{}\"", field.replace('"', "\"\""))
+        } else {
+            field
+        }
+    };
+    Ok(format!(
+        "--secret={}",
+        Vec::from_iter(fields.into_iter().map(quoted)).join(",")
+    ))
+}

@@ -1,0 +1,224 @@
+//! The programs that make images. Each says what a build reads, and then runs it.
+
+mod bazel;
+mod buildpacks;
+mod custom;
+mod docker;
+mod docker_inputs;
+mod jib;
+mod ko;
+
+use std::path::PathBuf;
+
+pub use custom::listed_by_command;
+use serde_json::Value;
+
+use super::artifact::Artifact;
+use super::dockerfile::Source;
+use super::files::FileSet;
+use super::store::{Record, Stores};
+use super::{Options, Task};
+use crate::config::model::{self, BazelBuild, BuildpacksBuild, CustomBuild, KoBuild, Text};
+use crate::error::{Error, Result};
+use crate::image::Reference;
+use crate::location::shown;
+use crate::template::Vars;
+
+pub enum Recipe {
+    Docker(Box<docker::Docker>),
+    Custom(CustomBuild),
+    Ko(KoBuild),
+    Jib(jib::Jib),
+    Buildpacks(BuildpacksBuild),
+    Bazel(BazelBuild),
+}
+
+impl Recipe {
+    pub fn of(written: &model::Artifact) -> Self {
+        (written.custom.clone().map(Self::Custom))
+            .or_else(|| written.ko.clone().map(Self::Ko))
+            .or_else(|| written.jib.clone().map(jib::Jib::new).map(Self::Jib))
+            .or_else(|| written.buildpacks.clone().map(Self::Buildpacks))
+            .or_else(|| written.bazel.clone().map(Self::Bazel))
+            .unwrap_or_else(|| Self::Docker(Box::new(docker::Docker::of(written))))
+    }
+
+    /// Other builders run on this machine, and may write among their own inputs.
+    pub fn is_docker(&self) -> bool {
+        matches!(self, Self::Docker(_))
+    }
+
+    /// Two builds in one folder would write over each other's output.
+    pub fn needs_context_to_itself(&self) -> bool {
+        matches!(self, Self::Jib(_) | Self::Bazel(_))
+    }
+}
+
+/// All that one build depends on.
+#[derive(Default)]
+pub struct Plan {
+    pub files: FileSet,
+    /// Whatever is no file and can change the image.
+    pub settings: Value,
+    /// Those of the files that say how to build.
+    pub recipes: Vec<PathBuf>,
+    pub in_image: Vec<Source>,
+    /// What Skaffold's `inputDigest` covers.
+    pub counted_in_tag: FileSet,
+    /// As the config spells it.
+    pub dockerfile: Option<String>,
+}
+
+impl Plan {
+    fn of(files: FileSet, settings: Value) -> Self {
+        Self {
+            counted_in_tag: files.clone(),
+            files,
+            settings,
+            ..Self::default()
+        }
+    }
+}
+
+/// One artifact, to be built under one name.
+pub struct Job<'a> {
+    pub artifact: &'a Artifact,
+    pub options: &'a Options,
+    pub stores: &'a Stores<'a>,
+    pub image: Reference,
+    /// Each alias with its image. Empty before anything is built.
+    pub required: Vec<(&'a str, Reference)>,
+}
+
+impl<'a> Job<'a> {
+    /// Enough to plan with, before tags and required images are known.
+    pub fn untagged(artifact: &'a Artifact, options: &'a Options, stores: &'a Stores<'a>) -> Self {
+        Self {
+            artifact,
+            options,
+            stores,
+            image: artifact.reference.clone(),
+            required: Vec::new(),
+        }
+    }
+
+    pub async fn plan(&self) -> Result<Plan> {
+        let context = &self.artifact.context;
+        if !context.is_dir() {
+            let message = format!(
+                "the context of {}, {}, is not a folder",
+                self.artifact.name,
+                shown(context).display()
+            );
+            return Err(Error::new(message).at(&self.artifact.at));
+        }
+        match &self.artifact.recipe {
+            Recipe::Docker(docker) => docker.plan(self).await,
+            Recipe::Custom(custom) => custom::plan(custom, self).await,
+            Recipe::Ko(ko) => ko::plan(ko, self),
+            Recipe::Jib(jib) => jib.plan(self).await,
+            Recipe::Buildpacks(pack) => buildpacks::plan(pack, self),
+            Recipe::Bazel(bazel) => bazel::plan(bazel, self).await,
+        }
+    }
+
+    /// The files in which a user would mend a plan that fails.
+    pub fn files_to_mend(&self) -> FileSet {
+        match &self.artifact.recipe {
+            Recipe::Docker(docker) => FileSet {
+                files: docker.recipes(self),
+                trees: Vec::new(),
+            },
+            _ => FileSet::named([self.artifact.context.clone()], &[]),
+        }
+    }
+
+    /// Leaves the image in the engine or in its registry, and says which.
+    pub async fn build(&self, task: &Task) -> Result<Record> {
+        match &self.artifact.recipe {
+            Recipe::Docker(docker) => docker.build(self, task).await,
+            Recipe::Custom(custom) => custom::build(custom, self, task).await,
+            Recipe::Ko(ko) => ko::build(ko, self, task).await,
+            Recipe::Jib(jib) => jib.build(self, task).await,
+            Recipe::Buildpacks(pack) => buildpacks::build(pack, self, task).await,
+            Recipe::Bazel(bazel) => bazel::build(bazel, self, task).await,
+        }
+    }
+
+    /// What templates in a builder's settings may use.
+    fn variables(&self) -> Vars {
+        let (repo, name) = self
+            .image
+            .name
+            .rsplit_once('/')
+            .unwrap_or(("", &self.image.name));
+        let pairs = [
+            ("IMAGE_REPO", repo),
+            ("IMAGE_NAME", name),
+            ("IMAGE_TAG", self.image.tag_or_latest()),
+        ];
+        pairs
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .into()
+    }
+
+    fn expand_all(&self, templates: &[Text]) -> Result<Vec<String>> {
+        let variables = self.variables();
+        templates
+            .iter()
+            .map(|text| text.expand(&variables))
+            .collect()
+    }
+
+    fn required_as(&self, alias: &str) -> Option<&Reference> {
+        self.required
+            .iter()
+            .find(|(own, _)| *own == alias)
+            .map(|(_, image)| image)
+    }
+
+    /// A base image from the config, which may be the alias of a required artifact.
+    fn base(&self, written: &str) -> String {
+        self.required_as(written)
+            .map_or_else(|| written.to_owned(), Reference::to_string)
+    }
+
+    async fn in_engine(&self, image: &str) -> Result<Record> {
+        let found = self.stores.engine.inspect(image).await?;
+        let found = found.ok_or_else(|| {
+            Error::new(format!(
+                "the build ended well, but Docker has no image {image}"
+            ))
+        })?;
+        Ok(Record {
+            id: Some(found.id),
+            digest: None,
+        })
+    }
+
+    async fn in_registry(&self) -> Result<Record> {
+        Ok(Record {
+            id: None,
+            digest: Some(self.stores.registries.digest(&self.image).await?),
+        })
+    }
+
+    /// For builders that push by themselves.
+    async fn where_it_was_sent(&self) -> Result<Record> {
+        if self.artifact.push {
+            self.in_registry().await
+        } else {
+            self.in_engine(&self.image.to_string()).await
+        }
+    }
+
+    fn refuse_many_platforms(&self, builder: &str) -> Result<()> {
+        if self.artifact.platforms.len() <= 1 {
+            return Ok(());
+        }
+        Err(
+            Error::new(format!("{builder} builds for one platform at a time"))
+                .hint("name one with --platform, or in the artifact's `platforms`"),
+        )
+    }
+}

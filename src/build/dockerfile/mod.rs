@@ -1,0 +1,301 @@
+//! Works out which files of the context a Dockerfile reads, and where they land in the image.
+//!
+//! Judging the file is left to the builder. Whatever is unclear here widens the answer, up to the
+//! whole context: a needless rebuild costs seconds, and a missed input ships old code.
+
+mod expand;
+mod stage;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeSet, HashMap};
+
+pub use expand::{UNKNOWN, Variables};
+use stage::{Scope, Stage};
+use syntax::{Instruction, Syntax, words};
+
+use super::files::{Dialect, Pattern, clean};
+use super::image_config::ImageConfig;
+
+/// The builder sets these for each platform.
+const PLATFORM_ARGUMENTS: [&str; 9] = [
+    "BUILDPLATFORM",
+    "BUILDOS",
+    "BUILDARCH",
+    "BUILDVARIANT",
+    "TARGETPLATFORM",
+    "TARGETOS",
+    "TARGETARCH",
+    "TARGETVARIANT",
+    "TARGETSTAGE",
+];
+
+/// A path or pattern in the context. The empty one is the whole context.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Source {
+    pub pattern: String,
+    /// `**` in the pattern crosses folders.
+    pub any_depth: bool,
+    pub is_mount: bool,
+    /// `None` unless the files land there just as they are.
+    pub destination: Option<Destination>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Destination {
+    pub path: String,
+    pub is_folder: bool,
+}
+
+impl Source {
+    /// A malformed pattern is left to the builder to refuse, and stands for the whole context.
+    pub fn to_pattern(&self) -> Pattern {
+        let dialect = if self.any_depth {
+            Dialect::Ignore
+        } else {
+            Dialect::Copy
+        };
+        Pattern::new(&self.pattern, dialect).unwrap_or_else(|_| Pattern::literal(""))
+    }
+
+    /// A path with an unknown part stands for the folder above that part.
+    fn at(path: &str) -> Self {
+        let known = match path.split_once(UNKNOWN) {
+            Some((before, _)) => before.rsplit_once('/').map_or("", |(folder, _)| folder),
+            None => path,
+        };
+        Self {
+            pattern: clean(known),
+            ..Self::default()
+        }
+    }
+}
+
+/// What one build of a Dockerfile reads.
+#[derive(Debug, Default)]
+pub struct Reading {
+    /// By the target and every stage that it needs.
+    pub sources: Vec<Source>,
+    /// Those that end up in the image itself, in order.
+    pub in_image: Vec<Source>,
+    /// By `COPY` and `ADD` in any stage, needed or not.
+    pub copied_anywhere: Vec<Source>,
+    /// The images that the needed stages start from or copy from.
+    pub images: BTreeSet<String>,
+}
+
+pub struct Dockerfile(Syntax);
+
+/// A stage as written.
+struct Section<'a> {
+    base: String,
+    name: Option<String>,
+    body: &'a [Instruction],
+}
+
+impl Dockerfile {
+    pub fn parse(text: &str) -> Self {
+        Self(syntax::parse(text).unwrap_or(Syntax {
+            escape: '\\',
+            instructions: Vec::new(),
+        }))
+    }
+
+    pub fn declares(&self, argument: &str) -> bool {
+        let declarations = self
+            .0
+            .instructions
+            .iter()
+            .filter(|instruction| instruction.keyword == "ARG");
+        declarations
+            .flat_map(|instruction| words(&instruction.rest, self.0.escape))
+            .any(|word| word.split('=').next() == Some(argument))
+    }
+
+    /// The images that stages start from. Their configs can add inputs, with `ONBUILD` and `ENV`.
+    pub fn bases(&self, arguments: &Variables) -> BTreeSet<String> {
+        let sections = self.sections(&self.scope(arguments));
+        let outside = sections
+            .iter()
+            .enumerate()
+            .filter(|(index, section)| position(&sections[..*index], &section.base).is_none());
+        outside
+            .map(|(_, section)| section.base.clone())
+            .filter(|base| is_image(base))
+            .collect()
+    }
+
+    /// A base that is missing from `bases` could read anything.
+    pub fn read(
+        &self,
+        arguments: &Variables,
+        target: Option<&str>,
+        bases: &HashMap<String, ImageConfig>,
+    ) -> Reading {
+        let scope = self.scope(arguments);
+        let sections = self.sections(&scope);
+        let parents: Vec<_> = sections
+            .iter()
+            .enumerate()
+            .map(|(index, section)| position(&sections[..index], &section.base))
+            .collect();
+        let mut stages: Vec<Stage> = Vec::new();
+        for (section, parent) in sections.iter().zip(&parents) {
+            let (mut stage, triggers) =
+                begin(parent.map(|parent| &stages[parent]), &section.base, bases);
+            let triggers: Vec<_> = triggers
+                .iter()
+                .map(|line| Instruction::parse(line, scope.escape))
+                .collect();
+            triggers
+                .iter()
+                .chain(section.body)
+                .for_each(|instruction| stage.follow(instruction, &scope));
+            stages.push(stage);
+        }
+        let Some(target) = target.map_or(sections.len().checked_sub(1), |name| {
+            position(&sections, name)
+        }) else {
+            return Reading {
+                sources: vec![Source::default()],
+                ..Reading::default()
+            };
+        };
+        let (needed, images) = needed(target, &sections, &stages, &parents);
+        let lineage = std::iter::successors(Some(target), |index| parents[*index]).collect();
+        let sources_of = |indexes: BTreeSet<usize>| {
+            indexes
+                .into_iter()
+                .flat_map(|index| stages[index].sources.clone())
+        };
+        Reading {
+            sources: sources_of(needed).collect(),
+            in_image: sources_of(lineage)
+                .filter(|source| !source.is_mount)
+                .collect(),
+            copied_anywhere: sources_of((0..stages.len()).collect())
+                .filter(|source| !source.is_mount)
+                .collect(),
+            images,
+        }
+    }
+
+    fn scope<'a>(&self, given: &'a Variables) -> Scope<'a> {
+        let global = PLATFORM_ARGUMENTS
+            .map(|name| (name.to_owned(), UNKNOWN.to_string()))
+            .into();
+        let mut scope = Scope {
+            escape: self.0.escape,
+            given,
+            global,
+        };
+        for instruction in self
+            .0
+            .instructions
+            .iter()
+            .take_while(|instruction| instruction.keyword == "ARG")
+        {
+            for word in words(&instruction.rest, scope.escape) {
+                let argument = scope.argument(word, &scope.global);
+                scope.global.extend(argument);
+            }
+        }
+        scope
+    }
+
+    fn sections(&self, scope: &Scope) -> Vec<Section<'_>> {
+        let chunks = self
+            .0
+            .instructions
+            .chunk_by(|_, next| next.keyword != "FROM");
+        let stages = chunks
+            .filter_map(<[_]>::split_first)
+            .filter(|(first, _)| first.keyword == "FROM");
+        let section = stages.map(|(from, body)| {
+            let mut words = from.rest.split_whitespace();
+            let base = scope.expand(words.next().unwrap_or_default(), &scope.global);
+            Section {
+                base,
+                name: words.nth(1).map(str::to_owned),
+                body,
+            }
+        });
+        section.collect()
+    }
+}
+
+/// A stage as its base leaves it, and the `ONBUILD` lines that it must run first.
+fn begin(
+    parent: Option<&Stage>,
+    base: &str,
+    bases: &HashMap<String, ImageConfig>,
+) -> (Stage, Vec<String>) {
+    let mut stage = Stage::default();
+    let triggers = if let Some(parent) = parent {
+        (stage.variables, stage.environment) =
+            (parent.variables.clone(), parent.environment.clone());
+        stage.workdir.clone_from(&parent.workdir);
+        parent.triggers.clone()
+    } else if let Some(config) = bases.get(base) {
+        let pairs = config.env.iter().filter_map(|entry| entry.split_once('='));
+        stage.environment = pairs
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        stage.variables.clone_from(&stage.environment);
+        stage.workdir.clone_from(&config.working_dir);
+        config.on_build.clone()
+    } else {
+        if base != "scratch" {
+            stage.sources.push(Source {
+                is_mount: true,
+                ..Source::default()
+            });
+            stage.workdir = UNKNOWN.to_string();
+        }
+        Vec::new()
+    };
+    (stage, triggers)
+}
+
+/// The stages and the images that `target` is made from.
+fn needed(
+    target: usize,
+    sections: &[Section],
+    stages: &[Stage],
+    parents: &[Option<usize>],
+) -> (BTreeSet<usize>, BTreeSet<String>) {
+    let (mut needed, mut images, mut pending) = (BTreeSet::new(), BTreeSet::new(), vec![target]);
+    while let Some(index) = pending.pop() {
+        if !needed.insert(index) {
+            continue;
+        }
+        let numbered = |name: &str| name.parse().ok().filter(|number| *number < stages.len());
+        let borrowed = stages[index]
+            .borrows
+            .iter()
+            .map(|name| (name, numbered(name).or_else(|| position(sections, name))));
+        for (name, stage) in borrowed.chain([(&sections[index].base, parents[index])]) {
+            match stage {
+                Some(stage) => pending.push(stage),
+                None if is_image(name) => drop(images.insert(name.clone())),
+                None if name.contains(UNKNOWN) => pending.extend(0..index),
+                None => {}
+            }
+        }
+    }
+    (needed, images)
+}
+
+fn position(sections: &[Section], name: &str) -> Option<usize> {
+    sections.iter().rposition(|section| {
+        section
+            .name
+            .as_ref()
+            .is_some_and(|own| own.eq_ignore_ascii_case(name))
+    })
+}
+
+fn is_image(name: &str) -> bool {
+    !(name.is_empty() || name == "scratch" || name.contains(UNKNOWN))
+}

@@ -1,0 +1,42 @@
+//! What the command line and the cluster decide about a build.
+
+use std::path::PathBuf;
+
+use super::{LocalCluster, Nodes, Platform};
+use crate::hooks::HookEnv;
+use crate::image::DefaultRepo;
+
+#[derive(Default)]
+pub struct Options {
+    /// The subcommand, which a Dockerfile gets as `SKAFFOLD_RUN_MODE`.
+    pub command: String,
+    pub working_dir: PathBuf,
+    /// Only the artifacts whose names contain one of these, and those that they require.
+    pub only: Vec<String>,
+    /// Replaces every tag policy.
+    pub tag: Option<String>,
+    pub repo: DefaultRepo,
+    /// Overrides the config.
+    pub push: Option<bool>,
+    /// For modules that do not say.
+    pub pushes_by_default: bool,
+    pub local_cluster: Option<LocalCluster>,
+    /// Images that are not pushed go into the local cluster's nodes.
+    pub loads: bool,
+    pub nodes: Nodes,
+    /// Overrides each module's `build.platforms`.
+    pub platforms: Vec<Platform>,
+    pub one_platform: bool,
+    /// A buildx builder to use in place of the engine's own.
+    pub buildx_builder: Option<String>,
+    /// Overrides the config; 0 is no limit.
+    pub concurrency: Option<usize>,
+    pub uses_cache: bool,
+    pub cache_file: Option<PathBuf>,
+    pub insecure_registries: Vec<String>,
+    /// The project's `test` section runs after each build.
+    pub tests: bool,
+    /// Passed on to builders that run tests of their own.
+    pub skip_tests: bool,
+    pub hook_env: HookEnv,
+}

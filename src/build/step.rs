@@ -1,0 +1,402 @@
+//! One artifact's part of a pass: reuse an image or build one, then send it where it will run.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use super::builders::{Job, Plan};
+use super::files::{Snapshot, is_git_data};
+use super::pass::Pass;
+use super::progress::ArtifactProgress;
+use super::store::Record;
+use super::{Platform, Task, blocking, locked};
+use crate::error::{Error, Result};
+use crate::hooks::HookEnv;
+use crate::image::Reference;
+use crate::location::shown;
+
+pub struct Step<'a> {
+    pass: &'a Pass<'a>,
+    progress: &'a Mutex<ArtifactProgress>,
+    job: Job<'a>,
+    task: Task,
+}
+
+/// All that feeds a build, at one moment.
+struct Survey {
+    plan: Arc<Plan>,
+    snapshot: Arc<Snapshot>,
+    /// The same only if all of that is.
+    key: String,
+}
+
+impl<'a> Step<'a> {
+    pub fn new(pass: &'a Pass<'a>, index: usize, job: Job<'a>) -> Self {
+        let task = Task::new("build", &job.artifact.name, &pass.builder.reporter);
+        Self {
+            pass,
+            progress: &pass.builder.progress[index],
+            job,
+            task,
+        }
+    }
+
+    /// Gives the name to deploy. `last` is that of the pass before.
+    pub async fn run(self, last: Option<&Reference>) -> Result<(Reference, Arc<Plan>)> {
+        let outcome = self.obtain(last).await;
+        match &outcome {
+            Ok((.., true)) => self.task.finish(
+                true,
+                format!("{} in {:.1}s", self.job.image, self.task.seconds()),
+            ),
+            Ok((.., false)) => self
+                .task
+                .finish(true, format!("{} (cached)", self.job.image)),
+            Err(_) => self.task.finish(false, "failed"),
+        }
+        let artifact = self.job.artifact;
+        outcome
+            .map(|(image, plan, _)| (image, plan))
+            .map_err(|error| error.about(format!("cannot build {}", artifact.name)))
+    }
+
+    /// The name that `run` would give if the cache is right.
+    pub async fn foresee(self) -> Option<Reference> {
+        let key = self.survey().await.ok()?.key;
+        self.deployed_name(&self.job.stores.cache.image(&key)?)
+    }
+
+    /// Also says whether a builder ran.
+    async fn obtain(&self, last: Option<&Reference>) -> Result<(Reference, Arc<Plan>, bool)> {
+        let Job {
+            artifact,
+            options,
+            stores,
+            ..
+        } = &self.job;
+        let survey = self.survey().await?;
+        let may_reuse = options.uses_cache && !locked(self.progress).is_forced;
+        let mut reused = if may_reuse {
+            self.reuse(&survey.key).await
+        } else {
+            None
+        };
+        if reused.is_none() && may_reuse && last.is_none() && artifact.local.try_import_missing {
+            reused = self.import().await;
+        }
+        let (record, plan, was_built) = match reused {
+            Some(record) => (record, survey.plan, false),
+            None => {
+                let (record, plan) = self.build(survey).await?;
+                (record, plan, true)
+            }
+        };
+        let image = self
+            .deployed_name(&record)
+            .ok_or_else(|| Error::new("the builder gave no image"))?;
+        let needs_loading = options.loads
+            && !artifact.push
+            && last.map_or_else(|| !options.nodes.all_have(&image), |last| *last != image);
+        if let Some(cluster) = options.local_cluster.as_ref().filter(|_| needs_loading) {
+            cluster.load(&image, stores.engine, &self.task).await?;
+        }
+        Ok((image, plan, was_built))
+    }
+
+    async fn reuse(&self, key: &str) -> Option<Record> {
+        let cache = self.job.stores.cache;
+        let known = cache.image(key)?;
+        let is_in_registry = match known.digest.as_ref().filter(|_| self.job.artifact.push) {
+            Some(digest) => self
+                .job
+                .stores
+                .registries
+                .tag(&self.job.image, digest)
+                .await
+                .is_ok(),
+            None => false,
+        };
+        if is_in_registry {
+            return Some(known);
+        }
+        let published = self
+            .publish(Record {
+                digest: None,
+                ..known.clone()
+            })
+            .await
+            .inspect_err(|error| tracing::info!("{error}"))
+            .ok()?;
+        if published.digest.is_some() && published != known {
+            cache.keep_image(key.to_owned(), published.clone());
+        }
+        Some(published)
+    }
+
+    /// An image that has the wanted tag already. Nothing shows what it was made from, so it is not cached.
+    async fn import(&self) -> Option<Record> {
+        let Job {
+            artifact,
+            stores,
+            image,
+            ..
+        } = &self.job;
+        if image.tag_or_latest().ends_with("-dirty") {
+            return None;
+        }
+        if artifact.push {
+            return Some(Record {
+                id: None,
+                digest: Some(stores.registries.digest(image).await.ok()?),
+            });
+        }
+        let id = stores.engine.ensure(&image.to_string()).await.ok()?.id;
+        self.publish(Record {
+            id: Some(id),
+            digest: None,
+        })
+        .await
+        .ok()
+    }
+
+    async fn build(&self, first: Survey) -> Result<(Record, Arc<Plan>)> {
+        let Job {
+            artifact,
+            options,
+            stores,
+            ..
+        } = &self.job;
+        let builder = self.pass.builder;
+        let (module_dir, module_hooks) = &builder.modules[artifact.module];
+        let _turn = self.pass.turn(artifact.module).await?;
+        let shared = if artifact.recipe.needs_context_to_itself() {
+            artifact.context.to_string_lossy()
+        } else {
+            self.job.image.name.as_str().into()
+        };
+        let _lock = stores
+            .cache
+            .lock(&shared, || self.task.progress("waiting for another build"))
+            .await;
+        self.task.progress("building");
+        let hooks = self.hook_env();
+        hooks
+            .run_all(&artifact.hooks.before, module_dir, &builder.reporter)
+            .await?;
+        let has_hooks = !(artifact.hooks.before.is_empty() && module_hooks.before.is_empty());
+        let survey = if has_hooks || self.task.seconds() > FRESH_SECONDS {
+            self.survey().await?
+        } else {
+            first
+        };
+
+        locked(self.progress).building_from = Some(survey.snapshot.clone());
+        let built = self.job.build(&self.task).await?;
+        let may_cache = self.was_left_alone(&survey).await? && options.uses_cache;
+        let record = self.publish(built).await?;
+        locked(self.progress).building_from = None;
+        hooks
+            .run_all(&artifact.hooks.after, module_dir, &builder.reporter)
+            .await?;
+        if may_cache {
+            stores.cache.keep_image(survey.key, record.clone());
+        }
+        Ok((record, survey.plan))
+    }
+
+    /// Tags an image that is in the engine, and pushes it if it is to be pushed.
+    async fn publish(&self, record: Record) -> Result<Record> {
+        let Job {
+            artifact,
+            stores,
+            image,
+            ..
+        } = &self.job;
+        if record.digest.is_some() {
+            return Ok(record);
+        }
+        let local = match &record.id {
+            Some(id) => stores.engine.inspect(id).await?,
+            None => None,
+        };
+        let local = local.ok_or_else(|| Error::new(format!("Docker no longer has {image}")))?;
+        stores.engine.tag(&local, image).await?;
+        if artifact.push {
+            return Ok(Record {
+                digest: Some(stores.push(image, &self.task).await?),
+                ..record
+            });
+        }
+        if let Some(by_id) = self.deployed_name(&record) {
+            stores.engine.tag(&local, &by_id).await?;
+        }
+        Ok(record)
+    }
+
+    /// Names the content, so that pods roll exactly when it changes.
+    fn deployed_name(&self, record: &Record) -> Option<Reference> {
+        if self.job.artifact.push {
+            return Some(self.job.image.pinned(record.digest.as_ref()?));
+        }
+        self.job
+            .image
+            .with_tag(record.id.as_ref()?.trim_start_matches("sha256:"))
+            .ok()
+    }
+
+    async fn survey(&self) -> Result<Survey> {
+        let outcome = self.try_survey().await;
+        match &outcome {
+            Ok(survey) => locked(self.progress).watched.set(&survey.snapshot.files),
+            Err(_) => locked(self.progress)
+                .watched
+                .widen(self.job.files_to_mend()),
+        }
+        outcome
+    }
+
+    async fn try_survey(&self) -> Result<Survey> {
+        let (artifact, cache) = (self.job.artifact, self.job.stores.cache);
+        let plan = Arc::new(self.job.plan().await?);
+        let owner = format!("{}\0{}", artifact.context.display(), artifact.name);
+        let mut hashes = locked(self.progress)
+            .hashes
+            .take()
+            .unwrap_or_else(|| cache.hashes(&owner));
+        let (planned, context, is_docker) = (
+            plan.clone(),
+            artifact.context.clone(),
+            artifact.recipe.is_docker(),
+        );
+        let (snapshot, digest, mut hashes) = blocking(move || {
+            let mut snapshot = Snapshot::take(&planned.files)?;
+            let mut digest = snapshot.digest(&context, &mut hashes)?;
+            let disguised = std::mem::take(&mut hashes.disguised);
+            if is_docker && !disguised.is_empty() {
+                disguised.iter().try_for_each(|file| touch(file))?;
+                snapshot = Snapshot::take(&planned.files)?;
+                digest = snapshot.digest(&context, &mut hashes)?;
+            }
+            Ok((snapshot, digest, hashes))
+        })
+        .await?;
+        if std::mem::take(&mut hashes.is_unsaved) {
+            cache.keep_hashes(&owner, &hashes);
+        }
+        locked(self.progress).hashes = Some(hashes);
+        Ok(Survey {
+            key: self.key(&plan, &digest).await,
+            plan,
+            snapshot: Arc::new(snapshot),
+        })
+    }
+
+    async fn key(&self, plan: &Plan, files: &str) -> String {
+        let Job {
+            artifact,
+            stores,
+            required,
+            ..
+        } = &self.job;
+        let required: Vec<_> = required
+            .iter()
+            .map(|(alias, image)| (alias, image.digest.as_ref().or(image.tag.as_ref())))
+            .collect();
+        let is_native =
+            artifact.platforms == [Platform::native()] && stores.engine.is_on_this_machine().await;
+        let platforms = if is_native {
+            &[][..]
+        } else {
+            &artifact.platforms
+        };
+        // Only Docker is sure to read nothing but what is listed, and so to do the same in any folder.
+        let place = (!artifact.recipe.is_docker()).then(|| artifact.context.to_string_lossy());
+        hex::encode(Sha256::digest(
+            json!([
+                artifact.name,
+                place,
+                files,
+                plan.settings,
+                platforms,
+                required,
+                artifact.hooks
+            ])
+            .to_string(),
+        ))
+    }
+
+    /// If an input was written to during the build, the image may hold either version of it.
+    async fn was_left_alone(&self, before: &Survey) -> Result<bool> {
+        let plan = before.plan.clone();
+        let after = blocking(move || Snapshot::take(&plan.files)).await?;
+        let written: BTreeSet<PathBuf> = before
+            .snapshot
+            .touched_by(&after)
+            .map(Path::to_owned)
+            .collect();
+        let earlier = {
+            let mut progress = locked(self.progress);
+            (progress.interrupted_by, progress.left_behind) = Default::default();
+            std::mem::replace(&mut progress.written_meanwhile, written.clone())
+        };
+        let Some(example) = written.iter().min_by_key(|path| is_git_data(path)) else {
+            return Ok(true);
+        };
+        if self.job.artifact.recipe.is_docker() {
+            return Ok(false);
+        }
+        // The same files, twice in a row, and to the same content: that is the build's own doing.
+        if written.is_subset(&earlier) {
+            let now = self.survey().await?;
+            if now.key == before.key {
+                locked(self.progress).left_behind = Some(now.snapshot);
+                return Ok(true);
+            }
+        }
+        let (name, file) = (&self.job.artifact.name, shown(example).display());
+        self.pass.builder.reporter.notice(format!("{file} changed while {name} was built, so the image is not cached. If the build writes it, list it under `dependencies.ignore`"));
+        Ok(false)
+    }
+
+    fn hook_env(&self) -> HookEnv {
+        let Job {
+            artifact,
+            options,
+            image,
+            ..
+        } = &self.job;
+        (options.hook_env.clone().with("IMAGE", image.to_string()))
+            .with("IMAGE_REPO", &image.name)
+            .with("IMAGE_TAG", image.tag_or_latest())
+            .with("PUSH_IMAGE", artifact.push.to_string())
+            .with("BUILD_CONTEXT", &artifact.context)
+    }
+}
+
+impl Drop for Step<'_> {
+    fn drop(&mut self) {
+        locked(self.progress).building_from = None;
+    }
+}
+
+/// After a longer wait for its turn, a build looks at its inputs again.
+const FRESH_SECONDS: f64 = 2.0;
+
+/// BuildKit keeps its old copy of a file whose size and modification time are the same.
+fn touch(file: &Path) -> Result<()> {
+    let touched =
+        std::fs::File::open(file).and_then(|opened| opened.set_modified(SystemTime::now()));
+    touched.map_err(|error| {
+        let message = format!(
+            "{} changed but kept its size and time, so BuildKit would miss the change",
+            shown(file).display()
+        );
+        Error::new(message)
+            .note(format!("cannot update its time: {error}"))
+            .hint("`touch` the file")
+    })
+}
