@@ -1,6 +1,6 @@
-//! The results as a bar chart: each timed measure that has a peer, on a scale of its own.
+//! The table as a bar chart: each timed measure that has a peer, on a scale of its own.
 
-use crate::results::{Median, Results, Unit};
+use crate::table::Table;
 use crate::tools::Tool;
 
 const WIDTH: usize = 760;
@@ -8,22 +8,30 @@ const BARS_START: f64 = 100.0;
 const LONGEST_BAR: f64 = 570.0;
 const LINE: usize = 19;
 
-pub fn svg(results: &Results) -> String {
-    let farthest = results.medians().filter_map(|((_, time), _)| *time).max();
+pub fn svg(table: &Table) -> String {
     let (mut shapes, mut y) = (String::new(), 0);
-    for ((name, round_trip), medians) in results.medians() {
-        let is_timed = medians.iter().all(|it| it.sample.unit == Unit::Seconds);
-        if medians.len() < 2 || !is_timed || (round_trip.is_some() && *round_trip != farthest) {
+    for ((name, round_trip), cells) in &table.0 {
+        let times: Vec<_> = cells
+            .iter()
+            .filter_map(|(tool, cell)| Some((*tool, time_in(cell)?)))
+            .collect();
+        if times.len() < 2 || round_trip == "0 ms" {
             continue;
         }
         y += LINE + 9;
-        let distance = round_trip.map_or(String::new(), |time| format!(", {time} ms round trip"));
-        let title = name.replace('`', "");
-        shapes += &format!("<text x='12' y='{y}' font-weight='bold'>{title}{distance}</text>\n");
-        let slowest = medians.iter().map(|it| it.sample.value).fold(0.0, f64::max);
-        for median in &medians {
+        let distance = if round_trip.is_empty() {
+            String::new()
+        } else {
+            format!(", {round_trip} round trip")
+        };
+        shapes += &format!("<text x='12' y='{y}' font-weight='bold'>{name}{distance}</text>\n");
+        let slowest = times
+            .iter()
+            .map(|(_, (_, seconds))| *seconds)
+            .fold(0.0, f64::max);
+        for (tool, (label, seconds)) in times {
             y += LINE;
-            shapes += &bar(median, slowest, y);
+            shapes += &bar(tool, label, seconds / slowest, y);
         }
     }
     let height = y + LINE;
@@ -34,9 +42,21 @@ pub fn svg(results: &Results) -> String {
     )
 }
 
-fn bar(Median { tool, sample, .. }: &Median, slowest: f64, y: usize) -> String {
-    let length = (sample.value / slowest * LONGEST_BAR).max(1.0);
-    let colour = if *tool == Tool::Devloop {
+/// The time that a cell starts with, as written and in seconds.
+fn time_in(cell: &str) -> Option<(&str, f64)> {
+    let label = cell.split(", ").next()?;
+    let (number, unit) = label.split_once(' ')?;
+    let scale = match unit {
+        "s" => 1.0,
+        "ms" => 0.001,
+        _ => return None,
+    };
+    Some((label, number.parse::<f64>().ok()? * scale))
+}
+
+fn bar(tool: Tool, label: &str, share: f64, y: usize) -> String {
+    let length = (share * LONGEST_BAR).max(1.0);
+    let colour = if tool == Tool::Devloop {
         "#0969da"
     } else {
         "#afb8c1"
@@ -44,7 +64,7 @@ fn bar(Median { tool, sample, .. }: &Median, slowest: f64, y: usize) -> String {
     format!(
         "<text x='24' y='{y}'>{}</text>\
          <rect x='{BARS_START}' y='{}' width='{length:.0}' height='14' fill='{colour}'/>\
-         <text x='{:.0}' y='{y}'>{sample}</text>\n",
+         <text x='{:.0}' y='{y}'>{label}</text>\n",
         tool.name(),
         y - 12,
         BARS_START + length + 6.0,

@@ -2,20 +2,22 @@
 
 use std::time::Duration;
 
-use crate::Bench;
-use crate::fixtures::{SERVICES, deployed, write_services};
+use crate::fixtures::{deployed, services, wait_for_pods, write_services};
+use crate::results::Results;
 use crate::support::Cluster;
 use crate::tools::Tool::{self, Devloop, Kubectl, Skaffold, Tilt};
-use crate::tools::distant_project;
-
-/// The controllers share the cores, and go on working after a tool has exited.
-const CONTROLLERS_REST: Duration = Duration::from_millis(1500);
+use crate::tools::proxied_project;
+use crate::{Bench, OPTIONS, repeats};
 
 pub fn run(bench: &mut Bench) {
-    bench.each_round_trip(&[Devloop, Kubectl, Skaffold, Tilt], life_cycle);
+    for &round_trip in &OPTIONS.round_trips {
+        bench.each(&[Devloop, Kubectl, Skaffold, Tilt], |results, tool| {
+            life_cycle(results, tool, round_trip)
+        });
+    }
 }
 
-fn life_cycle(bench: &mut Bench, tool: Tool, round_trip: u64) {
+fn life_cycle(results: &mut Results, tool: Tool, round_trip: u64) {
     let (apply, diff, delete) = match tool {
         Kubectl => (
             "apply --server-side -f k8s",
@@ -29,26 +31,31 @@ fn life_cycle(bench: &mut Bench, tool: Tool, round_trip: u64) {
             "delete",
         ),
     };
-    let (project, proxy) = distant_project(&Cluster::shared(), round_trip);
+    let (project, proxy) = proxied_project(&Cluster::shared());
+    proxy.set_round_trip(Duration::from_millis(round_trip));
     write_services(&project);
     let steps = [
-        ("First deploy of 200 objects", Some(apply), SERVICES * 5),
-        ("Deploy with no change", Some(apply), SERVICES * 5),
-        ("Diff", diff, SERVICES * 5),
+        ("First deploy of 200 objects", Some(apply), services()),
+        ("Deploy with no change", Some(apply), services()),
+        ("Diff", diff, services()),
         ("Delete", Some(delete), 0),
     ];
-    for _ in bench.repeats() {
-        for (name, arguments, objects_after) in steps {
+    for _ in repeats() {
+        for (name, arguments, services_after) in steps {
             let Some(arguments) = arguments else { continue };
             let before = proxy.request_count();
             let (time, _) = tool.timed(&project, arguments);
             let requests = proxy.requests_after(before);
-            assert_eq!(deployed(&project), objects_after, "{name}");
-            let sample = time.with_requests(requests.len());
-            bench.results.add(name, Some(round_trip), tool, sample);
-            if requests.iter().filter(|it| it.is_write()).count() >= SERVICES {
-                std::thread::sleep(CONTROLLERS_REST);
+            if requests.iter().any(|request| request.is_write()) {
+                wait_for_pods(&project, services_after);
+                assert_eq!(deployed(&project), services_after * 5, "{name}");
             }
+            results.add(
+                name,
+                Some(round_trip),
+                tool,
+                time.with_requests(requests.len()),
+            );
         }
     }
 }

@@ -2,30 +2,31 @@
 
 use std::time::{Duration, Instant};
 
-use crate::Bench;
-use crate::fixtures::{SERVICES, manifest_file, revision, write_services};
+use crate::fixtures::{deployed, manifest_file, revision, services, wait_for_pods, write_services};
 use crate::results::Sample;
 use crate::support::{Cluster, Exec, Project, Proxy, Running, eventually, eventually_some};
 use crate::tools::Tool::{self, Devloop, Skaffold, Tilt};
-use crate::tools::{distant_project, memory_of};
+use crate::tools::{memory_of, proxied_project};
+use crate::{Bench, OPTIONS, repeats};
 
 /// What devloop and Skaffold print when they are idle.
 pub const IDLE: &str = "Watching for changes";
 
 pub fn run(bench: &mut Bench) {
-    bench.each_round_trip(&[Devloop, Skaffold, Tilt], |bench, tool, round_trip| {
-        let (project, proxy) = distant_project(&Cluster::shared(), round_trip);
+    bench.each(&[Devloop, Skaffold, Tilt], |results, tool| {
+        let (project, proxy) = proxied_project(&Cluster::shared());
         write_services(&project);
-        let mut session = Session::start(tool, &project, &proxy, SERVICES);
-        for _ in bench.repeats() {
-            pause_until_quiet(&proxy, tool);
-            let sample = session.edit();
-            (bench.results).add("Save to applied", Some(round_trip), tool, sample);
+        let mut session = Session::start(tool, &project, &proxy, services());
+        wait_for_pods(&project, services());
+        for &round_trip in &OPTIONS.round_trips {
+            proxy.set_round_trip(Duration::from_millis(round_trip));
+            for _ in repeats() {
+                pause_until_quiet(&proxy, tool);
+                results.add("Save to applied", Some(round_trip), tool, session.edit());
+            }
         }
-        let memory = session.memory();
-        bench
-            .results
-            .add("Memory while watching", None, tool, memory);
+        results.add("Memory while watching", None, tool, session.memory());
+        session.stop();
     });
 }
 
@@ -55,9 +56,7 @@ impl<'a> Session<'a> {
             edits: 0,
         };
         if tool == Tilt {
-            eventually("Tilt to deploy", || {
-                crate::fixtures::deployed(project) == files * 5
-            });
+            eventually("Tilt to deploy", || deployed(project) == files * 5);
         }
         session.wait_until_idle();
         session
@@ -84,6 +83,10 @@ impl<'a> Session<'a> {
         memory_of(self.running.id())
     }
 
+    pub fn stop(self) {
+        self.running.stop();
+    }
+
     fn wait_until_idle(&mut self) {
         if self.tool == Tilt {
             pause_until_quiet(self.proxy, Tilt);
@@ -95,7 +98,7 @@ impl<'a> Session<'a> {
 
 /// A person's saves are seconds apart, so the tool and the controllers get time to come to rest.
 pub fn pause_until_quiet(proxy: &Proxy, tool: Tool) {
-    let pause = Duration::from_millis(if tool == Tilt { 1500 } else { 500 });
+    let pause = Duration::from_millis(if tool == Tilt { 1000 } else { 300 });
     eventually("a pause in requests", || {
         let before = proxy.request_count();
         std::thread::sleep(pause);

@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{Project, eventually};
 
-pub const SERVICES: usize = 40;
 pub const KINDS: &str = "serviceaccounts,configmaps,secrets,deployments,services";
 
 pub const PLAIN_CONFIG: &str = "
@@ -14,6 +13,10 @@ pub const PLAIN_CONFIG: &str = "
     manifests: {rawYaml: [k8s/*.yaml]}
     deploy: {kubectl: {}}
     ";
+
+pub fn services() -> usize {
+    crate::sized(40)
+}
 
 pub fn yaml(documents: &[Value]) -> String {
     let documents = documents
@@ -79,7 +82,8 @@ pub fn manifest_file(number: usize) -> String {
 
 /// 200 objects in 40 files, with a config for each tool.
 pub fn write_services(project: &Project) {
-    for number in 0..SERVICES {
+    let services = services();
+    for number in 0..services {
         project.write(
             &manifest_file(number),
             five_objects(&format!("app-{number}")),
@@ -89,7 +93,7 @@ pub fn write_services(project: &Project) {
     let tiltfile = format!(
         "allow_k8s_contexts(k8s_context())\n\
          k8s_yaml(listdir('k8s'))\n\
-         [k8s_resource('app-%d' % n, pod_readiness='ignore') for n in range({SERVICES})]\n"
+         [k8s_resource('app-%d' % n, pod_readiness='ignore') for n in range({services})]\n"
     );
     project.write("Tiltfile", tiltfile);
 }
@@ -97,6 +101,20 @@ pub fn write_services(project: &Project) {
 /// How many of the fixture's objects are in the cluster.
 pub fn deployed(project: &Project) -> usize {
     project.list(&format!("{KINDS} -l bench")).len()
+}
+
+/// The controllers share the cores, and go on working after a tool has exited.
+pub fn wait_for_pods(project: &Project, count: usize) {
+    eventually("the controllers to come to rest", || {
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        project
+            .kubectl("get pods -o name")
+            .succeeds()
+            .stdout
+            .lines()
+            .count()
+            == count
+    });
 }
 
 /// A base for each service, and `folder/overlay`, which changes all of them: 3N+1 objects.
@@ -149,7 +167,7 @@ pub fn write_overlay(project: &Project, folder: &str, services: usize) {
 /// Twenty CRDs with deep, documented schemas, as operators ship them. Returns their size.
 pub fn write_crds(project: &Project) -> usize {
     let (mut files, mut bytes) = (Vec::new(), 0);
-    for number in 0..20 {
+    for number in 0..crate::sized(20) {
         let names = json!({"kind": format!("Part{number}"), "plural": format!("part{number}s")});
         let schema = json!({"openAPIV3Schema": schema(4)});
         let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});

@@ -4,17 +4,17 @@ use std::cell::OnceCell;
 
 use serde_json::json;
 
-use crate::Bench;
 use crate::fixtures::{five_objects, write_crds, write_overlay, yaml};
 use crate::support::Project;
 use crate::tools::Tool::{self, Devloop, Kustomize, Skaffold};
+use crate::{Bench, repeats, sized};
 
 pub fn kustomize(bench: &mut Bench) {
     let project = Project::new();
-    write_overlay(&project, "hundred", 100);
-    write_overlay(&project, "thousand", 1000);
+    write_overlay(&project, "hundred", sized(100));
+    write_overlay(&project, "thousand", sized(1000));
     let crds = format!(
-        "Kustomize {:.1} MB of CRDs",
+        "Kustomize CRDs, {:.1} MB",
         write_crds(&project) as f64 / 1e6
     );
     let cases: [(&str, &str, &[Tool]); 3] = [
@@ -29,17 +29,17 @@ pub fn kustomize(bench: &mut Bench) {
     ];
     for (name, folder, tools) in cases {
         let first_output = OnceCell::new();
-        bench.each(tools, |bench, tool| {
+        bench.each(tools, |results, tool| {
             let verb = if tool == Devloop {
                 "kustomize"
             } else {
                 "build"
             };
-            for _ in bench.repeats() {
+            for _ in repeats() {
                 let (time, run) = tool.timed(&project, &format!("{verb} {folder}"));
                 let is_same = *first_output.get_or_init(|| run.stdout.clone()) == run.stdout;
                 assert!(is_same, "{name}: the tools print different text");
-                bench.results.add(name, None, tool, time);
+                results.add(name, None, tool, time);
             }
         });
     }
@@ -67,11 +67,11 @@ pub fn modules(bench: &mut Bench) {
         }));
     }
     project.write("skaffold.yaml", yaml(&configs));
-    bench.each(&[Devloop, Skaffold], |bench, tool| {
-        for _ in bench.repeats() {
+    bench.each(&[Devloop, Skaffold], |results, tool| {
+        for _ in repeats() {
             let (time, run) = tool.timed(&project, "render");
             assert_eq!(run.documents().len(), OBJECTS);
-            bench.results.add("Render ten modules", None, tool, time);
+            results.add("Render ten modules", None, tool, time);
         }
     });
 }

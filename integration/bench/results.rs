@@ -19,6 +19,7 @@ pub struct Sample {
 pub enum Unit {
     Seconds,
     Megabytes,
+    Count,
 }
 
 impl Sample {
@@ -38,6 +39,18 @@ impl Sample {
         }
     }
 
+    pub fn count(count: usize) -> Self {
+        Self {
+            value: count as f64,
+            unit: Unit::Count,
+            requests: None,
+        }
+    }
+
+    pub fn of_value(self, value: f64) -> Self {
+        Self { value, ..self }
+    }
+
     pub fn with_requests(self, requests: usize) -> Self {
         let requests = Some(requests);
         Self { requests, ..self }
@@ -48,6 +61,8 @@ impl fmt::Display for Sample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.unit, self.value) {
             (Unit::Megabytes, value) => write!(f, "{value:.1} MB"),
+            (Unit::Count, value) => write!(f, "{value}"),
+            (Unit::Seconds, value @ ..0.02) => write!(f, "{:.1} ms", value * 1000.0),
             (Unit::Seconds, value @ ..1.0) => write!(f, "{:.0} ms", value * 1000.0),
             (Unit::Seconds, value) => write!(f, "{value:.1} s"),
         }
@@ -72,6 +87,15 @@ impl Results {
         eprintln!("{name}{distance}: {} {sample}", tool.name());
         let row = self.0.entry((name.to_owned(), round_trip)).or_default();
         row.entry(tool).or_default().push(sample);
+    }
+
+    /// The tool's median at the longest round trip of the measure whose name starts so.
+    pub fn farthest(&self, name: &str, tool: Tool) -> Option<Sample> {
+        let named = self
+            .medians()
+            .filter(|((measure, _), _)| measure.starts_with(name));
+        let (_, medians) = named.max_by_key(|((_, round_trip), _)| *round_trip)?;
+        Some(medians.iter().find(|median| median.tool == tool)?.sample)
     }
 
     /// Each measure, with devloop first. Of an even number of runs, the slower middle one counts.

@@ -2,13 +2,13 @@
 
 use std::time::Instant;
 
-use crate::Bench;
 use crate::dev::{Session, pause_until_quiet};
 use crate::fixtures::{PLAIN_CONFIG, config_map, manifest_file, yaml};
 use crate::results::Sample;
 use crate::support::{Cluster, Project};
 use crate::tools::Tool::Devloop;
-use crate::tools::distant_project;
+use crate::tools::proxied_project;
+use crate::{Bench, repeats, sized};
 
 /// ConfigMaps, five to a file: no controller acts on them, so the cost is devloop's and the server's.
 fn write_config_maps(project: &Project, files: usize) {
@@ -22,49 +22,70 @@ fn write_config_maps(project: &Project, files: usize) {
 }
 
 pub fn objects(bench: &mut Bench) {
-    for (count, files) in [("200", 40), ("2,000", 400), ("10,000", 2000)] {
-        bench.each(&[Devloop], |bench, tool| {
-            let (project, proxy) = distant_project(&Cluster::private(&[]), 0);
+    let cluster = Cluster::private(&[]);
+    for (count, files) in [
+        ("200", sized(40)),
+        ("2,000", sized(400)),
+        ("10,000", sized(2000)),
+    ] {
+        bench.each(&[Devloop], |results, tool| {
+            let (project, proxy) = proxied_project(&cluster);
             write_config_maps(&project, files);
-            let runs = bench.options.runs;
             let mut add = |what: &str, sample| {
-                let name = format!("{count} ConfigMaps: {what}");
-                bench.results.add(&name, Some(0), tool, sample);
+                results.add(
+                    &format!("{count} ConfigMaps: {what}"),
+                    Some(0),
+                    tool,
+                    sample,
+                )
             };
             let (before, started) = (proxy.request_count(), Instant::now());
             let mut session = Session::start(tool, &project, &proxy, files);
-            let requests = proxy.request_count() - before;
             add(
                 "first deploy",
-                Sample::time(started.elapsed()).with_requests(requests),
+                Sample::time(started.elapsed()).with_requests(proxy.request_count() - before),
             );
-            for _ in 0..runs {
+            for _ in repeats() {
                 pause_until_quiet(&proxy, tool);
                 add("save to applied", session.edit());
             }
             add("memory", session.memory());
-            drop(session);
-            add(
-                "deploy with no change",
-                tool.timed(&project, "run --status-check=false").0,
-            );
+            session.stop();
+            let objects = || {
+                project
+                    .kubectl("get configmaps -l bench --no-headers")
+                    .succeeds()
+                    .stdout
+                    .lines()
+                    .count()
+            };
+            assert_eq!(objects(), files * 5);
+            for (what, arguments) in [
+                ("deploy with no change", "run --status-check=false"),
+                ("delete", "delete"),
+            ] {
+                let before = proxy.request_count();
+                let (time, _) = tool.timed(&project, arguments);
+                add(what, time.with_requests(proxy.request_count() - before));
+            }
+            assert_eq!(objects(), 0);
         });
     }
 }
 
 pub fn edits(bench: &mut Bench) {
-    bench.each(&[Devloop], |bench, tool| {
-        let (project, proxy) = distant_project(&Cluster::shared(), 0);
+    bench.each(&[Devloop], |results, tool| {
+        let (project, proxy) = proxied_project(&Cluster::shared());
         write_config_maps(&project, 40);
         let mut session = Session::start(tool, &project, &proxy, 40);
         for (name, more) in [
             ("Memory after 100 edits", 100),
             ("Memory after 1,000 edits", 900),
         ] {
-            for _ in 0..more {
+            for _ in 0..sized(more) {
                 session.edit();
             }
-            bench.results.add(name, None, tool, session.memory());
+            results.add(name, None, tool, session.memory());
         }
     });
 }

@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use clap::ValueEnum;
 
+use crate::OPTIONS;
 use crate::results::Sample;
-use crate::support::{Cluster, DEVLOOP, Exec, Project, Proxy, Run, find_tool, tool};
+use crate::support::{Cluster, Exec, Project, Proxy, Run, find_tool, tool};
 
 const LONGEST_RUN: Duration = Duration::from_secs(600);
 
@@ -38,7 +39,7 @@ impl Tool {
 
     pub fn command(self, project: &Project, arguments: &str) -> Command {
         if self == Self::Devloop {
-            return project.command(arguments);
+            return project.program(std::path::absolute(&OPTIONS.binary).unwrap(), arguments);
         }
         let settings = project.home.join(".skaffold");
         if !settings.exists() {
@@ -85,11 +86,10 @@ static DEAD_END: LazyLock<String> = LazyLock::new(|| {
     url
 });
 
-/// A project that reaches the cluster at this round-trip time, with kubectl's caches warm.
-pub fn distant_project(cluster: &Cluster, round_trip: u64) -> (Project, Proxy) {
+/// A project that reaches the cluster through the proxy, with kubectl's caches warm.
+pub fn proxied_project(cluster: &Cluster) -> (Project, Proxy) {
     let project = Project::on(cluster);
     let proxy = project.proxy();
-    proxy.set_round_trip(Duration::from_millis(round_trip));
     Tool::Kubectl.timed(&project, "get configmaps");
     (project, proxy)
 }
@@ -110,7 +110,7 @@ pub fn setting() -> String {
     let cpu = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = cpu.lines().find(|line| line.starts_with("model name"));
     let model = model.and_then(|line| line.split_once(": "));
-    let unoptimised = if DEVLOOP.contains("/debug/") {
+    let unoptimised = if OPTIONS.binary.to_string_lossy().contains("/debug/") {
         " This devloop was not an optimised build."
     } else {
         ""

@@ -127,6 +127,14 @@ impl Project {
         self
     }
 
+    /// Later commands find this folder's programs before any others.
+    pub fn put_first_on_path(&mut self, folder: &Path) -> &mut Self {
+        let mut path = OsString::from(folder);
+        path.push(":");
+        path.push(super::tools::search_path());
+        self.env("PATH", path)
+    }
+
     /// Any program, in the project's folder and world. `arguments` are split as a shell would.
     pub fn program(&self, name: impl AsRef<OsStr>, arguments: &str) -> Command {
         let mut command = tool(name);
@@ -166,8 +174,14 @@ impl Project {
     /// kubectl as an admin in the project's namespace, whatever was done to [`Self::kubeconfig`].
     #[track_caller]
     pub fn kubectl(&self, arguments: &str) -> Run {
+        self.admin(arguments).run()
+    }
+
+    /// The same, not yet started.
+    pub fn admin(&self, arguments: &str) -> Command {
         let mut kubectl = self.program("kubectl", arguments);
-        kubectl.env("KUBECONFIG", self.admin_kubeconfig()).run()
+        kubectl.env("KUBECONFIG", self.admin_kubeconfig());
+        kubectl
     }
 
     /// An object such as `configmap/a` or `configmap/a -n other`. None if it is gone or going.

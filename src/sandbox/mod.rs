@@ -55,7 +55,9 @@ impl Sandbox {
             detail,
         });
         let sandbox = sandbox?;
-        reporter.notice("The sandbox has no node: pods are accepted, but never run.");
+        reporter.notice(
+            "The sandbox has no node of its own, so it accepts pods but does not run them.",
+        );
         if programs.controllers.is_none() {
             reporter.notice(
                 "kube-controller-manager was not found: workloads make no pods, \

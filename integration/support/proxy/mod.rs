@@ -22,7 +22,7 @@ use tokio_rustls::TlsAcceptor;
 use super::{Project, eventually};
 pub use fault::Fault;
 use forward::Upstream;
-use link::Link;
+use link::{Link, RoundTrip};
 
 #[derive(Debug, Clone)]
 pub struct Request {
@@ -67,7 +67,7 @@ struct Shared {
     upstream: Upstream,
     log: Mutex<Vec<Request>>,
     rule: Mutex<Rule>,
-    round_trip: Mutex<Duration>,
+    round_trip: RoundTrip,
     links: Mutex<Vec<Link>>,
     is_down: AtomicBool,
 }
@@ -84,7 +84,7 @@ impl Project {
             upstream: runtime.block_on(Upstream::new(&self.kubeconfig())),
             log: Mutex::default(),
             rule: Mutex::new(Box::new(|_| None)),
-            round_trip: Mutex::default(),
+            round_trip: RoundTrip::default(),
             links: Mutex::default(),
             is_down: AtomicBool::new(false),
         });
@@ -111,7 +111,7 @@ impl Project {
 }
 
 impl Proxy {
-    /// Delays each byte of new connections by half of this, and their opening by all of it.
+    /// Delays each byte by half of this, and the opening of a connection by all of it.
     pub fn set_round_trip(&self, round_trip: Duration) {
         *self.shared.round_trip.lock().unwrap() = round_trip;
     }
@@ -174,8 +174,7 @@ impl Drop for Proxy {
 }
 
 async fn serve(shared: Arc<Shared>, acceptor: TlsAcceptor, socket: TcpStream) {
-    let round_trip = *shared.round_trip.lock().unwrap();
-    let (link, stream) = Link::over(socket, round_trip);
+    let (link, stream) = Link::over(socket, shared.round_trip.clone());
     shared.links.lock().unwrap().push(link.clone());
     let Ok(stream) = acceptor.accept(stream).await else {
         return;

@@ -1,0 +1,129 @@
+//! Projects that build images on the Docker engine, from busybox alone, so nothing is pulled.
+
+use std::time::SystemTime;
+
+use serde_json::{Value, json};
+
+use crate::support::{Exec, Project, find_tool, tool};
+
+/// Times the builder: the outermost `docker` or `docker-buildx` that is told to build.
+const WRAPPER: &str = r#"#!/bin/sh
+case " $BUILD_IS_TIMED $* " in
+  *" timed "*) ;;
+  *" build "*)
+    echo >"$HOME/build-started"
+    BUILD_IS_TIMED=timed "REAL" "$@"
+    status=$?
+    echo >"$HOME/build-ended"
+    exit $status ;;
+esac
+exec "REAL" "$@"
+"#;
+
+/// The project's images are removed when this is dropped.
+pub struct Images {
+    prefix: String,
+}
+
+impl Images {
+    /// Says what is missing, if anything.
+    pub fn can_be_built() -> bool {
+        let has_programs = ["docker", "docker-buildx", "busybox"]
+            .iter()
+            .all(|name| find_tool(name).is_some());
+        let can = has_programs && tool("docker").arg("info").run().code == Some(0);
+        if !can {
+            eprintln!("Skipped: this needs a Docker engine, docker-buildx and a static busybox.");
+        }
+        can
+    }
+
+    /// Gives the project's home folder the buildx plugin.
+    pub fn prepare(project: &Project) -> Self {
+        let plugins = project.home.join(".docker/cli-plugins");
+        fs_err::create_dir_all(&plugins).unwrap();
+        fs_err::os::unix::fs::symlink(
+            find_tool("docker-buildx").unwrap(),
+            plugins.join("docker-buildx"),
+        )
+        .unwrap();
+        Self {
+            prefix: project.id.clone(),
+        }
+    }
+}
+
+impl Drop for Images {
+    fn drop(&mut self) {
+        let list = ["images", "--format", "{{.Repository}}:{{.Tag}}"];
+        let names = tool("docker")
+            .args(list)
+            .arg(format!("{}*", self.prefix))
+            .run()
+            .stdout;
+        tool("docker")
+            .args(["rmi", "--force"])
+            .args(names.lines())
+            .run();
+    }
+}
+
+/// From now on [`last_build`] can tell when the builder ran.
+pub fn time_builds(project: &mut Project) {
+    for name in ["docker", "docker-buildx"] {
+        let real = find_tool(name).unwrap();
+        project.write_script(
+            &format!("../home/bin/{name}"),
+            WRAPPER.replace("REAL", real.to_str().unwrap()),
+        );
+    }
+    project.put_first_on_path(&project.home.join("bin"));
+}
+
+pub fn last_build(project: &Project) -> [SystemTime; 2] {
+    ["build-started", "build-ended"].map(|name| {
+        fs_err::metadata(project.home.join(name))
+            .unwrap()
+            .modified()
+            .unwrap()
+    })
+}
+
+/// Writes a build context in `folder`, and gives its artifact.
+pub fn write_artifact(project: &Project, folder: &str) -> Value {
+    project.write(
+        &format!("{folder}/Dockerfile"),
+        r#"
+        FROM scratch
+        COPY busybox /bin/
+        RUN ["/bin/busybox", "--install", "-s", "/bin"]
+        COPY . /app
+        "#,
+    );
+    fs_err::copy(
+        find_tool("busybox").unwrap(),
+        project.path(folder).join("busybox"),
+    )
+    .unwrap();
+    for number in 0..20 {
+        project.write(
+            &format!("{folder}/src/{number}.txt"),
+            format!("{folder} {number}\n").repeat(200),
+        );
+    }
+    json!({"image": format!("@ID@-{folder}"), "context": folder})
+}
+
+/// Writes the config, and commits everything, since the default tag comes from git.
+pub fn write_config(project: &Project, artifacts: &[Value], manifests: &[&str]) {
+    let config = json!({
+        "apiVersion": "skaffold/v4beta11",
+        "kind": "Config",
+        "build": {"artifacts": artifacts, "local": {"push": false, "useBuildkit": true, "concurrency": 0}},
+        "manifests": {"rawYaml": manifests},
+    });
+    project.write("skaffold.yaml", crate::fixtures::yaml(&[config]));
+    for arguments in ["init", "add .", "commit -m start"] {
+        project.git(arguments);
+    }
+}

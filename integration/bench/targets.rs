@@ -1,0 +1,88 @@
+//! What devloop aims for, checked against one run.
+
+use crate::results::Results;
+use crate::tools::Tool::{self, Devloop, Kubectl, Kustomize, Skaffold};
+
+/// A measure is found by the start of its name, at the longest round trip.
+enum Target {
+    FasterThan(Tool, f64),
+    AtMost(f64),
+    /// At most this many times another of devloop's measures.
+    Within(f64, &'static str),
+}
+use Target::{AtMost, FasterThan, Within};
+
+const TARGETS: [(&str, Target); 18] = [
+    ("First deploy", FasterThan(Kubectl, 7.0)),
+    ("Deploy with no change", FasterThan(Kubectl, 12.0)),
+    ("Diff", FasterThan(Kubectl, 10.0)),
+    ("Delete", FasterThan(Kubectl, 7.0)),
+    ("Save to applied", AtMost(0.150)),
+    ("Memory while watching", AtMost(30.0)),
+    ("Kustomize 100 services", FasterThan(Kustomize, 50.0)),
+    ("Kustomize CRDs", FasterThan(Kustomize, 10.0)),
+    (
+        "Kustomize 1,000 services",
+        Within(13.0, "Kustomize 100 services"),
+    ),
+    ("Render ten modules", FasterThan(Skaffold, 10.0)),
+    ("Save to synced file", FasterThan(Skaffold, 10.0)),
+    ("Own time around a rebuild", FasterThan(Skaffold, 10.0)),
+    ("Cached build", FasterThan(Skaffold, 5.0)),
+    ("Idle on 100,000 files: CPU", AtMost(0.010)),
+    (
+        "10,000 ConfigMaps: first deploy",
+        Within(6.5, "2,000 ConfigMaps: first deploy"),
+    ),
+    (
+        "10,000 ConfigMaps: memory",
+        Within(5.0, "2,000 ConfigMaps: memory"),
+    ),
+    (
+        "10,000 ConfigMaps: save to applied",
+        Within(2.0, "200 ConfigMaps: save to applied"),
+    ),
+    (
+        "Memory after 1,000 edits",
+        Within(1.1, "Memory after 100 edits"),
+    ),
+];
+
+/// One line for each target that this run measured.
+pub fn verdicts(results: &Results) -> String {
+    TARGETS
+        .iter()
+        .filter_map(|(name, target)| verdict(results, name, target))
+        .collect()
+}
+
+fn verdict(results: &Results, name: &str, target: &Target) -> Option<String> {
+    let ours = results.farthest(name, Devloop)?;
+    let (is_met, detail) = match *target {
+        FasterThan(peer, times) => {
+            let ratio = results.farthest(name, peer)?.value / ours.value;
+            (
+                ratio >= times,
+                format!(
+                    "{ratio:.1} times faster than {}; wanted {times}",
+                    peer.name()
+                ),
+            )
+        }
+        AtMost(limit) => (
+            ours.value <= limit,
+            format!("{ours}; wanted at most {}", ours.of_value(limit)),
+        ),
+        Within(times, other) => {
+            let ratio = ours.value / results.farthest(other, Devloop)?.value;
+            (
+                ratio <= times,
+                format!("{ratio:.1} times \"{other}\"; wanted at most {times}"),
+            )
+        }
+    };
+    Some(format!(
+        "{:6} {name}: {detail}\n",
+        if is_met { "met" } else { "MISSED" }
+    ))
+}
