@@ -11,7 +11,7 @@ use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Print only the config, and check nothing more than that it loads
+    /// Print the config as Skaffold would, with its defaults, and check only that it loads
     #[arg(long)]
     yaml_only: bool,
     /// Fill in the templates whose variables are set
@@ -38,8 +38,10 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         kubeconfig: args.kubeconfig,
         ..args.project.selection("diagnose", &ClusterFlags::default())
     };
-    let project = config::load(&selection, reporter).await.0?;
-    if !args.yaml_only {
+    let mut project = config::load(&selection, reporter).await.0?;
+    if args.yaml_only {
+        project.add_skaffolds_defaults(&selection);
+    } else {
         for stage in [Stage::Build, Stage::Render, Stage::Deploy] {
             if let Err(missing) = project.check_support(&[stage], reporter) {
                 reporter.warn(missing);

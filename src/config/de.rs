@@ -16,14 +16,19 @@ use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::yaml::{Dialect, Map, Node, Scalar, Style, Value};
 
-/// Looks at each struct, with its type's name, before it is read.
-pub type Inspector<'a> = &'a dyn Fn(&str, &Node) -> Result<()>;
+#[derive(Clone, Copy)]
+pub struct Checks<'a> {
+    /// Looks at each struct, with its type's name, before it is read.
+    pub section: &'a dyn Fn(&str, &Node) -> Result<()>,
+    /// Gives the error back, or else the field is passed over.
+    pub unknown_field: &'a dyn Fn(Error) -> Result<()>,
+}
 
-pub fn from_node<T: DeserializeOwned>(node: &Node, inspect: Inspector<'_>) -> Result<T> {
+pub fn from_node<T: DeserializeOwned>(node: &Node, checks: Checks<'_>) -> Result<T> {
     T::deserialize(Reader {
         node,
         key: "",
-        inspect,
+        checks,
     })
     .map_err(|Fault(error)| error)
 }
@@ -92,7 +97,7 @@ struct Reader<'a> {
     node: &'a Node,
     /// The nearest key above the node, for messages.
     key: &'a str,
-    inspect: Inspector<'a>,
+    checks: Checks<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -265,19 +270,20 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor: V,
     ) -> Result<V::Value, Fault> {
         let map = self.map()?;
-        if let Some(unknown) = map
+        for entry in map
             .0
             .iter()
-            .find(|entry| !fields.contains(&&*entry.key.text))
+            .filter(|entry| !fields.contains(&&*entry.key.text))
         {
-            return Err(Fault(
-                self.unknown_field(&unknown.key.text, fields)
-                    .at(&unknown.key_at),
-            ));
+            let error = self
+                .unknown_field(&entry.key.text, fields)
+                .at(&entry.key_at);
+            (self.checks.unknown_field)(error).map_err(Fault)?;
         }
-        (self.inspect)(name, self.node).map_err(Fault)?;
+        (self.checks.section)(name, self.node).map_err(Fault)?;
         let entries = map
             .iter()
+            .filter(|(key, _)| fields.contains(key))
             // A patch may set a field to the empty string.
             .filter(|(key, value)| {
                 !value.is_null() && (value.as_str() != Some("") || *key == "value")

@@ -30,16 +30,21 @@ impl Document {
         trees.into_iter().map(Self::new).collect()
     }
 
-    fn new(mut tree: Node) -> Result<Self> {
+    pub fn new(mut tree: Node) -> Result<Self> {
         let version = Version::of(&tree)?;
         if let Some(map) = tree.as_map_mut() {
             // These only hold anchors.
             map.0.retain(|entry| !entry.key.text.starts_with('.'));
         }
-        let warnings = upgrade::upgrade(&mut tree, version)?;
-        let written = de::from_node(&tree, &|name, node| {
-            rules::check_version(name, node, version)
-        })?;
+        let warnings = upgrade::upgrade(&mut tree, version, Version::native())?;
+        let section = |name: &str, node: &Node| rules::check_version(name, node, version);
+        let written = de::from_node(
+            &tree,
+            de::Checks {
+                section: &section,
+                unknown_field: &Err,
+            },
+        )?;
         Ok(Self {
             version,
             tree,

@@ -17,6 +17,7 @@ use super::{Module, Project, Selection, de, defaults, rules, validate};
 use crate::error::{Error, Result};
 use crate::location::{Location, absolute};
 use crate::report::Reporter;
+use crate::yaml::Node;
 
 /// How long a chain of `requires` may be. Real ones are under ten.
 const MAX_DEPTH: usize = 64;
@@ -315,10 +316,29 @@ impl Loader<'_> {
         );
         let tree = profiles::apply(document, &on)?;
         let problems = RefCell::new(Vec::new());
-        let mut config: Config = de::from_node(&tree, &|name, node| {
+        let section = |name: &str, node: &Node| {
             problems.borrow_mut().extend(rules::problem(name, node));
             rules::check_version(name, node, document.version)
-        })?;
+        };
+        let is_new = key.wanted && !self.visits.contains_key(&key);
+        // Only a patch can have added one, and Skaffold passes over those.
+        let unknown_field = |error: Error| {
+            if document.version == Version::native() {
+                return Err(error);
+            }
+            if is_new {
+                self.reporter
+                    .warn(error.note("a profile's patch adds it, to no effect"));
+            }
+            Ok(())
+        };
+        let mut config: Config = de::from_node(
+            &tree,
+            de::Checks {
+                section: &section,
+                unknown_field: &unknown_field,
+            },
+        )?;
         defaults::fill(&mut config, &tree);
         let by_context = automatic
             .iter()
@@ -340,7 +360,7 @@ impl Loader<'_> {
                     .hint("choose one with --kube-context"),
             );
         }
-        if key.wanted && !self.visits.contains_key(&key) {
+        if is_new {
             self.problems.extend(problems.into_inner());
         }
         Ok(Module {

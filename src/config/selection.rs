@@ -38,6 +38,29 @@ impl Selection {
         if let Some(name) = &self.kube_context {
             return Ok(name.clone());
         }
+        let mut named = self
+            .kubeconfigs()?
+            .into_iter()
+            .filter_map(|file| file.current_context);
+        Ok(named.find(|name| !name.is_empty()).unwrap_or_default())
+    }
+
+    /// The namespace of that context.
+    pub fn namespace(&self) -> Result<String> {
+        let name = self.context()?;
+        let mut contexts = self
+            .kubeconfigs()?
+            .into_iter()
+            .flat_map(|file| file.contexts);
+        let namespace = contexts
+            .find(|entry| entry.name == name)
+            .and_then(|entry| entry.context?.namespace);
+        Ok(namespace
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| "default".to_owned()))
+    }
+
+    fn kubeconfigs(&self) -> Result<Vec<Kubeconfig>> {
         let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
         let files: Vec<PathBuf> = match (&self.kubeconfig, listed) {
             (Some(file), _) => vec![file.clone()],
@@ -47,14 +70,13 @@ impl Selection {
                 .into_iter()
                 .collect(),
         };
-        for file in files.iter().filter(|file| file.is_file()) {
-            let read =
-                Kubeconfig::read_from(file).map_err(|error| Error::new(with_causes(&error)))?;
-            if let Some(name) = read.current_context.filter(|name| !name.is_empty()) {
-                return Ok(name);
-            }
-        }
-        Ok(String::new())
+        let read =
+            |file| Kubeconfig::read_from(file).map_err(|error| Error::new(with_causes(&error)));
+        files
+            .iter()
+            .filter(|file| file.is_file())
+            .map(read)
+            .collect()
     }
 
     /// Refuses a module or profile that no file defines.

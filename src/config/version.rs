@@ -1,6 +1,7 @@
 //! The values of `apiVersion`, oldest first.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
@@ -38,6 +39,14 @@ impl Version {
 
     pub fn newest_skaffold() -> Self {
         Self(NAMES.len() - 2)
+    }
+
+    /// What a new file of this name is written in: Skaffold must be able to read any but devloop's.
+    pub fn for_file(path: &Path) -> Self {
+        match path.file_name() {
+            Some(name) if name.as_encoded_bytes().starts_with(b"devloop.") => Self::native(),
+            _ => Self::newest_skaffold(),
+        }
     }
 
     pub fn all() -> impl Iterator<Item = Self> {

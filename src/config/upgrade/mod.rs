@@ -17,13 +17,14 @@ use crate::yaml::{Entry, Node, Value};
 const BEFORE_MANIFESTS: &str = "v2beta29";
 
 /// Upgrades the module and its profiles, and gives a warning for each field that is dropped.
-pub fn upgrade(document: &mut Node, version: Version) -> Result<Vec<Error>> {
+pub fn upgrade(document: &mut Node, version: Version, target: Version) -> Result<Vec<Error>> {
     let mut warnings = Vec::new();
-    let old = version.is_at_most(BEFORE_MANIFESTS);
+    let leaves = |last: &str| version.is_at_most(last) && !target.is_at_most(last);
+    let old = leaves(BEFORE_MANIFESTS);
     if old {
         each_pipeline(document, |pipeline| refuse_manifests(pipeline, version))?;
     }
-    for row in ROWS.iter().filter(|row| version.is_at_most(row.last)) {
+    for row in ROWS.iter().filter(|row| leaves(row.last)) {
         // Only a patch on `artifactOverrides` looks at the module, so the others spare the copy.
         let base = if row.field == "artifactOverrides" {
             document.clone()
