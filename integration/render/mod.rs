@@ -1,1 +1,9 @@
-//! render
+//! `render`, Helm, host hooks, `diff` and `explain`.
+
+mod charts;
+mod diff_base;
+mod explain;
+mod fixtures;
+mod hooks;
+mod load;
+mod substitute;

@@ -1,18 +1,22 @@
 //! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
 use super::flags::cluster::ClusterFlags;
+use super::flags::images::ImageFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
 use crate::config::Stage;
 use crate::diff::{self, Action, Comparison, Format};
 use crate::error::{Error, Kind, Result};
-use crate::image::Images;
+
 use crate::render::{self, Renderer};
 use crate::report::{Event, Reporter};
 
 /// The exit codes of `kubectl diff`.
 const DIFFERS: u8 = 1;
 const TROUBLE: u8 = 2;
+
+/// The command whose profiles are activated, since that is what would deploy the objects.
+const AS_FOR: &str = "run";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +30,8 @@ pub struct Args {
     project: ProjectFlags,
     #[command(flatten)]
     render: RenderFlags,
+    #[command(flatten)]
+    images: ImageFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
 }
@@ -53,18 +59,22 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 }
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
-    let project = args.project.load("diff", &args.cluster, reporter).await?;
+    let project = args.project.load(AS_FOR, &args.cluster, reporter).await?;
     project.check_support(&[Stage::Render], reporter)?;
-    let images = Images::default();
+    let images = args
+        .images
+        .images("diff", &project, &args.project, &args.cluster, reporter)
+        .await?;
     let Some(revision) = &args.base else {
         return Err(Error::new("`devloop diff` needs --base"));
     };
     let renderer = Renderer::new(render::Options {
         offline: true,
+        default_repo: args.images.build.names.default_repo.clone(),
         template_releases: true,
         spare_charts: true,
         ..args.render.options(&args.cluster)
     });
-    let selection = args.project.selection("diff", &args.cluster);
+    let selection = args.project.selection(AS_FOR, &args.cluster);
     diff::against_revision(revision, &project, &selection, &images, renderer, reporter).await
 }

@@ -1,14 +1,18 @@
 //! `devloop explain`: where an object came from, and what changed it on the way. Needs no cluster.
 
 use super::flags::cluster::ClusterFlags;
+use super::flags::images::ImageFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
 use crate::config::Stage;
 use crate::error::Result;
 use crate::explain::{Profiles, Story, Subject, Trace};
-use crate::image::Images;
+
 use crate::render::{self, Renderer};
 use crate::report::Reporter;
+
+/// The command whose profiles are activated, since that is what would deploy the objects.
+const AS_FOR: &str = "run";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,26 +29,29 @@ pub struct Args {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
+    images: ImageFlags,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     reporter.reserve_stdout();
-    let project = args
-        .project
-        .load("explain", &args.cluster, reporter)
-        .await?;
+    let project = args.project.load(AS_FOR, &args.cluster, reporter).await?;
     project.check_support(&[Stage::Render], reporter)?;
-    let images = Images::default();
+    let images = args
+        .images
+        .images("explain", &project, &args.project, &args.cluster, reporter)
+        .await?;
     let trace = Trace::on();
     let options = render::Options {
         offline: args.offline,
+        default_repo: args.images.build.names.default_repo.clone(),
         template_releases: true,
         spare_charts: true,
         trace: trace.clone(),
         ..args.render.options(&args.cluster)
     };
-    let selection = args.project.selection("explain", &args.cluster);
+    let selection = args.project.selection(AS_FOR, &args.cluster);
     // First, so that files that hooks write end up as the real render leaves them.
     let profiles = Profiles::render(&project, &selection, &options, &images).await;
     let mut renderer = Renderer::new(options.clone());

@@ -1,15 +1,14 @@
 //! `devloop render`: prints the project's objects in declared order. Needs no cluster.
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
 use super::flags::cluster::ClusterFlags;
+use super::flags::images::ImageFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
 use crate::config::Stage;
 use crate::error::{Error, Result};
-use crate::image::Images;
-use crate::manifest::Object;
+
 use crate::render::{self, Renderer};
 use crate::report::Reporter;
 
@@ -26,6 +25,8 @@ pub struct Args {
     #[command(flatten)]
     render: RenderFlags,
     #[command(flatten)]
+    images: ImageFlags,
+    #[command(flatten)]
     cluster: ClusterFlags,
 }
 
@@ -41,31 +42,22 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     }
     let project = args.project.load("render", &args.cluster, reporter).await?;
     project.check_support(&[Stage::Render], reporter)?;
-    let images = Images::default();
+    let images = args
+        .images
+        .images("render", &project, &args.project, &args.cluster, reporter)
+        .await?;
     let options = render::Options {
         offline: args.offline,
+        default_repo: args.images.build.names.default_repo.clone(),
         template_releases: true,
         ..args.render.options(&args.cluster)
     };
     let namespace = options.namespace.clone().filter(|_| !args.offline);
     let mut renderer = Renderer::new(options);
     let rendered = renderer.render(&project, &images, reporter).await?;
-    let placed = rendered.objects().map(|object| {
-        let namespace = namespace.as_deref().filter(|_| renderer.edits(object));
-        in_namespace(object, namespace)
-    });
-    let placed: Vec<_> = placed.collect();
-    let text = render::to_yaml(placed.iter().map(Cow::as_ref));
+    let text = renderer.print(&rendered, namespace.as_deref());
     match output {
         Some(file) => Ok(fs_err::write(file, text)?),
         None => reporter.data(&text),
     }
-}
-
-fn in_namespace<'a>(object: &'a Object, namespace: Option<&str>) -> Cow<'a, Object> {
-    let mut object = Cow::Borrowed(object);
-    if let Some(namespace) = namespace.filter(|_| object.id.namespace.is_empty()) {
-        object.to_mut().set_namespace(namespace);
-    }
-    object
 }

@@ -22,9 +22,12 @@ impl Release {
             call.optional("--namespace", &self.namespace);
             call.switch("--skip-tests", self.spec.skip_tests);
             let printed = helm.run(call).await?;
-            output::objects(&printed, self.chart_path(), |text, at| {
-                self.substitutions.parse(text, at)
-            })
+            let parse = |text: &str, at: &_| self.substitutions.parse(text, at);
+            let mut objects = output::objects(&printed, self.chart_path(), parse)?;
+            if !self.substitutions.images.is_empty() {
+                objects.iter_mut().for_each(output::as_if_post_rendered);
+            }
+            Ok(objects)
         };
         print.await.map_err(|error| self.blame(error))
     }

@@ -69,6 +69,11 @@ impl Releases {
         self.known().remove(id);
     }
 
+    /// Whether a deploy of the release would do nothing, and not even ask the cluster.
+    pub fn is_current(&self, release: &Release) -> bool {
+        self.recall(release).is_some()
+    }
+
     /// The result, if the release is as this very process left it.
     pub(super) fn recall(&self, release: &Release) -> Option<Deployed> {
         let id = release.id(&self.policy.namespace);

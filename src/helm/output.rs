@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::{Map, Value};
+
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::Object;
@@ -40,6 +42,15 @@ pub fn objects(
         }
     }
     Ok(objects)
+}
+
+/// In a release, images go in through a post-renderer, and Helm then drops empty `annotations`.
+pub fn as_if_post_rendered(object: &mut Object) {
+    if let Some(metadata) = object.body["metadata"].as_object_mut() {
+        let is_empty =
+            |value: &Value| value.is_null() || value.as_object().is_some_and(Map::is_empty);
+        metadata.retain(|field, value| field != "annotations" || !is_empty(value));
+    }
 }
 
 /// Some versions of Helm report a download on stdout, above the manifests.

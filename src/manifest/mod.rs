@@ -6,4 +6,4 @@ mod read;
 
 pub use id::ObjectId;
 pub use object::Object;
-pub use read::{objects_in, parse, read};
+pub use read::{documents, objects_in, parse, read};

@@ -1,5 +1,7 @@
 //! One declared object.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::ObjectId;
@@ -16,6 +18,8 @@ pub struct Object {
     pub at: Location,
     /// Which of the config's manifest entries it came from, counted in declared order.
     pub entry: usize,
+    /// The `List` that it is an item of, without `items`.
+    pub list: Option<Arc<Value>>,
 }
 
 impl Object {
@@ -54,6 +58,7 @@ impl Object {
             body,
             at: at.clone(),
             entry: 0,
+            list: None,
         })
     }
 

@@ -131,6 +131,9 @@ fn is_flux(source: &Source) -> bool {
 }
 
 fn finish(declared: &Arc<Object>, loader: &Loader) -> Arc<Object> {
+    if let Some(warning) = loader.substitutions.spared_image(declared) {
+        loader.reporter.warn(warning);
+    }
     let (trace, nowhere) = (&loader.options.trace, Location::default());
     let with_images = loader.substitutions.with_images(declared);
     trace.step("built image", &nowhere, &with_images);

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cache::reuse;
-use super::{Options, Rendered, to_yaml};
+use super::{Options, Rendered, Substitutions, to_yaml};
 use crate::config::model::{HostHook, RenderHook};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
@@ -82,6 +82,7 @@ impl RenderHooks {
         &mut self,
         project: &Project,
         options: &Options,
+        substitutions: &Substitutions,
         rendered: &mut Rendered,
         reporter: &Reporter,
     ) -> Result<()> {
@@ -98,7 +99,7 @@ impl RenderHooks {
             }
             let env = environment(project, module, options)?;
             for hook in on_host(hooks) {
-                let text = to_yaml(objects.iter().map(Arc::as_ref));
+                let text = to_yaml(objects, substitutions);
                 if let Some(printed) = env.pipe(hook, &module.dir, &text, reporter).await? {
                     *objects = changed_by(hook, &printed, objects)?;
                     options

@@ -28,7 +28,7 @@ pub struct Loader<'a> {
     pub project: &'a Project,
     pub options: &'a Options,
     pub substitutions: &'a Arc<Substitutions>,
-    reporter: &'a Reporter,
+    pub reporter: &'a Reporter,
     helm: Helm,
 }
 

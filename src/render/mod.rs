@@ -88,9 +88,13 @@ impl Renderer {
             self.substitutions = Arc::new(substitutions);
         }
         let mut rendered = self.collect_after_hooks(project, reporter).await?;
-        let after = self
-            .hooks
-            .run_after(project, &self.options, &mut rendered, reporter);
+        let after = self.hooks.run_after(
+            project,
+            &self.options,
+            &self.substitutions,
+            &mut rendered,
+            reporter,
+        );
         after.await?;
         Ok(rendered)
     }
@@ -121,9 +125,17 @@ impl Renderer {
             .unwrap_or_default()
     }
 
-    /// Whether the object is of a kind that takes images and labels.
-    pub fn edits(&self, object: &Object) -> bool {
-        self.substitutions.edits(object)
+    /// The last render as YAML. `namespace` goes on those objects that take labels and name none.
+    pub fn print(&self, rendered: &Rendered, namespace: Option<&str>) -> String {
+        let placed = rendered.objects().map(|object| {
+            let mut object = object.clone();
+            let is_unplaced = object.id.namespace.is_empty() && self.substitutions.edits(&object);
+            if let Some(namespace) = namespace.filter(|_| is_unplaced) {
+                Arc::make_mut(&mut object).set_namespace(namespace);
+            }
+            object
+        });
+        to_yaml(&placed.collect::<Vec<_>>(), &self.substitutions)
     }
 
     /// A hook may write manifests, which wakes `dev`, which would run the hook again for ever. So
@@ -172,8 +184,23 @@ impl Renderer {
     }
 }
 
-/// The objects as one stream of YAML documents.
-pub fn to_yaml<'a>(objects: impl IntoIterator<Item = &'a Object>) -> String {
-    let documents = objects.into_iter().map(|object| yaml::emit(&object.body));
+/// The objects as one stream of YAML documents. Items that devloop leaves alone stay in their `List`.
+fn to_yaml(objects: &[Arc<Object>], substitutions: &Substitutions) -> String {
+    let list = |object: &Object| object.list.clone().filter(|_| substitutions.spares_lists);
+    let together = |a: &Arc<Object>, b: &Arc<Object>| {
+        list(a)
+            .zip(list(b))
+            .is_some_and(|(a, b)| Arc::ptr_eq(&a, &b))
+    };
+    let documents = objects
+        .chunk_by(together)
+        .map(|items| match list(&items[0]) {
+            None => yaml::emit(&items[0].body),
+            Some(list) => {
+                let mut list = Arc::unwrap_or_clone(list);
+                list["items"] = items.iter().map(|item| item.body.clone()).collect();
+                yaml::emit(&list)
+            }
+        });
     documents.collect::<Vec<_>>().join("---\n")
 }

@@ -79,6 +79,7 @@ impl Options {
             setters: Setters(values),
             selector,
             labels: self.labels.clone(),
+            spares_lists: !project.modules.iter().any(|module| module.native),
             images: images.clone(),
         })
     }

@@ -67,6 +67,8 @@ struct Pass<'a> {
     listing: &'a mut Listing,
 
     module: &'a Module,
+    /// The module's place in the project.
+    index: usize,
     options: &'a Options,
     reporter: &'a Reporter,
     files: HashSet<PathBuf>,
@@ -92,7 +94,7 @@ impl Lister {
         self.inputs.clear();
         self.entries.clear();
         let (mut listing, mut failure) = (Listing::default(), None);
-        for module in &project.modules {
+        for (index, module) in project.modules.iter().enumerate() {
             let setting = helm::Setting {
                 module,
                 work_dir: &project.dir,
@@ -103,6 +105,7 @@ impl Lister {
             let mut pass = Pass {
                 lister: self,
                 listing: &mut listing,
+                index,
 
                 module,
                 options,
@@ -167,7 +170,7 @@ impl Pass<'_> {
         at: &Location,
         list: impl FnOnce(&mut Self) -> Result<Vec<(OsString, Origin)>>,
     ) {
-        let (entry, module) = (self.lister.entries.len(), self.listing.releases.len() - 1);
+        let (entry, module) = (self.lister.entries.len(), self.index);
         self.lister.entries.push(at.clone());
         let found = list(self).map_err(|error| self.fail(error.at(at)));
         let sources = found

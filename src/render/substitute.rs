@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::selector::Selector;
+use super::selector::{Rule, Selector};
 use super::setters::Setters;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::{Images, Reference};
 use crate::location::Location;
 use crate::manifest::{self, Object};
-use crate::yaml::{self, Dialect};
 
 /// Serialised, these are all but the images.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +18,8 @@ pub struct Substitutions {
     pub setters: Setters,
     pub selector: Selector,
     pub labels: BTreeMap<String, String>,
+    /// Skaffold does not look inside a `List`, so in its configs the items stay as written.
+    pub spares_lists: bool,
     #[serde(skip)]
     pub images: Images,
 }
@@ -30,7 +31,7 @@ impl Substitutions {
 
     /// Reads manifests with the `--set` values in place.
     pub fn parse(&self, text: &str, file: &Location) -> Result<Vec<Object>> {
-        let mut documents = yaml::parse(text, file, Dialect::Kubectl)?;
+        let mut documents = manifest::documents(text, file)?;
         self.setters.apply(text, &mut documents)?;
         manifest::objects_in(&documents)
     }
@@ -46,7 +47,7 @@ impl Substitutions {
         if self.images.is_empty() {
             return None;
         }
-        let rule = self.selector.rule(&object.id)?;
+        let rule = self.rule(object)?;
         edited(object, |path, key, value| {
             let written = value.as_str().filter(|_| rule.takes_image(path, key));
             let built = written.and_then(|written| self.built_image(written));
@@ -60,7 +61,7 @@ impl Substitutions {
         if self.labels.is_empty() {
             return None;
         }
-        let rule = self.selector.rule(&object.id)?;
+        let rule = self.rule(object)?;
         edited(object, |path, key, value| {
             if let Some((holder, field)) = value.as_object_mut().zip(rule.labels_field(path, key)) {
                 self.add_labels(holder.entry(field).or_insert(Value::Null));
@@ -70,7 +71,26 @@ impl Substitutions {
 
     /// Whether the kind is one that devloop edits at all.
     pub fn edits(&self, object: &Object) -> bool {
-        self.selector.rule(&object.id).is_some()
+        self.rule(object).is_some()
+    }
+
+    /// A warning, if the object would take a built image but for the `List` that it is in.
+    pub fn spared_image(&self, object: &Object) -> Option<Error> {
+        if !self.spares_lists || object.list.is_none() || self.images.is_empty() {
+            return None;
+        }
+        self.with_images(&Object {
+            list: None,
+            ..object.clone()
+        })?;
+        let warning =
+            object.error("in Skaffold's config, the items of a `List` get no built image");
+        Some(warning.hint("make it a document of its own, or move to devloop.yaml"))
+    }
+
+    fn rule(&self, object: &Object) -> Option<&Rule> {
+        let is_spared = self.spares_lists && object.list.is_some();
+        self.selector.rule(&object.id).filter(|_| !is_spared)
     }
 
     fn built_image(&self, written: &str) -> Option<&Reference> {
@@ -126,7 +146,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::render::selector::Rule;
 
     fn substitutions() -> Substitutions {
         let built = Reference::parse("registry.test/web:7").unwrap();
