@@ -24,7 +24,7 @@ pub struct Cause {
 }
 
 impl Refusal {
-    pub(super) fn no_answer(message: String) -> Self {
+    pub fn no_answer(message: String) -> Self {
         Self {
             message,
             ..Self::default()

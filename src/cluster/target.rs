@@ -59,6 +59,11 @@ impl Target {
         })
     }
 
+    /// False inside a pod, where the context's name means nothing to other programs.
+    pub fn has_kubeconfig(&self) -> bool {
+        self.kubeconfig.is_some()
+    }
+
     fn in_cluster() -> Option<Self> {
         let own = Config::incluster().ok()?.default_namespace;
         let chosen = std::env::var("POD_NAMESPACE")

@@ -1,11 +1,85 @@
-//! `devloop apply`.
+//! `devloop apply`: deploy files that are rendered already, as part of the project.
 
-use crate::error::{Error, Result};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
+use crate::config::Project;
+use crate::error::Result;
+use crate::image::Images;
+use crate::location::{Location, absolute};
+use crate::manifest::{self, Object};
+use crate::render::{Rendered, RenderedModule};
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Manifests, such as the output of `devloop render`; - is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop apply` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let mut objects = Vec::new();
+    for (entry, file) in args.files.iter().enumerate() {
+        objects.extend(
+            read(file)?
+                .into_iter()
+                .map(|object| Arc::new(Object { entry, ..object })),
+        );
+    }
+    let rendered = Rendered {
+        modules: vec![RenderedModule {
+            objects,
+            releases: Vec::new(),
+        }],
+    };
+    let deploy = async {
+        let flags = args.pipeline.resolved(reporter);
+        let project = flags
+            .project
+            .load("apply", &flags.cluster, reporter)
+            .await?;
+        let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
+        // The files may be only a part of the project, so nothing is pruned.
+        pipeline
+            .deploy_once(&without_own_work(project), false, async |_| {
+                Ok((Images::default(), rendered))
+            })
+            .await?;
+        Ok(pipeline)
+    };
+    until_stopped(deploy, reporter).await
+}
+
+fn read(file: &Path) -> Result<Vec<Object>> {
+    if file != Path::new("-") {
+        return manifest::read(&absolute(file));
+    }
+    manifest::parse(
+        &std::io::read_to_string(std::io::stdin())?,
+        &Location::of_file("(stdin)"),
+    )
+}
+
+/// One module's settings, with no releases and no hooks.
+fn without_own_work(mut project: Project) -> Project {
+    let chosen = project
+        .modules
+        .iter()
+        .rposition(|module| module.config.deploy.kubectl.is_some());
+    let mut module = project
+        .modules
+        .swap_remove(chosen.unwrap_or(project.modules.len() - 1));
+    module.config.deploy.helm = None;
+    if let Some(kubectl) = &mut module.config.deploy.kubectl {
+        kubectl.hooks = Default::default();
+    }
+    Project {
+        modules: vec![module],
+        partial: true,
+        ..project
+    }
 }

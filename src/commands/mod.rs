@@ -4,6 +4,7 @@ mod apply;
 mod build;
 mod completion;
 mod config;
+mod connect;
 mod delete;
 mod deploy;
 mod dev;
@@ -18,6 +19,7 @@ mod init;
 mod kustomize;
 mod man;
 mod parse;
+mod pipeline;
 mod plan;
 mod render;
 mod run;
@@ -139,12 +141,19 @@ async fn run_until_stopped(command: Command, reporter: &Reporter) -> Result<()> 
 }
 
 impl Command {
-    /// Whether a signal must cancel the work, to end its child processes and containers. `dev`
-    /// and `sandbox` listen for themselves, and the rest can simply die.
+    /// Whether a signal must cancel the work, to end its child processes and containers. Those
+    /// that deploy, and `sandbox`, listen for themselves, and the rest can simply die.
     fn needs_tidy_stop(&self) -> bool {
         !matches!(
             self,
-            Self::Dev(_) | Self::Sandbox(_) | Self::Init(_) | Self::Kustomize(_) | Self::Filter(_)
+            Self::Dev(_)
+                | Self::Run(_)
+                | Self::Deploy(_)
+                | Self::Apply(_)
+                | Self::Sandbox(_)
+                | Self::Init(_)
+                | Self::Kustomize(_)
+                | Self::Filter(_)
         )
     }
 }

@@ -1,11 +1,149 @@
-//! `devloop plan`.
+//! `devloop plan`: the order of a deploy, and what would fail on an empty cluster.
 
+use super::flags::cluster::ClusterFlags;
+use super::flags::project::ProjectFlags;
+use super::flags::render::RenderFlags;
+use crate::config::model::ApplyMode;
+use crate::config::{self, Project};
+use crate::deploy::{Options, Settings};
 use crate::error::{Error, Result};
-use crate::report::Reporter;
+use crate::image::Images;
+use crate::manifest::Object;
+use crate::plan::{self, Scopes, Stage};
+use crate::render::{self, Rendered, Renderer};
+use crate::report::{Event, Reporter, printable};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The order in which objects are sent [default: deploy.applyMode, or batch]
+    #[arg(long, value_name = "MODE")]
+    apply_mode: Option<ApplyMode>,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop plan` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    reporter.reserve_stdout();
+    let project = args.project.load("plan", &args.cluster, reporter).await?;
+    project.check_support(&[config::Stage::Render, config::Stage::Deploy], reporter)?;
+    let options = options(&args, &project);
+    let settings = Settings::of(&project, &options)?;
+    let render = async |template_releases| {
+        let options = render::Options {
+            offline: true,
+            template_releases,
+            ..args.render.options(&args.cluster)
+        };
+        Renderer::new(options)
+            .render(&project, &Images::default(), reporter)
+            .await
+    };
+    let rendered = render(false).await?;
+    let releases: Vec<_> = rendered
+        .modules
+        .iter()
+        .flat_map(|module| &module.releases)
+        .collect();
+    // A chart's objects provide and need things like any others.
+    let with_charts = if releases.is_empty() {
+        None
+    } else {
+        Some(render(true).await?)
+    };
+    let everything = with_charts.as_ref().unwrap_or(&rendered);
+    let scopes = Scopes::of(
+        everything
+            .modules
+            .iter()
+            .flat_map(|module| &module.objects)
+            .map(|object| &**object),
+    );
+
+    let modules = project
+        .modules
+        .iter()
+        .zip(&settings)
+        .zip(&rendered.modules)
+        .zip(placed(&rendered, &settings, &scopes));
+    let stages = modules.map(|(((module, settings), rendered), objects)| Stage {
+        title: (project.modules.len() > 1).then(|| module.label()),
+        mode: settings.mode,
+        releases: rendered
+            .releases
+            .iter()
+            .map(|release| release.id(&options.namespace))
+            .collect(),
+        objects,
+    });
+    let (text, mut faults) = plan::outline(&stages.collect::<Vec<_>>());
+    reporter.data(&printable(&text))?;
+
+    let created: Vec<_> = releases
+        .iter()
+        .filter(|release| release.creates_namespace())
+        .map(|release| release.id(&options.namespace))
+        .collect();
+    let of_context = (!options.namespace_is_chosen).then_some(&*options.namespace);
+    let namespaces: Vec<_> = created
+        .iter()
+        .map(|id| &*id.namespace)
+        .chain(of_context)
+        .collect();
+    let objects = placed(everything, &settings, &scopes);
+    faults.extend(plan::gaps(
+        &objects.iter().flatten().collect::<Vec<_>>(),
+        &namespaces,
+    ));
+    let count = faults.len();
+    faults
+        .into_iter()
+        .for_each(|fault| reporter.send(Event::Warning(fault)));
+    match count {
+        0 => Ok(()),
+        1 => Err(Error::new("1 thing would fail on an empty cluster")),
+        _ => Err(Error::new(format!(
+            "{count} things would fail on an empty cluster"
+        ))),
+    }
+}
+
+/// The kubeconfig, if there is one, gives only the namespace.
+fn options(args: &Args, project: &Project) -> Options {
+    let target = args
+        .cluster
+        .target(project.kube_context().map(|name| name.as_str()))
+        .ok();
+    let (context, of_context) = target.map_or_else(
+        || (String::new(), "default".into()),
+        |target| (target.context, target.namespace),
+    );
+    let chosen = args
+        .cluster
+        .namespace
+        .clone()
+        .filter(|name| !name.is_empty());
+    Options {
+        context,
+        namespace_is_chosen: chosen.is_some(),
+        namespace: chosen.unwrap_or(of_context),
+        mode: args.apply_mode,
+        ..Options::default()
+    }
+}
+
+fn placed(rendered: &Rendered, settings: &[Settings], scopes: &Scopes) -> Vec<Vec<Object>> {
+    let modules = rendered.modules.iter().zip(settings);
+    modules
+        .map(|(module, settings)| {
+            module
+                .objects
+                .iter()
+                .map(|object| scopes.placed(object, settings.namespace()))
+                .collect()
+        })
+        .collect()
 }

@@ -1,11 +1,44 @@
-//! `devloop run`.
+//! `devloop run`: build, render and deploy once.
 
-use crate::error::{Error, Result};
+use super::flags::build::BuildFlags;
+use super::flags::render::RenderFlags;
+use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
+use crate::config::Stage;
+use crate::error::Result;
+use crate::render::{self, Renderer};
 use crate::report::Reporter;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(flatten)]
+    pipeline: PipelineFlags,
+    #[command(flatten)]
+    build: BuildFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
 
-pub async fn run(_args: Args, _reporter: &Reporter) -> Result<()> {
-    Err(Error::new("`devloop run` is not built yet"))
+pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let deploy = async {
+        let flags = args.pipeline.resolved(reporter);
+        let project = flags.project.load("run", &flags.cluster, reporter).await?;
+        project.check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)?;
+        let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
+        let prepare = async |pipeline: &Pipeline| {
+            let images = pipeline
+                .images(&pipeline.builder("run", &project, &args.build).await?)
+                .await?;
+            let options = render::Options {
+                default_repo: args.build.names.default_repo.clone(),
+                ..args.render.options(&pipeline.flags.cluster)
+            };
+            let rendered = Renderer::new(options)
+                .render(&project, &images, reporter)
+                .await?;
+            Ok((images, rendered))
+        };
+        pipeline.deploy_once(&project, true, prepare).await?;
+        Ok(pipeline)
+    };
+    until_stopped(deploy, reporter).await
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
-use crate::platform::StopSignals;
+use crate::platform::{SingleKeys, StopSignals};
 use crate::report::Reporter;
 
 pub const INTERRUPTED: u8 = 130;
@@ -28,8 +28,10 @@ impl Stop {
         };
         let (listener, reporter) = (stop.clone(), reporter.clone());
         tokio::spawn(async move {
-            signals.next().await;
-            listener.asked.cancel();
+            tokio::select! {
+                _ = signals.next() => listener.request(),
+                () = listener.requested() => {}
+            }
             let first = tokio::time::Instant::now();
             while signals.next().await || first.elapsed() < ECHO {}
             let how_to_finish = listener.how_to_finish.get().cloned();
@@ -41,9 +43,15 @@ impl Stop {
                 }
             });
             let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
+            SingleKeys::restore();
             std::process::exit(INTERRUPTED.into());
         });
         Ok(stop)
+    }
+
+    /// As if the first signal had come.
+    pub fn request(&self) {
+        self.asked.cancel();
     }
 
     pub async fn requested(&self) {

@@ -1,1 +1,34 @@
-//! deploy
+//! Carries out a plan: applies, records, prunes and deletes.
+//!
+//! devloop deletes only what it created. `inventory` says how that survives a kill at any moment.
+
+mod apply;
+mod deployer;
+mod digest;
+mod identity;
+mod inventory;
+mod kubectl_flags;
+mod live;
+mod marks;
+mod normalise;
+mod parts;
+mod pass;
+mod place;
+mod preview;
+mod remove;
+mod results;
+mod rollouts;
+mod settings;
+mod site;
+mod survey;
+mod teardown;
+
+pub use deployer::{Deployer, Job};
+pub use identity::ProjectId;
+pub use results::Results;
+pub use settings::{Options, Settings};
+pub use site::Site;
+pub use teardown::Teardown;
+
+/// One HTTP/2 connection takes 100 streams, and watches need some of them.
+const IN_FLIGHT: usize = 64;

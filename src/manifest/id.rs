@@ -37,6 +37,11 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// Whether this stands for a Helm release, which is no object of the API.
+    pub fn is_release(&self) -> bool {
+        self.is("helm.sh", "Release")
+    }
+
     /// Whether Kubernetes itself serves the group. Add-ons use `*.k8s.io` too, so it is a list.
     pub fn is_built_in(&self) -> bool {
         match self.group.strip_suffix(".k8s.io") {

@@ -5,7 +5,11 @@
 mod system;
 #[cfg(unix)]
 mod unix_children;
+#[cfg(unix)]
+mod unix_keys;
 
 pub use system::*;
 #[cfg(unix)]
 pub use unix_children::{Keeper, run_in_foreground};
+#[cfg(unix)]
+pub use unix_keys::*;

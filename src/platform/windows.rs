@@ -114,3 +114,14 @@ pub async fn run_in_foreground(command: Command) -> io::Result<u8> {
     let code = status.code().and_then(|code| code.try_into().ok());
     Ok(code.unwrap_or(1))
 }
+
+/// The console keeps its line mode, so a key counts when Enter follows it.
+pub struct SingleKeys;
+
+impl SingleKeys {
+    pub fn enter() -> Option<Self> {
+        None
+    }
+
+    pub fn restore() {}
+}

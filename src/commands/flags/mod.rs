@@ -3,6 +3,7 @@
 pub mod build;
 pub mod cluster;
 pub mod containers;
+pub mod deploy;
 pub mod images;
 pub mod observe;
 pub mod output;

@@ -1,0 +1,82 @@
+//! What sets the loop going.
+
+use std::time::Duration;
+
+use crate::watch;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "The loop")]
+pub struct LoopFlags {
+    /// How changes are noticed
+    #[arg(long, value_name = "HOW", default_value = "notify")]
+    trigger: Trigger,
+    /// Milliseconds between looks, with --trigger=polling
+    #[arg(short = 'i', long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    watch_poll_interval: u32,
+    /// Follow the sources only of artifacts whose names contain this
+    #[arg(short, long, value_name = "TEXT", value_delimiter = ',')]
+    watch_image: Vec<String>,
+    /// Build on a change; if false, on Enter
+    #[arg(long, default_value_t = true)]
+    auto_build: bool,
+    /// Sync files on a change; if false, on Enter
+    #[arg(long, default_value_t = true)]
+    auto_sync: bool,
+    /// Deploy on a change; if false, on Enter
+    #[arg(long, default_value_t = true)]
+    auto_deploy: bool,
+    /// Delete the deployment on exit
+    #[arg(long, default_value_t = true)]
+    pub cleanup: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Trigger {
+    /// By the system's file events
+    Notify,
+    /// By looking, for file systems that send no events
+    Polling,
+    /// As with notify, but nothing is done until Enter is pressed
+    Manual,
+}
+
+/// The kinds of work that may start.
+#[derive(Clone, Copy)]
+pub struct Allowed {
+    pub build: bool,
+    pub sync: bool,
+    pub deploy: bool,
+}
+
+impl Allowed {
+    pub const ALL: Self = Self {
+        build: true,
+        sync: true,
+        deploy: true,
+    };
+}
+
+impl LoopFlags {
+    pub fn trigger(&self) -> watch::Trigger {
+        match self.trigger {
+            Trigger::Polling => {
+                watch::Trigger::Polling(Duration::from_millis(self.watch_poll_interval.into()))
+            }
+            Trigger::Notify | Trigger::Manual => watch::Trigger::Notify,
+        }
+    }
+
+    /// What starts without being asked for.
+    pub fn automatic(&self) -> Allowed {
+        let at_all = self.trigger != Trigger::Manual;
+        Allowed {
+            build: at_all && self.auto_build,
+            sync: at_all && self.auto_sync,
+            deploy: at_all && self.auto_deploy,
+        }
+    }
+
+    pub fn follows(&self, artifact: &str) -> bool {
+        self.watch_image.is_empty() || self.watch_image.iter().any(|text| artifact.contains(text))
+    }
+}

@@ -1,0 +1,396 @@
+//! Turns changed files into the least work that makes them live.
+//!
+//! Work that failed or was cancelled stays due, and no error ends the loop or deletes anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::pin::pin;
+use std::time::SystemTime;
+
+use super::Args;
+use super::flags::{Allowed, LoopFlags};
+use super::keys::{Key, Keys};
+use crate::build::Builder;
+use crate::commands::connect::{project_id, reach};
+use crate::commands::flags::build::BuildFlags;
+use crate::commands::pipeline::{Pipeline, PipelineFlags};
+use crate::config::{self, Project, Stage};
+use crate::deploy::{Deployer, Results};
+use crate::error::{Error, Kind, Result};
+use crate::hooks::HookEnv;
+use crate::image::Images;
+use crate::observe::Synced;
+use crate::render::{self, Renderer};
+use crate::report::{Event, Reporter};
+use crate::watch::{Input, Watcher};
+
+pub struct Session {
+    flags: LoopFlags,
+    build_flags: BuildFlags,
+    reporter: Reporter,
+    project: Project,
+    config_files: Vec<PathBuf>,
+    builder: Builder,
+    images: Images,
+    renderer: Renderer,
+    pub pipeline: Pipeline,
+    inbox: Inbox,
+    /// A time before the stages last began to read files.
+    read_since: SystemTime,
+    due: Due,
+    has_deployed: bool,
+}
+
+#[derive(Default)]
+struct Due {
+    config: bool,
+    /// The changed files of each artifact.
+    syncs: BTreeMap<String, BTreeSet<PathBuf>>,
+    deploy: bool,
+}
+
+/// What has happened and is yet to be acted on.
+struct Inbox {
+    watcher: Watcher,
+    keys: Keys,
+    changed: BTreeSet<PathBuf>,
+    key: Option<Key>,
+}
+
+impl Inbox {
+    /// Waits for the next thing, and gives the paths if it is a change.
+    async fn receive(&mut self) -> BTreeSet<PathBuf> {
+        tokio::select! {
+            changed = self.watcher.changes() => {
+                self.changed.extend(changed.iter().cloned());
+                changed
+            }
+            key = self.keys.next() => {
+                self.key = self.key.max(Some(key));
+                BTreeSet::new()
+            }
+        }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.changed.is_empty() && self.key.is_none()
+    }
+
+    fn says_quit(&self) -> bool {
+        self.key == Some(Key::Quit)
+    }
+}
+
+async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project>, Vec<PathBuf>) {
+    let (project, files) =
+        config::load(&flags.project.selection("dev", &flags.cluster), reporter).await;
+    let supported = |project: Project| {
+        project
+            .check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)
+            .map(|()| project)
+    };
+    (project.and_then(supported), files)
+}
+
+impl Session {
+    /// Fails only where there is nothing to watch or nowhere to deploy.
+    pub async fn open(args: Args, reporter: &Reporter) -> Result<Self> {
+        let (flags, read_since) = (args.pipeline.resolved(reporter), SystemTime::now());
+        let (project, config_files) = load(&flags, reporter).await;
+        let project = project?;
+        let pipeline = Pipeline::open(
+            flags,
+            &project,
+            Some(format!("{:016x}", fastrand::u64(..))),
+            reporter,
+        )
+        .await?;
+        reach(pipeline.site()).await?;
+        let options = render::Options {
+            default_repo: args.build.names.default_repo.clone(),
+            ..args.render.options(&pipeline.flags.cluster)
+        };
+        Ok(Self {
+            builder: pipeline.builder("dev", &project, &args.build).await?,
+            images: Images::default(),
+            renderer: Renderer::new(options),
+            inbox: Inbox {
+                watcher: Watcher::new(args.watch.trigger(), reporter),
+                keys: Keys::listen(),
+                changed: BTreeSet::new(),
+                key: Some(Key::Go),
+            },
+            flags: args.watch,
+            build_flags: args.build,
+            reporter: reporter.clone(),
+            project,
+            config_files,
+            pipeline,
+            read_since,
+            due: Due {
+                deploy: true,
+                ..Due::default()
+            },
+            has_deployed: false,
+        })
+    }
+
+    /// Returns when the user presses `q`.
+    pub async fn run(&mut self) {
+        if self.inbox.keys.is_on_terminal() {
+            self.reporter
+                .notice("Press r to rebuild and redeploy, Enter to retry, q to quit.");
+        }
+        self.builder.scan().await;
+        self.follow().await;
+        while !self.inbox.says_quit() {
+            let started = SystemTime::now();
+            let outcome = self.work().await;
+            self.follow().await;
+            self.read_since = started;
+            self.report(outcome);
+            if self.inbox.is_empty() {
+                self.reporter.send(Event::Watching);
+                self.idle().await;
+            }
+        }
+    }
+
+    /// Ends logs, forwards and the watch, and gives the terminal back.
+    pub fn close(self) -> Deployer {
+        self.pipeline.deployer
+    }
+
+    pub fn delete_command(&self) -> String {
+        let PipelineFlags {
+            project,
+            cluster,
+            deploy,
+            ..
+        } = &self.pipeline.flags;
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let profiles = self
+            .project
+            .modules
+            .iter()
+            .flat_map(|module| &module.profiles)
+            .map(|name| name.as_str());
+        let list = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(","));
+        let flags = [
+            ("-f", path(&project.filename)),
+            (
+                "-m",
+                list(project.module.iter().map(String::as_str).collect()),
+            ),
+            (
+                "-p",
+                list(Vec::from_iter(profiles.collect::<indexmap::IndexSet<_>>())),
+            ),
+            ("-n", cluster.namespace.clone()),
+            ("--kube-context", cluster.kube_context.clone()),
+            ("--kubeconfig", path(&cluster.kubeconfig)),
+            ("--project-id", deploy.owner.project_id.clone()),
+        ];
+        let given = flags.iter().filter_map(|(flag, value)| {
+            Some(format!(
+                " {flag} {}",
+                shlex::try_quote(value.as_ref()?).ok()?
+            ))
+        });
+        format!("devloop delete{}", given.collect::<String>())
+    }
+
+    async fn idle(&mut self) {
+        while self.inbox.is_empty() {
+            let deployer = &mut self.pipeline.deployer;
+            tokio::select! {
+                outcome = deployer.await_rollouts(), if !self.due.deploy && deployer.has_rollouts() => self.report(outcome),
+                _ = self.inbox.receive() => {}
+            }
+        }
+    }
+
+    fn report(&self, outcome: Result<()>) {
+        match outcome {
+            Err(error) if error.kind() != Kind::Cancelled => {
+                self.reporter.send(Event::Error(error))
+            }
+            _ => {}
+        }
+    }
+
+    async fn follow(&mut self) {
+        let config = self.config_files.iter().cloned().map(Input::File);
+        let inputs: Vec<_> = config
+            .chain(self.builder.inputs())
+            .chain(self.renderer.inputs())
+            .collect();
+        self.inbox.watcher.follow(&inputs, self.read_since).await;
+    }
+
+    async fn work(&mut self) -> Result<()> {
+        let key = self.inbox.key.take();
+        let allowed = if key.is_some() {
+            Allowed::ALL
+        } else {
+            self.flags.automatic()
+        };
+        self.sort_changes();
+        if self.due.config {
+            self.reload().await?;
+        }
+        if key == Some(Key::Rebuild) {
+            self.builder.mark_all_due();
+            self.pipeline.deployer.forget();
+            self.due.deploy = true;
+        }
+        if allowed.sync {
+            self.sync().await?;
+        }
+        let must_build = self.builder.is_due() && (self.due.deploy || !self.pipeline.is_sandbox());
+        if must_build && allowed.build {
+            let images = self.build().await?;
+            self.due.deploy |= images != self.images;
+            self.images = images;
+        }
+        // After a new config, the images of the old one may not fit its manifests.
+        let has_images = !must_build || allowed.build || self.has_deployed;
+        if self.due.deploy && allowed.deploy && has_images {
+            self.deploy().await?;
+        }
+        if self.due.deploy || !self.due.syncs.is_empty() || (must_build && !allowed.build) {
+            self.reporter
+                .notice("Changes are waiting. Press Enter to go on.");
+        }
+        Ok(())
+    }
+
+    fn sort_changes(&mut self) {
+        let changed = std::mem::take(&mut self.inbox.changed);
+        let touches = |inputs: &[Input]| {
+            changed
+                .iter()
+                .any(|path| inputs.iter().any(|input| input.covers(path)))
+        };
+        self.due.config |= self
+            .config_files
+            .iter()
+            .any(|file| changed.iter().any(|path| file.starts_with(path)));
+        self.due.deploy |= touches(&self.renderer.inputs());
+        self.builder.mark_tests_due(&changed);
+        for (artifact, paths) in self.builder.affected(&changed) {
+            if self.flags.follows(&artifact) {
+                self.due.syncs.entry(artifact).or_default().extend(paths);
+            }
+        }
+    }
+
+    async fn reload(&mut self) -> Result<()> {
+        let (project, files) = load(&self.pipeline.flags, &self.reporter).await;
+        if project.is_ok() {
+            self.config_files.clear();
+        }
+        self.config_files.extend(files);
+        self.config_files.sort();
+        self.config_files.dedup();
+        let project = project?;
+        self.check_same_place(&project)?;
+        self.builder = self
+            .pipeline
+            .builder("dev", &project, &self.build_flags)
+            .await?;
+        self.project = project;
+        self.builder.scan().await;
+        self.follow().await;
+        self.pipeline.deployer.forget();
+        (self.due, self.has_deployed) = (
+            Due {
+                deploy: true,
+                ..Due::default()
+            },
+            false,
+        );
+        self.reporter.notice("The config has changed.");
+        Ok(())
+    }
+
+    fn check_same_place(&self, project: &Project) -> Result<()> {
+        let (flags, site) = (&self.pipeline.flags, self.pipeline.site());
+        let context = |project: &Project| project.kube_context().map(|name| name.value.clone());
+        if flags.cluster.kube_context.is_none() && context(project) != context(&self.project) {
+            return Err(Error::new("`deploy.kubeContext` has changed")
+                .hint("start `devloop dev` again to deploy there"));
+        }
+        if project_id(Some(project), &flags.deploy.owner)? != site.project {
+            self.reporter.warn(Error::new(format!(
+                "the project has a new id, but stays {} until `dev` starts again",
+                site.project
+            )));
+        }
+        Ok(())
+    }
+
+    /// What cannot be synced becomes due for a build.
+    async fn sync(&mut self) -> Result<()> {
+        let site = self.pipeline.site();
+        let env = HookEnv::new(&self.project.dir)
+            .with("KUBE_CONTEXT", &site.options.context)
+            .with("NAMESPACES", self.pipeline.deployer.namespace())
+            .with_kubeconfig(site.options.access.kubeconfig.as_deref());
+        while let Some(entry) = self.due.syncs.first_entry() {
+            let (artifact, paths) = (entry.key(), Vec::from_iter(entry.get().iter().cloned()));
+            if let Synced::NeedsRebuild = self
+                .pipeline
+                .observer
+                .sync(artifact, &paths, self.builder.layout(artifact), &env)
+                .await?
+            {
+                self.builder.mark_due(artifact);
+            }
+            entry.remove();
+        }
+        Ok(())
+    }
+
+    async fn build(&mut self) -> Result<Images> {
+        let mut images = pin!(self.pipeline.images(&self.builder));
+        loop {
+            tokio::select! {
+                images = &mut images => return images,
+                changed = self.inbox.receive() => {
+                    if self.inbox.key > Some(Key::Go) || self.builder.is_outdated_by(&changed) {
+                        return Err(Error::cancelled());
+                    }
+                }
+            }
+        }
+    }
+
+    async fn deploy(&mut self) -> Result<()> {
+        let mut results = if self.has_deployed {
+            Results::brief(&self.reporter)
+        } else {
+            Results::new(&self.reporter)
+        };
+        let rendered = self
+            .renderer
+            .render(&self.project, &self.images, &self.reporter)
+            .await?;
+        let job = self.pipeline.job(&self.project, &rendered)?;
+        let outcome = {
+            let mut deployed = pin!(self.pipeline.deploy(&job, &self.images, &mut results));
+            loop {
+                tokio::select! {
+                    outcome = &mut deployed => break outcome,
+                    _ = self.inbox.receive() => job.interrupt.cancel(),
+                }
+            }
+        };
+        if outcome.is_ok() || !results.is_empty() {
+            results.summarise();
+            self.has_deployed = true;
+        }
+        self.due.deploy = outcome.is_err();
+        outcome
+    }
+}

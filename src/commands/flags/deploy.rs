@@ -1,0 +1,45 @@
+//! How objects are applied, and whose they are.
+
+use crate::config::model::ApplyMode;
+use crate::deploy::Options;
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Deploying")]
+pub struct DeployFlags {
+    /// The order in which objects are sent [default: deploy.applyMode, or batch]
+    #[arg(long, value_name = "MODE")]
+    apply_mode: Option<ApplyMode>,
+    /// Apply the other objects after one fails, and list every failure
+    #[arg(long)]
+    continue_on_error: Option<bool>,
+    /// Delete and create again an object whose immutable field changed
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    pub owner: OwnerFlags,
+    /// Deploy to a throwaway, empty control plane in place of your cluster
+    #[arg(long)]
+    pub sandbox: bool,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Deploying")]
+pub struct OwnerFlags {
+    /// Treat declared objects that exist already as this project's, so that they can be deleted
+    #[arg(long)]
+    pub adopt: bool,
+    /// Name of the project in the cluster [default: from its name, git remote and path]
+    #[arg(long, value_name = "ID")]
+    pub project_id: Option<String>,
+}
+
+impl DeployFlags {
+    pub fn options(&self) -> Options {
+        Options {
+            mode: self.apply_mode,
+            continue_on_error: self.continue_on_error,
+            force: self.force,
+            ..Options::default()
+        }
+    }
+}

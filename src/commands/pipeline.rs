@@ -1,0 +1,217 @@
+//! The stages that `run`, `dev`, `deploy` and `apply` share.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::connect::{connect, reach};
+use super::flags::build::BuildFlags;
+use super::flags::cluster::ClusterFlags;
+use super::flags::deploy::DeployFlags;
+use super::flags::observe::ObserveFlags;
+use super::flags::project::ProjectFlags;
+use super::stop::Stop;
+use crate::build::Builder;
+use crate::config::Project;
+use crate::deploy::{Deployer, Job, Options, Results, Site};
+use crate::error::{Error, Result};
+use crate::image::Images;
+use crate::observe::Observer;
+use crate::render::Rendered;
+use crate::report::Reporter;
+use crate::sandbox::Sandbox;
+
+#[derive(clap::Args, Clone)]
+pub struct PipelineFlags {
+    #[command(flatten)]
+    pub project: ProjectFlags,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+    #[command(flatten)]
+    pub deploy: DeployFlags,
+    #[command(flatten)]
+    observe: ObserveFlags,
+}
+
+/// All that follows rendering.
+pub struct Pipeline {
+    pub flags: PipelineFlags,
+    pub deployer: Deployer,
+    pub observer: Observer,
+    /// Lives as long as the command.
+    sandbox: Option<Sandbox>,
+}
+
+impl PipelineFlags {
+    /// The flags that the config must be loaded with.
+    pub fn resolved(mut self, reporter: &Reporter) -> Self {
+        if self.deploy.sandbox {
+            self.cluster.choose_sandbox(reporter);
+        }
+        self
+    }
+}
+
+impl Pipeline {
+    /// `holder` is given by `dev` alone.
+    pub async fn open(
+        mut flags: PipelineFlags,
+        project: &Project,
+        holder: Option<String>,
+        reporter: &Reporter,
+    ) -> Result<Self> {
+        let follow = flags.observe.follow(holder.is_some())?;
+        let sandbox = if flags.deploy.sandbox {
+            Some(flags.cluster.start_sandbox(reporter).await?)
+        } else {
+            None
+        };
+        let options = Options {
+            holder,
+            ..flags.deploy.options()
+        };
+        let site = connect(
+            Some(project),
+            &flags.cluster,
+            &flags.deploy.owner,
+            options,
+            reporter,
+        )
+        .await?;
+        Ok(Self {
+            observer: Observer::new(&site.cluster, follow, reporter),
+            deployer: Deployer::new(site),
+            flags,
+            sandbox,
+        })
+    }
+
+    pub fn site(&self) -> &Site {
+        self.deployer.site()
+    }
+
+    pub fn is_sandbox(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
+    pub async fn builder(
+        &self,
+        command: &str,
+        project: &Project,
+        flags: &BuildFlags,
+    ) -> Result<Builder> {
+        let site = self.site();
+        if self.is_sandbox()
+            && project
+                .modules
+                .iter()
+                .any(|module| !module.config.build.artifacts.is_empty())
+        {
+            site.reporter
+                .notice("Images are named but not built: the sandbox cannot run them.");
+        }
+        let cluster = (!self.is_sandbox()).then_some(&site.cluster);
+        flags
+            .builder(
+                command,
+                project,
+                &self.flags.project,
+                &self.flags.cluster,
+                cluster,
+                &site.reporter,
+            )
+            .await
+    }
+
+    pub async fn images(&self, builder: &Builder) -> Result<Images> {
+        if self.is_sandbox() {
+            builder.tags().await
+        } else {
+            builder.build().await
+        }
+    }
+
+    pub fn job<'a>(&self, project: &'a Project, rendered: &'a Rendered) -> Result<Job<'a>> {
+        let can_roll_out = !self.site().options.has_no_nodes;
+        let rollouts = project.modules.iter().map(|module| {
+            Ok(self
+                .flags
+                .observe
+                .status(&module.config.deploy)?
+                .filter(|_| can_roll_out)
+                .map(Arc::new))
+        });
+        Ok(Job {
+            project,
+            rendered,
+            rollouts: rollouts.collect::<Result<_>>()?,
+            waits_between_modules: self.flags.observe.iterative_status_check,
+            prunes: true,
+            interrupt: CancellationToken::new(),
+        })
+    }
+
+    /// Logs and forwards follow what did go out, even if the rest failed.
+    pub async fn deploy(
+        &mut self,
+        job: &Job<'_>,
+        images: &Images,
+        results: &mut Results,
+    ) -> Result<()> {
+        let deployed = self.deployer.deploy(job, results).await;
+        let followed = self
+            .observer
+            .update(
+                job.project,
+                self.deployer.objects(),
+                images,
+                self.deployer.namespace(),
+            )
+            .await;
+        deployed.and(followed)
+    }
+
+    /// Deploys what `prepare` gives and waits for it. An unreachable cluster cuts `prepare` short.
+    pub async fn deploy_once(
+        &mut self,
+        project: &Project,
+        prunes: bool,
+        prepare: impl AsyncFnOnce(&Self) -> Result<(Images, Rendered)>,
+    ) -> Result<()> {
+        let mut results = Results::new(&self.site().reporter);
+        let (images, rendered) = tokio::select! {
+            biased;
+            Err(error) = reach(self.site()) => return Err(error),
+            prepared = prepare(self) => prepared?,
+        };
+        let job = Job {
+            prunes,
+            ..self.job(project, &rendered)?
+        };
+        let mut outcome = self.deploy(&job, &images, &mut results).await;
+        if outcome.is_ok() {
+            outcome = self.deployer.await_rollouts().await;
+        }
+        if outcome.is_ok() || !results.is_empty() {
+            results.summarise();
+        }
+        outcome
+    }
+}
+
+/// Runs a deploy, then stays for logs and forwards if there are any. Ending those is no failure.
+pub async fn until_stopped(
+    deploy: impl Future<Output = Result<Pipeline>>,
+    reporter: &Reporter,
+) -> Result<()> {
+    let stop = Stop::listen(reporter)?;
+    let pipeline = tokio::select! {
+        pipeline = deploy => pipeline?,
+        () = stop.requested() => return Err(Error::cancelled().hint("run it again to finish, or `devloop delete` to undo it")),
+    };
+    if pipeline.observer.is_following() {
+        reporter.notice("Press Ctrl-C to leave. The deployment stays.");
+        stop.requested().await;
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Puts the server's refusal of an object into words, with a next step.
+
+use base64::Engine;
+
+use crate::cluster::{Cluster, Refusal};
+use crate::error::Error;
+use crate::manifest::Object;
+
+pub enum Failure {
+    Refused(Refusal),
+    Other(Error),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl Failure {
+    pub fn refusal(&self) -> Option<&Refusal> {
+        match self {
+            Self::Refused(refusal) => Some(refusal),
+            Self::Other(_) => None,
+        }
+    }
+
+    pub fn into_error(self, object: &Object) -> Error {
+        match self {
+            Self::Other(error) => error,
+            Self::Refused(refusal) if refusal.is_outage() => refusal.into(),
+            Self::Refused(refusal) => {
+                let error = object.error(without_secrets(reason(&refusal, object), object));
+                next_step(&refusal, object)
+                    .into_iter()
+                    .fold(error, Error::hint)
+            }
+        }
+    }
+
+    /// The same, with advice that replaces the general one.
+    pub fn into_error_with(self, object: &Object, hint: &str) -> Error {
+        match self {
+            Self::Refused(refusal) if !refusal.is_outage() => object
+                .error(without_secrets(reason(&refusal, object), object))
+                .hint(hint),
+            other => other.into_error(object),
+        }
+    }
+}
+
+fn is_too_large(refusal: &Refusal) -> bool {
+    refusal.code == 413
+        || refusal.says("too large")
+        || refusal.says("larger than max")
+        || refusal.says("1048576 bytes")
+}
+
+/// The server's message, without the part that only repeats the object's name.
+fn reason(refusal: &Refusal, object: &Object) -> String {
+    let message = &refusal.message;
+    let after = |marker: &str| message.split_once(marker).map(|(_, rest)| rest);
+    let typed = after("failed to create typed patch object")
+        .and_then(|rest| rest.split_once("): "))
+        .map(|(_, rest)| rest);
+    let reason = typed
+        .or_else(|| after(&format!("\"{}\" is invalid: ", object.id.name)))
+        .unwrap_or(message);
+    // For an immutable field the server prints the whole of its value.
+    let reason = match reason
+        .char_indices()
+        .nth(500)
+        .zip(reason.char_indices().nth_back(150))
+    {
+        Some(((head, _), (tail, _))) if head < tail => {
+            format!("{} ... {}", &reason[..head], &reason[tail..])
+        }
+        _ => reason.to_owned(),
+    };
+    if is_too_large(refusal) {
+        format!("it is too large: {reason}")
+    } else {
+        reason
+    }
+}
+
+fn next_step(refusal: &Refusal, object: &Object) -> Option<String> {
+    let namespace = &object.id.namespace;
+    Some(match refusal.code {
+        _ if is_too_large(refusal) => "an object holds about 1 MiB; split it, or put the data in an image or a volume".into(),
+        _ if refusal.says("failed calling webhook") => "that admission webhook does not answer; check that its pods are ready".into(),
+        _ if refusal.says("field not declared in schema") => {
+            "correct the field's name, or set `deploy.kubectl.flags.disableValidation` to let the server drop it".into()
+        }
+        _ if refusal.says("expected string") => "put the value in quotes".into(),
+        _ if refusal.causes.iter().any(|cause| cause.reason == "NamespaceTerminating") => {
+            format!("wait until namespace {namespace} is gone, then create it again")
+        }
+        404 if refusal.says("namespaces \"") => format!("declare namespace {namespace} in the manifests, create it, or choose another with -n"),
+        403 if refusal.says("cannot ") => "ask for that right, or choose another namespace or context".into(),
+        400 | 403 | 422 => "correct the manifest, and deploy again".into(),
+        500 if refusal.blames_the_object() => "correct the manifest, and deploy again".into(),
+        429 | 500.. => "the cluster is busy or unwell; try again".into(),
+        _ => return None,
+    })
+}
+
+/// A webhook or a validation error may quote what it was sent.
+fn without_secrets(mut message: String, object: &Object) -> String {
+    if !object.id.is("", "Secret") {
+        return message;
+    }
+    for encoded in object.body["data"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, value)| value.as_str())
+    {
+        let decoded = base64::engine::general_purpose::STANDARD
+            .decode(encoded)
+            .unwrap_or_default();
+        for secret in [encoded, String::from_utf8_lossy(&decoded).trim()]
+            .into_iter()
+            .filter(|secret| secret.len() > 3)
+        {
+            message = message.replace(secret, "***");
+        }
+    }
+    message
+}
+
+/// Says why the cluster has no such kind.
+pub async fn unknown_kind(cluster: &Cluster, object: &Object) -> Error {
+    let (id, api_version) = (
+        &object.id,
+        object.body["apiVersion"].as_str().unwrap_or_default(),
+    );
+    let served = match cluster.served(&id.group, &object.version).await {
+        Ok(served) => served,
+        Err(refusal) if refusal.is_outage() => return refusal.into(),
+        Err(refusal) => {
+            let down = object.error(format!(
+                "the API {api_version} does not answer: {}",
+                refusal.message
+            ));
+            return down.hint("check its backend with `kubectl get apiservices`");
+        }
+    };
+    let error = object.error(format!(
+        "the cluster has no kind {} in {api_version}",
+        id.kind
+    ));
+    let everything = cluster.all_resources().await.unwrap_or_default();
+    let is_successor = |group: &str| {
+        group == id.group
+            || (id.is_built_in() && crate::manifest::ObjectId::new(group, "", "", "").is_built_in())
+    };
+    match everything
+        .iter()
+        .find(|other| other.kind == id.kind && is_successor(&other.group))
+    {
+        Some(other) => {
+            let version = format!("{}/{}", other.group, other.version);
+            error.hint(format!(
+                "use apiVersion {}",
+                version.trim_start_matches('/')
+            ))
+        }
+        None => error
+            .suggest(&id.kind, served.iter().map(|resource| &resource.kind))
+            .hint("add its CustomResourceDefinition to the manifests, or install what provides it"),
+    }
+}

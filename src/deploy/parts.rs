@@ -1,0 +1,211 @@
+//! Each module's share of a deploy, with its objects placed.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use serde_json::json;
+
+use super::place::{Kinds, Placer, Wanted};
+use super::{Settings, Site};
+use crate::cluster::Resource;
+use crate::config::{Module, Project};
+use crate::error::{Error, Result};
+use crate::helm::Release;
+use crate::manifest::{Object, ObjectId};
+use crate::render::Rendered;
+
+/// The version under which a Helm release is recorded.
+const RELEASE_VERSION: &str = "v3";
+
+pub struct Part<'a> {
+    pub module: &'a Module,
+    pub settings: &'a Settings,
+    /// In declared order.
+    pub items: Vec<Item>,
+    pub releases: &'a [Release],
+    /// Namespaces that Helm would create. devloop does so first, so that it can delete them too.
+    pub implied: Vec<Arc<Wanted>>,
+    release_ids: Vec<ObjectId>,
+}
+
+#[derive(Clone)]
+pub enum Item {
+    Placed(Arc<Wanted>),
+    /// Of a kind that neither the cluster nor the project defines, so far.
+    Unplaced(Arc<Object>),
+}
+
+impl Item {
+    pub fn object(&self) -> &Arc<Object> {
+        match self {
+            Self::Placed(wanted) => &wanted.object,
+            Self::Unplaced(object) => object,
+        }
+    }
+
+    pub fn wanted(&self) -> Option<&Arc<Wanted>> {
+        match self {
+            Self::Placed(wanted) => Some(wanted),
+            Self::Unplaced(_) => None,
+        }
+    }
+}
+
+impl Part<'_> {
+    pub fn wanted(&self) -> impl Iterator<Item = &Arc<Wanted>> {
+        self.implied
+            .iter()
+            .chain(self.items.iter().filter_map(Item::wanted))
+    }
+
+    /// What its record must list, each with its version.
+    pub fn names(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
+        let objects = self
+            .wanted()
+            .map(|wanted| (wanted.id(), &*wanted.object.version));
+        objects.chain(self.release_ids.iter().map(|id| (id, RELEASE_VERSION)))
+    }
+}
+
+/// The parts, and a warning for each object that is declared twice.
+pub async fn parts<'a>(
+    site: &Site,
+    placer: &mut Placer,
+    project: &'a Project,
+    settings: &'a [Settings],
+    rendered: &'a Rendered,
+) -> Result<(Vec<Part<'a>>, Vec<Error>)> {
+    let objects = rendered.modules.iter().flat_map(|module| &module.objects);
+    let kinds = Kinds::of(&site.cluster, objects.map(|object| &**object)).await?;
+    placer.start_pass();
+    let mut parts = Vec::new();
+    for ((module, settings), rendered) in
+        project.modules.iter().zip(settings).zip(&rendered.modules)
+    {
+        let place = |object: &Arc<Object>| match kinds.find(object) {
+            Some(resource) => placer
+                .place(
+                    object,
+                    resource,
+                    settings.namespace(),
+                    site.project.as_str(),
+                )
+                .map(Item::Placed),
+            None => Ok(Item::Unplaced(object.clone())),
+        };
+        parts.push(Part {
+            module,
+            settings,
+            items: rendered.objects.iter().map(place).collect::<Result<_>>()?,
+            releases: &rendered.releases,
+            implied: Vec::new(),
+            release_ids: rendered
+                .releases
+                .iter()
+                .map(|release| release.id(&site.options.namespace))
+                .collect(),
+        });
+    }
+    let warnings = merge_duplicates(&mut parts);
+    imply_namespaces(&mut parts)?;
+    Ok((parts, warnings))
+}
+
+/// The last content goes out at the first position. Two modules may share an object, and then
+/// each keeps it, so that deleting one of them leaves it.
+fn merge_duplicates(parts: &mut [Part]) -> Vec<Error> {
+    let mut latest: HashMap<&ObjectId, &Arc<Wanted>> =
+        HashMap::with_capacity(parts.iter().map(|part| part.items.len()).sum());
+    let (mut repeated, mut warnings) = (HashMap::new(), Vec::new());
+    for wanted in parts.iter().flat_map(Part::wanted) {
+        let Some(earlier) = latest.insert(wanted.id(), wanted) else {
+            continue;
+        };
+        repeated.insert(wanted.id().clone(), (wanted.clone(), None));
+        if earlier.digest != wanted.digest {
+            warnings.push(
+                wanted
+                    .object
+                    .error("it is declared twice, and this one wins")
+                    .note(format!("the other is at {}", earlier.object.at)),
+            );
+        }
+    }
+    if repeated.is_empty() {
+        return warnings;
+    }
+    for (index, part) in parts.iter_mut().enumerate() {
+        part.items
+            .retain_mut(|item| match repeated.entry(item.object().id.clone()) {
+                Entry::Vacant(_) => true,
+                Entry::Occupied(entry) => {
+                    let (last, placed_in) = entry.into_mut();
+                    *item = Item::Placed(last.clone());
+                    placed_in.replace(index) != Some(index)
+                }
+            });
+    }
+    warnings
+}
+
+fn imply_namespaces(parts: &mut [Part]) -> Result<()> {
+    for index in 0..parts.len() {
+        let part = &parts[index];
+        let mut implied: Vec<Arc<Wanted>> = Vec::new();
+        for (release, id) in part
+            .releases
+            .iter()
+            .zip(&part.release_ids)
+            .filter(|(release, _)| release.creates_namespace())
+        {
+            let mut declared = parts
+                .iter()
+                .flat_map(|part| part.items.iter().filter_map(Item::wanted))
+                .chain(&implied);
+            if !declared
+                .any(|wanted| wanted.id().is_namespace() && wanted.id().name == id.namespace)
+            {
+                let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.namespace, "labels": {"name": id.namespace}}});
+                let resource = Arc::new(Resource::new("", "v1", "Namespace", "namespaces", false));
+                implied.push(Arc::new(Wanted::new(
+                    &Object::new(body, &release.at)?,
+                    resource,
+                    "",
+                    "",
+                    0,
+                )?));
+            }
+        }
+        parts[index].implied = implied;
+    }
+    Ok(())
+}
+
+/// Where the inventory may be for a user who cannot look everywhere, the likeliest place first.
+pub fn likely_homes(
+    site: &Site,
+    settings: &[Settings],
+    rendered: Option<&Rendered>,
+) -> Vec<String> {
+    let modules = || rendered.into_iter().flat_map(|rendered| &rendered.modules);
+    let of_objects = modules()
+        .flat_map(|module| &module.objects)
+        .map(|object| &*object.id.namespace);
+    let of_releases = modules()
+        .flat_map(|module| &module.releases)
+        .filter_map(|release| release.namespace.as_deref());
+    let all = settings
+        .iter()
+        .map(Settings::namespace)
+        .chain([&*site.options.namespace])
+        .chain(of_objects)
+        .chain(of_releases)
+        .chain(["default"]);
+    all.filter(|name| !name.is_empty())
+        .collect::<IndexSet<_>>()
+        .into_iter()
+        .map(str::to_owned)
+        .collect()
+}

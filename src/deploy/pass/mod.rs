@@ -1,0 +1,172 @@
+//! One pass over the project: record the names, deploy module by module, then prune.
+
+mod hooks;
+mod look;
+mod objects;
+mod prune;
+mod record;
+mod releases;
+mod stragglers;
+mod wave;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::inventory::{Inventory, Scope};
+use super::parts::{Item, Part};
+use super::place::Wanted;
+use super::{Deployer, Job, Results, Settings};
+use crate::error::{Error, Result};
+use crate::manifest::ObjectId;
+use crate::report::Outcome;
+
+pub struct Pass<'a> {
+    deployer: &'a mut Deployer,
+    job: &'a Job<'a>,
+    results: &'a mut Results,
+    inventory: Inventory,
+    parts: Vec<Part<'a>>,
+    scope: &'a Scope,
+    /// Whether it looks at the cluster, or trusts what the last pass left.
+    is_full: bool,
+    /// The project's Namespaces and CRDs.
+    containers: HashMap<ObjectId, Arc<Wanted>>,
+    /// Names that this pass recorded, and that are sure not to have been created.
+    unused: HashSet<ObjectId>,
+    has_failed: bool,
+    /// Nothing new may start.
+    is_halted: bool,
+    /// Something that the last pass left is gone, so a full pass must follow.
+    is_stale: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        deployer: &'a mut Deployer,
+        job: &'a Job<'a>,
+        results: &'a mut Results,
+        inventory: Inventory,
+        parts: Vec<Part<'a>>,
+        scope: &'a Scope,
+        is_full: bool,
+    ) -> Self {
+        let declared = parts
+            .iter()
+            .flat_map(|part| part.items.iter().filter_map(Item::wanted));
+        let containers =
+            declared.filter(|wanted| wanted.id().is_namespace() || wanted.id().is_crd());
+        let containers = containers
+            .map(|wanted| (wanted.id().clone(), wanted.clone()))
+            .collect();
+        let unused = HashSet::new();
+        Self {
+            deployer,
+            job,
+            results,
+            inventory,
+            parts,
+            scope,
+            is_full,
+            containers,
+            unused,
+            has_failed: false,
+            is_halted: false,
+            is_stale: false,
+        }
+    }
+
+    /// Gives the inventory as it now stands, or None if the cluster turned out to have changed.
+    pub async fn run(mut self) -> Result<Option<Inventory>> {
+        self.refuse_hopeless_kinds().await?;
+        let applied = self.apply_all().await;
+        (0..self.parts.len()).for_each(|index| self.show(index));
+        self.remember_objects();
+        let mut removed = Ok(HashSet::new());
+        if applied.is_ok() && !self.has_failed && !self.is_stale && self.job.prunes {
+            removed = self.prune().await;
+        }
+        let recorded = self
+            .record_outcome(removed.as_ref().unwrap_or(&HashSet::new()))
+            .await;
+        self.results.verdict(!self.is_halted)?;
+        applied.and(removed).and(recorded)?;
+        Ok((!self.is_stale).then_some(self.inventory))
+    }
+
+    async fn apply_all(&mut self) -> Result<()> {
+        if self.is_full {
+            self.look(0).await?;
+        }
+        self.create_homes().await;
+        if self.is_halted {
+            return Ok(());
+        }
+        self.record_names(self.is_full).await?;
+        let mut has_deployed = false;
+        for index in 0..self.parts.len() {
+            let (has_releases, has_objects) =
+                (self.has_due_releases(index), self.has_due_objects(index));
+            if (has_releases || has_objects)
+                && std::mem::replace(&mut has_deployed, true)
+                && self.job.waits_between_modules
+            {
+                self.await_rollouts().await?;
+            }
+            if has_releases {
+                self.deploy_releases(index).await?;
+            }
+            if has_objects && !self.is_halted {
+                self.deploy_objects(index).await?;
+            }
+            if self.is_halted {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn settings(&self, index: usize) -> &'a Settings {
+        self.parts[index].settings
+    }
+
+    fn is_due(&self, item: &Item) -> bool {
+        item.wanted()
+            .is_none_or(|wanted| !self.deployer.is_current(wanted))
+    }
+
+    fn fail(&mut self, index: usize, id: &ObjectId, error: Error) {
+        self.results.fail(id, error);
+        self.has_failed = true;
+        self.is_halted |= !self.settings(index).continue_on_error;
+    }
+
+    fn show(&mut self, index: usize) {
+        (0..self.parts[index].items.len()).for_each(|item| self.show_item(index, item));
+    }
+
+    fn show_item(&mut self, index: usize, item: usize) {
+        let item = &self.parts[index].items[item];
+        if !self.is_due(item) {
+            self.results
+                .note(&item.object().id, Outcome::Unchanged, None, Vec::new());
+        }
+        self.results.show(&item.object().id);
+    }
+
+    fn remember_objects(&mut self) {
+        let wanted = self.parts.iter().flat_map(Part::wanted);
+        self.deployer.objects = wanted.map(|wanted| wanted.object.clone()).collect();
+    }
+
+    /// After a failure nothing is awaited, as what it needs may be what failed.
+    async fn await_rollouts(&mut self) -> Result<()> {
+        if self.has_failed {
+            return Ok(());
+        }
+        let waited = self
+            .job
+            .interrupt
+            .run_until_cancelled(self.deployer.await_rollouts());
+        waited.await.unwrap_or_else(|| Err(Error::cancelled()))
+    }
+}

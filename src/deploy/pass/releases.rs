@@ -1,0 +1,94 @@
+//! Brings a module's Helm releases up to date.
+
+use super::Pass;
+use super::hooks::When;
+use crate::deploy::deployer::Known;
+use crate::error::Result;
+use crate::manifest::ObjectId;
+use crate::report::Outcome;
+
+impl Pass<'_> {
+    pub(super) fn has_due_releases(&mut self, index: usize) -> bool {
+        let part = &self.parts[index];
+        let helm = self.deployer.helm(part.settings);
+        if (self.is_full && part.module.config.deploy.helm.is_some())
+            || !part.releases.iter().all(|release| helm.is_current(release))
+        {
+            return true;
+        }
+        for release in part.releases {
+            self.results.tell(
+                &release.id(&self.deployer.site.options.namespace),
+                Outcome::Unchanged,
+                None,
+            );
+        }
+        false
+    }
+
+    pub(super) async fn deploy_releases(&mut self, index: usize) -> Result<()> {
+        let (module, releases) = (self.parts[index].module, self.parts[index].releases);
+        let hooks = module.config.deploy.helm.as_ref().map(|helm| &helm.hooks);
+        self.run_hooks(index, hooks, When::Before).await?;
+        self.hoist(index).await;
+        self.create_implied(index, |_| true).await;
+        if self.is_halted {
+            return Ok(());
+        }
+        let (helm, site) = (
+            self.deployer.helm(self.settings(index)),
+            self.deployer.site.clone(),
+        );
+        for deployed in helm.deploy(releases, &site.cluster, &site.reporter).await {
+            self.unused.remove(&deployed.id);
+            if let Some(options) = self.job.rollouts[index]
+                .as_ref()
+                .filter(|_| self.is_full || deployed.outcome != Outcome::Unchanged)
+            {
+                deployed
+                    .objects
+                    .iter()
+                    .for_each(|object| self.deployer.rollouts.add(object, options));
+            }
+            match deployed.error {
+                Some(error) => self.fail(index, &deployed.id, error),
+                None => {
+                    self.results
+                        .note(&deployed.id, deployed.outcome, deployed.reason, Vec::new());
+                    self.deployer
+                        .replace_release_objects(&deployed.id, deployed.objects);
+                }
+            }
+            self.results.show(&deployed.id);
+        }
+        self.run_hooks(index, hooks, When::After).await
+    }
+
+    /// Creates the namespaces that releases ask for. One that exists is not touched.
+    pub(super) async fn create_implied(
+        &mut self,
+        index: usize,
+        is_chosen: impl Fn(&ObjectId) -> bool,
+    ) {
+        for wanted in self.parts[index].implied.clone() {
+            if !is_chosen(wanted.id()) || self.deployer.is_current(&wanted) {
+                continue;
+            }
+            match self.deployer.site.fetch(&wanted).await {
+                Ok(live) if live.as_ref().is_none_or(|live| live.terminating) => {
+                    self.send_all(index, vec![wanted.clone()]).await;
+                    self.results.show(wanted.id());
+                }
+                // A user who may not look leaves it to Helm.
+                found => {
+                    let known = Known {
+                        live: found.ok().flatten(),
+                        applied: Some(wanted.digest.clone()),
+                    };
+                    self.unused.remove(wanted.id());
+                    self.deployer.known.insert(wanted.id().clone(), known);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Decides, for each name, whether its object is the project's to delete.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use futures::future::join_all;
+
+use super::{Purpose, Removal};
+use crate::cluster::{Refusal, Resource};
+use crate::deploy::inventory::Record;
+use crate::deploy::live::Live;
+use crate::deploy::marks::KEEP_ANNOTATION;
+use crate::deploy::parts::Part;
+use crate::deploy::survey::survey;
+use crate::error::{Error, Result};
+use crate::manifest::ObjectId;
+use crate::plan::holds_data;
+
+pub type Candidates = BTreeMap<ObjectId, Candidate>;
+
+#[derive(Clone, Default)]
+pub struct Candidate {
+    pub version: String,
+    pub is_recorded: bool,
+    pub is_declared: bool,
+    /// By its manifest, which may not have been applied yet.
+    pub is_marked_keep: bool,
+}
+
+impl Candidate {
+    pub fn recorded(version: &str) -> Self {
+        Self {
+            version: version.into(),
+            is_recorded: true,
+            ..Self::default()
+        }
+    }
+}
+
+pub enum Fate<'a> {
+    Gone,
+    /// Stays in the cluster, and leaves the record.
+    NotOurs(String),
+    /// Stays in both.
+    Spared(String),
+    Unknown(Error),
+    Doomed(Doomed<'a>),
+}
+
+pub struct Doomed<'a> {
+    pub id: &'a ObjectId,
+    /// Its kind and uid. None for a Helm release.
+    pub object: Option<(Arc<Resource>, String)>,
+}
+
+/// What is on these records but no longer declared.
+pub fn leftovers<'a>(records: impl Iterator<Item = &'a Record>, parts: &[Part]) -> Candidates {
+    let declared: HashSet<_> = parts
+        .iter()
+        .flat_map(Part::names)
+        .map(|(id, _)| id)
+        .collect();
+    let entries = records
+        .flat_map(|record| &record.objects)
+        .filter(|(id, _)| !declared.contains(id));
+    entries
+        .map(|(id, entry)| (id.clone(), Candidate::recorded(&entry.version)))
+        .collect()
+}
+
+impl Removal<'_> {
+    pub async fn fates<'c>(
+        &self,
+        candidates: &'c Candidates,
+    ) -> Result<Vec<(&'c ObjectId, Fate<'c>)>> {
+        let objects = || candidates.iter().filter(|(id, _)| !id.is_release());
+        let kind_of = |id: &'c ObjectId, candidate: &'c Candidate| {
+            (&*id.group, &*candidate.version, &*id.kind)
+        };
+        let kinds: HashSet<_> = objects()
+            .map(|(id, candidate)| kind_of(id, candidate))
+            .collect();
+        let resources = join_all(
+            kinds
+                .into_iter()
+                .map(async |kind| (kind, self.resource(kind).await)),
+        )
+        .await;
+        let resources: HashMap<_, _> = resources.into_iter().collect();
+        let served = objects().filter_map(|(id, candidate)| {
+            Some((
+                id,
+                &**resources[&kind_of(id, candidate)].as_ref().ok()?.as_ref()?,
+            ))
+        });
+        let mut findings = survey(&self.site.cluster, &self.site.project, served).await;
+        let mut fates = Vec::new();
+        for (id, candidate) in candidates {
+            let found = match resources.get(&kind_of(id, candidate)).cloned() {
+                None => {
+                    fates.push((
+                        id,
+                        self.claim_on(id)
+                            .unwrap_or(Fate::Doomed(Doomed { id, object: None })),
+                    ));
+                    continue;
+                }
+                Some(Ok(Some(resource))) => findings
+                    .remove(id)
+                    .unwrap_or(Ok(None))
+                    .map(|live| live.map(|live| (resource, live))),
+                Some(unserved) => unserved.map(|_| None),
+            };
+            let fate = match found {
+                Ok(Some((resource, live))) => self.fate(id, candidate, resource, live),
+                Ok(None) => Fate::Gone,
+                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
+                Err(refusal) if candidate.is_recorded => {
+                    Fate::Unknown(Error::from(refusal).about(format!("cannot look at {id:#}")))
+                }
+                Err(_) if candidate.is_declared => {
+                    Fate::NotOurs("it is on no record, and you may not look at it".into())
+                }
+                Err(_) => Fate::Gone,
+            };
+            fates.push((id, fate));
+        }
+        Ok(fates)
+    }
+
+    /// The recorded version may no longer be served.
+    async fn resource(
+        &self,
+        (group, version, kind): (&str, &str, &str),
+    ) -> Result<Option<Arc<Resource>>, Refusal> {
+        let cluster = &self.site.cluster;
+        match cluster.resource(group, version, kind).await? {
+            Some(resource) => Ok(Some(resource)),
+            None => {
+                cluster.forget(group, version);
+                cluster.resource_in_any_version(group, kind).await
+            }
+        }
+    }
+
+    fn fate<'c>(
+        &self,
+        id: &'c ObjectId,
+        candidate: &Candidate,
+        resource: Arc<Resource>,
+        live: Live,
+    ) -> Fate<'c> {
+        let is_own = live.belongs_to(&self.site.project)
+            || (candidate.is_declared && self.site.may_adopt(id));
+        if live.terminating || (!is_own && !candidate.is_recorded && !candidate.is_declared) {
+            return Fate::Gone;
+        }
+        match live.owner {
+            Some(owner) if !is_own => Fate::NotOurs(format!("project {owner} created it")),
+            None if !is_own && candidate.is_declared => {
+                Fate::NotOurs("it existed before; --adopt deletes it too".into())
+            }
+            None if !is_own => Fate::NotOurs("it existed before".into()),
+            _ if live.keep || candidate.is_marked_keep => {
+                Fate::NotOurs(format!("it is annotated {KEEP_ANNOTATION}"))
+            }
+            _ => self.claim_on(id).unwrap_or_else(|| match self.purpose {
+                Purpose::Prune if holds_data(id) => Fate::Spared(
+                    "no longer declared, but may hold data; `devloop delete` removes it".into(),
+                ),
+                _ => Fate::Doomed(Doomed {
+                    id,
+                    object: Some((resource, live.uid)),
+                }),
+            }),
+        }
+    }
+
+    fn claim_on<'c>(&self, id: &ObjectId) -> Option<Fate<'c>> {
+        let (other, _) = self
+            .others
+            .iter()
+            .find(|(record, _)| record.objects.contains_key(id))?;
+        Some(Fate::NotOurs(format!(
+            "the deployment `{}` uses it too",
+            other.selection.flags()
+        )))
+    }
+}

@@ -1,0 +1,140 @@
+//! What happened to each object, told in declared order whichever request ended first.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
+
+use crate::error::{Error, Result};
+use crate::manifest::ObjectId;
+use crate::report::{Event, Outcome, Reporter};
+
+pub struct Results {
+    reporter: Reporter,
+    started: Instant,
+    lists_unchanged: bool,
+    lines: HashMap<ObjectId, Line>,
+    failures: Vec<Error>,
+}
+
+struct Line {
+    outcome: Outcome,
+    reason: Option<String>,
+    warnings: Vec<Error>,
+    error: Option<Error>,
+    is_shown: bool,
+}
+
+impl Results {
+    pub fn new(reporter: &Reporter) -> Self {
+        Self {
+            reporter: reporter.clone(),
+            started: Instant::now(),
+            lists_unchanged: true,
+            lines: HashMap::new(),
+            failures: Vec::new(),
+        }
+    }
+
+    /// Unchanged objects are counted, but get no line.
+    pub fn brief(reporter: &Reporter) -> Self {
+        Self {
+            lists_unchanged: false,
+            ..Self::new(reporter)
+        }
+    }
+
+    /// Kept back until [`Self::show`]. What changed stays changed, though a later look finds it current.
+    pub(super) fn note(
+        &mut self,
+        id: &ObjectId,
+        outcome: Outcome,
+        reason: Option<String>,
+        warnings: Vec<Error>,
+    ) {
+        if outcome != Outcome::Unchanged || !self.lines.contains_key(id) {
+            self.lines.insert(
+                id.clone(),
+                Line {
+                    outcome,
+                    reason,
+                    warnings,
+                    error: None,
+                    is_shown: false,
+                },
+            );
+        }
+    }
+
+    pub(super) fn fail(&mut self, id: &ObjectId, error: Error) {
+        let line = Line {
+            outcome: Outcome::Failed,
+            reason: None,
+            warnings: Vec::new(),
+            error: Some(error),
+            is_shown: false,
+        };
+        self.lines.insert(id.clone(), line);
+    }
+
+    pub(super) fn show(&mut self, id: &ObjectId) {
+        let Some(line) = self.lines.get_mut(id).filter(|line| !line.is_shown) else {
+            return;
+        };
+        line.is_shown = true;
+        if self.lists_unchanged || line.outcome != Outcome::Unchanged {
+            self.reporter.send(Event::Object {
+                id: id.clone(),
+                outcome: line.outcome,
+                reason: line.reason.take(),
+            });
+        }
+        line.warnings
+            .drain(..)
+            .for_each(|warning| self.reporter.warn(warning));
+        self.failures.extend(line.error.take());
+    }
+
+    pub(super) fn tell(&mut self, id: &ObjectId, outcome: Outcome, reason: Option<String>) {
+        self.note(id, outcome, reason, Vec::new());
+        self.show(id);
+    }
+
+    pub(super) fn outcome(&self, id: &ObjectId) -> Option<Outcome> {
+        self.lines.get(id).map(|line| line.outcome)
+    }
+
+    pub(super) fn has(&self, outcomes: &[Outcome]) -> bool {
+        self.lines
+            .values()
+            .any(|line| outcomes.contains(&line.outcome))
+    }
+
+    /// The first failure shown; with `lists_all`, a count after reporting each.
+    pub(super) fn verdict(&mut self, lists_all: bool) -> Result<()> {
+        let count = self.failures.len();
+        let mut failures = std::mem::take(&mut self.failures);
+        // An outage fails every request in the same words.
+        failures.dedup_by(|one, other| one.to_string() == other.to_string());
+        if !lists_all || failures.len() < 2 {
+            return failures.into_iter().next().map_or(Ok(()), Err);
+        }
+        failures
+            .into_iter()
+            .for_each(|failure| self.reporter.send(Event::Error(failure)));
+        Err(Error::new(format!("{count} objects failed")))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lines.is_empty()
+    }
+
+    pub fn summarise(&self) {
+        let mut counts = BTreeMap::new();
+        for line in self.lines.values() {
+            *counts.entry(line.outcome).or_default() += 1;
+        }
+        self.reporter.send(Event::Summary {
+            counts: counts.into_iter().collect(),
+            seconds: self.started.elapsed().as_secs_f64(),
+        });
+    }
+}

@@ -1,0 +1,121 @@
+//! How each module is deployed, from the command line and its config.
+
+use super::apply::Manner;
+use super::identity::module_key;
+use super::inventory::{Scope, Selection};
+use super::kubectl_flags::KubectlMeaning;
+use crate::config::model::ApplyMode;
+use crate::config::{Module, Project};
+use crate::error::{Error, Result};
+use crate::helm::Access;
+use crate::template::Vars;
+
+/// What holds for the whole command.
+#[derive(Clone, Default)]
+pub struct Options {
+    pub context: String,
+    /// For Helm and hooks.
+    pub access: Access,
+    /// That of `-n`, or else the context's.
+    pub namespace: String,
+    /// Whether it is from `-n`, which beats the config.
+    pub namespace_is_chosen: bool,
+    pub mode: Option<ApplyMode>,
+    pub continue_on_error: Option<bool>,
+    pub force: bool,
+    pub adopt: bool,
+    /// Set by `dev`, to tell its deployment from one that someone else has made since.
+    pub holder: Option<String>,
+    /// No pod will ever run, so nothing that needs one is waited for.
+    pub has_no_nodes: bool,
+}
+
+pub struct Settings {
+    pub(super) selection: Selection,
+    pub(super) manner: Manner,
+    pub mode: ApplyMode,
+    pub(super) continue_on_error: bool,
+    pub(super) grace_period: Option<u64>,
+    pub(super) warnings: Vec<Error>,
+}
+
+impl Settings {
+    /// One for each module.
+    pub fn of(project: &Project, options: &Options) -> Result<Vec<Self>> {
+        project
+            .modules
+            .iter()
+            .map(|module| Self::of_module(project, module, options))
+            .collect()
+    }
+
+    fn of_module(project: &Project, module: &Module, options: &Options) -> Result<Self> {
+        let kubectl = module.config.deploy.kubectl.as_ref();
+        let flags = kubectl
+            .map(|kubectl| KubectlMeaning::of(&kubectl.flags, &options.context))
+            .transpose()?
+            .unwrap_or_default();
+        let configured = kubectl.and_then(|kubectl| kubectl.default_namespace.as_ref());
+        let configured = configured
+            .map(|template| template.expand_strict(&Vars::new()))
+            .transpose()?;
+        let configured = flags
+            .namespace
+            .or(configured)
+            .filter(|name| !name.is_empty() && !options.namespace_is_chosen);
+        let mut profiles: Vec<_> = module
+            .profiles
+            .iter()
+            .map(|name| name.value.clone())
+            .collect();
+        profiles.sort();
+        profiles.dedup();
+        // A module that says nothing follows the first file.
+        let first_file = project
+            .modules
+            .iter()
+            .filter(|other| other.file == project.file && module.file != project.file);
+        let sections = || {
+            std::iter::once(module)
+                .chain(first_file.clone())
+                .map(|module| &module.config.deploy)
+        };
+        Ok(Self {
+            selection: Selection {
+                module: module_key(project, module),
+                profiles,
+                namespace: configured.unwrap_or_else(|| options.namespace.clone()),
+            },
+            manner: Manner {
+                force: options.force || flags.force,
+                validate: !flags.skips_validation,
+            },
+            mode: options
+                .mode
+                .or_else(|| sections().find_map(|deploy| deploy.apply_mode))
+                .unwrap_or_default(),
+            continue_on_error: options
+                .continue_on_error
+                .or_else(|| sections().find_map(|deploy| deploy.continue_on_error))
+                .unwrap_or_default(),
+            grace_period: flags.grace_period,
+            warnings: flags.warnings,
+        })
+    }
+
+    /// Where objects that name no namespace go.
+    pub fn namespace(&self) -> &str {
+        &self.selection.namespace
+    }
+}
+
+pub fn scope(project: &Project, settings: &[Settings], options: &Options) -> Scope {
+    Scope {
+        selections: settings
+            .iter()
+            .map(|settings| settings.selection.clone())
+            .collect(),
+        is_whole_project: !project.partial,
+        namespace: options.namespace.clone(),
+    }
+}
