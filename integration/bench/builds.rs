@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use crate::dev::IDLE;
 use crate::fixtures::{config_map, yaml};
-use crate::images::{Images, write_artifact, write_config};
+use crate::images::{can_build, write_artifact, write_config};
 use crate::results::Sample;
-use crate::support::{Exec, Project};
+use crate::support::{Docker, Exec, Project};
 use crate::tools::Tool::{Devloop, Skaffold};
 use crate::tools::memory_of;
 use crate::{Bench, repeats, sized};
@@ -14,11 +14,11 @@ use crate::{Bench, repeats, sized};
 const IDLE_TIME: Duration = Duration::from_secs(5);
 
 pub fn cached(bench: &mut Bench) {
-    if !Images::can_be_built() {
+    if !can_build() {
         return;
     }
-    let project = Project::new();
-    let _images = Images::prepare(&project);
+    let mut project = Project::new();
+    let _docker = Docker::for_project(&mut project);
     let artifacts: Vec<_> = (0..sized(10))
         .map(|number| write_artifact(&project, &format!("app{number}")))
         .collect();
@@ -38,11 +38,11 @@ pub fn cached(bench: &mut Bench) {
 
 /// 100,000 files, of which `.dockerignore` leaves 2,000.
 pub fn idle(bench: &mut Bench) {
-    if !Images::can_be_built() || !cfg!(target_os = "linux") {
+    if !can_build() || !cfg!(target_os = "linux") {
         return;
     }
-    let project = Project::with_cluster();
-    let _images = Images::prepare(&project);
+    let mut project = Project::with_cluster();
+    let _docker = Docker::for_project(&mut project);
     let artifact = write_artifact(&project, "app");
     project
         .write("app/.dockerignore", "node_modules")

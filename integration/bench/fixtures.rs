@@ -92,6 +92,7 @@ pub fn write_services(project: &Project) {
     project.write("skaffold.yaml", PLAIN_CONFIG);
     let tiltfile = format!(
         "allow_k8s_contexts(k8s_context())\n\
+         docker_prune_settings(disable=True)\n\
          k8s_yaml(listdir('k8s'))\n\
          [k8s_resource('app-%d' % n, pod_readiness='ignore') for n in range({services})]\n"
     );
@@ -104,16 +105,18 @@ pub fn deployed(project: &Project) -> usize {
 }
 
 /// The controllers share the cores, and go on working after a tool has exited.
-pub fn wait_for_pods(project: &Project, count: usize) {
+pub fn wait_for_pods(project: &Project, services: usize) {
+    let mut last = None;
     eventually("the controllers to come to rest", || {
         std::thread::sleep(std::time::Duration::from_millis(300));
-        project
+        let pods = project
             .kubectl("get pods -o name")
             .succeeds()
             .stdout
             .lines()
-            .count()
-            == count
+            .count();
+        // With no node, a rollout keeps its old pod beside the new one.
+        (services..=services * 2).contains(&pods) && last.replace(pods) == Some(pods)
     });
 }
 

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::support::{Exec, Project, find_tool, tool};
+use crate::support::{Docker, Exec, Project, find_tool, tool};
 
 /// Times the builder: the outermost `docker` or `docker-buildx` that is told to build.
 const WRAPPER: &str = r#"#!/bin/sh
@@ -20,52 +20,16 @@ esac
 exec "REAL" "$@"
 "#;
 
-/// The project's images are removed when this is dropped.
-pub struct Images {
-    prefix: String,
-}
-
-impl Images {
-    /// Says what is missing, if anything.
-    pub fn can_be_built() -> bool {
-        let has_programs = ["docker", "docker-buildx", "busybox"]
-            .iter()
-            .all(|name| find_tool(name).is_some());
-        let can = has_programs && tool("docker").arg("info").run().code == Some(0);
-        if !can {
-            eprintln!("Skipped: this needs a Docker engine, docker-buildx and a static busybox.");
-        }
-        can
+/// Says what is missing, if anything.
+pub fn can_build() -> bool {
+    let has_programs = ["docker", "docker-buildx", "busybox"]
+        .iter()
+        .all(|name| find_tool(name).is_some());
+    let can = has_programs && tool("docker").arg("info").run().code == Some(0);
+    if !can {
+        eprintln!("Skipped: this needs a Docker engine, docker-buildx and a static busybox.");
     }
-
-    /// Gives the project's home folder the buildx plugin.
-    pub fn prepare(project: &Project) -> Self {
-        let plugins = project.home.join(".docker/cli-plugins");
-        fs_err::create_dir_all(&plugins).unwrap();
-        fs_err::os::unix::fs::symlink(
-            find_tool("docker-buildx").unwrap(),
-            plugins.join("docker-buildx"),
-        )
-        .unwrap();
-        Self {
-            prefix: project.id.clone(),
-        }
-    }
-}
-
-impl Drop for Images {
-    fn drop(&mut self) {
-        let list = ["images", "--format", "{{.Repository}}:{{.Tag}}"];
-        let names = tool("docker")
-            .args(list)
-            .arg(format!("{}*", self.prefix))
-            .run()
-            .stdout;
-        tool("docker")
-            .args(["rmi", "--force"])
-            .args(names.lines())
-            .run();
-    }
+    can
 }
 
 /// From now on [`last_build`] can tell when the builder ran.
@@ -93,18 +57,8 @@ pub fn last_build(project: &Project) -> [SystemTime; 2] {
 pub fn write_artifact(project: &Project, folder: &str) -> Value {
     project.write(
         &format!("{folder}/Dockerfile"),
-        r#"
-        FROM scratch
-        COPY busybox /bin/
-        RUN ["/bin/busybox", "--install", "-s", "/bin"]
-        COPY . /app
-        "#,
+        format!("FROM {}\nCOPY . /app\n", Docker::base_image()),
     );
-    fs_err::copy(
-        find_tool("busybox").unwrap(),
-        project.path(folder).join("busybox"),
-    )
-    .unwrap();
     for number in 0..20 {
         project.write(
             &format!("{folder}/src/{number}.txt"),

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::dev::{IDLE, pause_until_quiet};
 use crate::fixtures::{object, revision, yaml};
-use crate::images::{Images, last_build, time_builds, write_artifact, write_config};
+use crate::images::{can_build, last_build, time_builds, write_artifact, write_config};
 use crate::node::{APISERVER_FLAGS, Node};
 use crate::results::{Results, Sample};
-use crate::support::{Cluster, Exec, Project, Proxy, Running, eventually_some};
+use crate::support::{Cluster, Docker, Exec, Project, Proxy, Running, eventually_some};
 use crate::tools::Tool::{self, Devloop, Skaffold};
 use crate::tools::proxied_project;
 use crate::{Bench, OPTIONS, repeats};
@@ -25,7 +25,7 @@ done 2>/dev/null &
 wait"#;
 
 pub fn run(bench: &mut Bench) {
-    if !Images::can_be_built() {
+    if !can_build() {
         return;
     }
     let cluster = Cluster::private(&APISERVER_FLAGS);
@@ -37,7 +37,7 @@ pub fn run(bench: &mut Bench) {
 
 fn measure(results: &mut Results, tool: Tool, cluster: &Cluster) {
     let (mut project, proxy) = proxied_project(cluster);
-    let _images = Images::prepare(&project);
+    let _docker = Docker::for_project(&mut project);
     time_builds(&mut project);
     write_service(&project);
     let dev = tool.command(&project, "dev").start();
