@@ -8,9 +8,9 @@ use futures::future::{join_all, try_join_all};
 
 use super::group::{Group, Member};
 use crate::build::{Engine, Task};
+use crate::config::env_file;
 use crate::error::{Error, Result};
 use crate::image::{Images, Reference};
-use crate::location::Location;
 use crate::program::Program;
 use crate::report::{Event, Reporter};
 
@@ -42,9 +42,10 @@ impl Runner<'_> {
     pub async fn run(&self, group: &Group<'_>) -> Result<()> {
         let variables = self
             .env_file
-            .map(read_env_file)
+            .map(env_file::read)
             .transpose()?
             .unwrap_or_default();
+        let variables = Variables::from_iter(variables);
         let run_name = format!("devloop-{:012x}", fastrand::u64(..1 << 48));
         let mut network_removal = Removal(None);
         if self.network.is_none() {
@@ -178,24 +179,4 @@ impl Runner<'_> {
         }
         Ok(image)
     }
-}
-
-fn read_env_file(file: &Path) -> Result<Variables> {
-    let text = crate::text::read(file)?;
-    // The parser's own message quotes the line, which may hold a secret.
-    let fault = |error| {
-        let line = match error {
-            dotenvy::Error::LineParse(line, _) => text
-                .find(line.trim_end())
-                .and_then(|start| text.get(..start))
-                .map_or(0, |before| before.matches('\n').count() + 1),
-            _ => 0,
-        };
-        Error::new("this is not a KEY=VALUE line")
-            .at(&Location::of_file(file).moved_to(line, 1))
-            .hint("put a value that has spaces in quotes")
-    };
-    dotenvy::from_read_iter(text.as_bytes())
-        .map(|pair| pair.map_err(fault))
-        .collect()
 }

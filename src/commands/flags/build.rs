@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::ArgAction;
-
 use super::cluster::ClusterFlags;
 use super::project::ProjectFlags;
 use crate::build::{self, Builder, LocalCluster, Nodes, Options, Platform};
@@ -34,25 +32,25 @@ pub struct BuildFlags {
     #[arg(short, long, value_name = "TEXT", value_delimiter = ',')]
     build_image: Vec<String>,
     /// Push images [default: unless the cluster is local]
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     push: Option<bool>,
     /// Platforms to build for, such as linux/arm64
     #[arg(long, value_name = "OS/ARCH", value_delimiter = ',')]
     platform: Vec<Platform>,
     /// Build only for the platforms of the cluster's nodes [default: true for run and dev]
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     check_cluster_node_platforms: Option<bool>,
     /// Build for one platform, this machine's if it is wanted [default: true for dev]
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     disable_multi_platform_build: Option<bool>,
     /// buildx builder for Dockerfiles [default: $BUILDX_BUILDER, or the engine's own]
     #[arg(long, value_name = "NAME")]
     builder: Option<String>,
     /// How many images to build at once; 0 is no limit [default: as configured, or 0]
-    #[arg(long, value_name = "COUNT", allow_negative_numbers = true)]
+    #[arg(long, value_name = "COUNT")]
     build_concurrency: Option<isize>,
     /// Reuse an image whose inputs have not changed [default: true]
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     cache_artifacts: Option<bool>,
     /// Where to record what was built [default: in ~/.cache/devloop]
     #[arg(long, value_name = "FILE")]
@@ -67,7 +65,7 @@ pub struct BuildFlags {
     #[arg(long, value_name = "NAME")]
     minikube_profile: Option<String>,
     /// Treat a context that is named after a minikube profile as local [default: true]
-    #[arg(long, value_name = "BOOL", action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(long)]
     detect_minikube: Option<bool>,
 }
 
