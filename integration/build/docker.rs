@@ -22,38 +22,69 @@ fn targets_secrets_hosts_mounts_and_flags_reach_buildkit() {
     );
     let steps = "ARG FILE\nRUN --mount=type=secret,id=file --mount=type=secret,id=variable --mount=source=mounted,target=/m \
         cat /run/secrets/file /run/secrets/variable $FILE > /out && grep -o 127.0.0.9 /etc/hosts >> /out";
-    shop.write("build/app.Dockerfile", format!("FROM {} AS wanted\n{steps}\nFROM scratch\nCOPY missing /\n", Docker::base_image()));
+    shop.write(
+        "build/app.Dockerfile",
+        format!(
+            "FROM {} AS wanted\n{steps}\nFROM scratch\nCOPY missing /\n",
+            Docker::base_image()
+        ),
+    );
     shop.write("se,cret", "one ").write("app/mounted", "three ");
     shop.env("TOKEN", "two ");
     let built = shop.build("-t v1").never_says("two");
     assert_eq!(shop.look(&built, "cat /out"), "one two three 127.0.0.9\n");
-    assert_eq!(shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["tag"], "v1");
+    assert_eq!(
+        shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["tag"],
+        "v1"
+    );
     shop.write("app/mounted", "3 ");
-    assert_eq!(shop.look(&shop.build("-t v1"), "cat /out"), "one two 3 127.0.0.9\n");
+    assert_eq!(
+        shop.look(&shop.build("-t v1"), "cat /out"),
+        "one two 3 127.0.0.9\n"
+    );
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn an_image_that_is_not_pushed_is_named_by_its_id() {
     let shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
-    shop.write("Dockerfile", COPY_SOURCES).write("src/a", "@ID@");
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@");
     let built = shop.build("-t v1 --file-output built.json");
-    let id = shop.docker.inspect(&shop.expand("@ID@:v1"))["Id"].as_str().unwrap().replace("sha256", &shop.id);
-    assert_eq!(shop.read("built.json"), format!(r#"{{"builds":[{{"imageName":"{}","tag":"{id}"}}]}}"#, shop.id));
+    let id = shop.docker.inspect(&shop.expand("@ID@:v1"))["Id"]
+        .as_str()
+        .unwrap()
+        .replace("sha256", &shop.id);
+    assert_eq!(
+        shop.read("built.json"),
+        format!(
+            r#"{{"builds":[{{"imageName":"{}","tag":"{id}"}}]}}"#,
+            shop.id
+        )
+    );
     assert_eq!(built.stdout, shop.read("built.json"));
-    assert_eq!(shop.build("-t v1 -o '{{range .Builds}}{{.Tag}}{{end}}'").stdout, id);
+    assert_eq!(
+        shop.build("-t v1 -o '{{range .Builds}}{{.Tag}}{{end}}'")
+            .stdout,
+        id
+    );
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn buildx_on_the_path_a_named_builder_and_the_classic_builder_all_work() {
     let shop = Workshop::new("build: {local: {useBuildkit: true}, artifacts: [{image: @ID@}]}");
-    shop.write("Dockerfile", COPY_SOURCES).write("src/a", "@ID@");
-    shop.build("-t 1 -v=info --builder default").says("[internal] load build context");
-    shop.devloop("build -t 1 --builder absent").fails().says("absent");
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@");
+    shop.build("-t 1 -v=info --builder default")
+        .says("[internal] load build context");
+    shop.devloop("build -t 1 --builder absent")
+        .fails()
+        .says("absent");
     if crate::support::find_tool("docker-buildx").is_some() {
         fs_err::remove_dir_all(shop.home.join(".docker/cli-plugins")).unwrap();
-        shop.build("-t 2 -v=info").says("[internal] load build context");
+        shop.build("-t 2 -v=info")
+            .says("[internal] load build context");
     }
     shop.edit("skaffold.yaml", "true", "false");
     shop.build("-t 3 -v=info").says("Step 2/2");
@@ -62,29 +93,51 @@ fn buildx_on_the_path_a_named_builder_and_the_classic_builder_all_work() {
 #[test]
 #[ignore = "needs Docker"]
 fn a_dockerfile_for_kaniko_is_built_here_with_a_notice() {
-    let shop = Workshop::new("build: {cluster: {}, artifacts: [{image: @ID@, kaniko: {contextSubPath: sub, buildArgs: {A: b}, label: {team: web}}}]}");
+    let shop = Workshop::new(
+        "build: {cluster: {}, artifacts: [{image: @ID@, kaniko: {contextSubPath: sub, buildArgs: {A: b}, label: {team: web}}}]}",
+    );
     shop.dockerfile("sub/Dockerfile", "ARG A\nENV A=$A\n");
     let built = shop.build("-t 1").says("BuildKit");
     assert_eq!(shop.look(&built, "echo $A"), "b\n");
-    assert_eq!(shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["team"], "web");
+    assert_eq!(
+        shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["team"],
+        "web"
+    );
 }
 
 #[test]
 fn faults_are_named_before_docker_is_needed() {
     let cases = [
-        ("{image: app, context: nowhere}", "skaffold.yaml:3:29: cannot build app: the context of app, nowhere, is not a folder"),
-        ("{image: app, docker: {dockerfile: Gone}}", "cannot read Gone"),
-        ("{image: app, context: ignoring}", "ignoring/.dockerignore:2:1: cannot build app: `[a` is not a valid pattern"),
+        (
+            "{image: app, context: nowhere}",
+            "skaffold.yaml:3:29: cannot build app: the context of app, nowhere, is not a folder",
+        ),
+        (
+            "{image: app, docker: {dockerfile: Gone}}",
+            "cannot read Gone",
+        ),
+        (
+            "{image: app, context: ignoring}",
+            "ignoring/.dockerignore:2:1: cannot build app: `[a` is not a valid pattern",
+        ),
         ("{image: 'a b'}", "`a b` is not a valid image name"),
         ("{image: app, requires: [{image: app}]}", "app -> app"),
-        ("{image: app, platforms: [linux/arm64]}", "can be built only for linux/arm64, not for linux/amd64"),
+        (
+            "{image: app, platforms: [linux/arm64]}",
+            "can be built only for linux/arm64, not for linux/amd64",
+        ),
     ];
     for (artifact, expected) in cases {
         let mut project = Project::new();
         project.env("PATH", "");
         configure(&project, &format!("build: {{artifacts: [{artifact}]}}"));
-        project.write("ignoring/Dockerfile", COPY_SOURCES).write("ignoring/.dockerignore", "a\n[a\n");
-        project.devloop("build -t 1 --push=false --platform linux/amd64").exits(1).says(expected);
+        project
+            .write("ignoring/Dockerfile", COPY_SOURCES)
+            .write("ignoring/.dockerignore", "a\n[a\n");
+        project
+            .devloop("build -t 1 --push=false --platform linux/amd64")
+            .exits(1)
+            .says(expected);
     }
 }
 
@@ -93,6 +146,9 @@ fn a_project_with_no_artifacts_needs_no_program_and_writes_nothing() {
     let mut project = Project::new();
     project.env("PATH", "");
     configure(&project, "");
-    assert_eq!(project.devloop("build -q").succeeds().stdout, r#"{"builds":[]}"#);
+    assert_eq!(
+        project.devloop("build -q").succeeds().stdout,
+        r#"{"builds":[]}"#
+    );
     assert_eq!(fs_err::read_dir(&project.home).unwrap().count(), 0);
 }

@@ -4,12 +4,22 @@ use super::*;
 use crate::support::eventually;
 
 fn scripts(commands: &[(&str, &str)]) -> String {
-    let artifact = |(name, command): &(&str, &str)| format!("{{image: @ID@-{name}, custom: {{buildCommand: '{command}', dependencies: {{paths: [{name}]}}}}}}");
-    format!("build: {{tagPolicy: {{sha256: {{}}}}, artifacts: [{}]}}", Vec::from_iter(commands.iter().map(artifact)).join(", "))
+    let artifact = |(name, command): &(&str, &str)| {
+        format!(
+            "{{image: @ID@-{name}, custom: {{buildCommand: '{command}', dependencies: {{paths: [{name}]}}}}}}"
+        )
+    };
+    format!(
+        "build: {{tagPolicy: {{sha256: {{}}}}, artifacts: [{}]}}",
+        Vec::from_iter(commands.iter().map(artifact)).join(", ")
+    )
 }
 
 fn is_alive(project: &Project, pid_file: &str) -> bool {
-    let state = project.program("ps", &format!("-o stat= -p {}", project.read(pid_file))).run().stdout;
+    let state = project
+        .program("ps", &format!("-o stat= -p {}", project.read(pid_file)))
+        .run()
+        .stdout;
     !(state.is_empty() || state.starts_with('Z'))
 }
 
@@ -26,22 +36,39 @@ fn a_change_to_a_required_artifact_rebuilds_only_what_is_made_from_it() {
             - {image: @ID@-other, context: other}
         ",
     );
-    shop.dockerfile("base/Dockerfile", "COPY version /\n").write("base/version", "1");
-    shop.write("app/Dockerfile", "ARG BASE\nFROM $BASE\nLABEL app=@ID@\n").write("other/Dockerfile", "FROM scratch\nLABEL id=@ID@\n");
+    shop.dockerfile("base/Dockerfile", "COPY version /\n")
+        .write("base/version", "1");
+    shop.write("app/Dockerfile", "ARG BASE\nFROM $BASE\nLABEL app=@ID@\n")
+        .write("other/Dockerfile", "FROM scratch\nLABEL id=@ID@\n");
     assert_eq!(shop.look(&shop.build(""), "cat /version"), "1");
     shop.write("base/version", "22");
     let built = shop.build("").says("-other:latest (cached)");
     assert_eq!(shop.look(&built, "cat /version"), "22");
-    assert_eq!(shop.build("-b=-app").json()["builds"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        shop.build("-b=-app").json()["builds"]
+            .as_array()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn artifacts_build_at_once_up_to_the_limit() {
-    let meet = |own, other| format!("touch {own}; until [ -e {other} ]; do sleep 0.01; done; docker tag $BASE_IMAGE $IMAGE");
-    Workshop::new(&scripts(&[("a", &meet("here", "there")), ("b", &meet("there", "here"))])).build("");
+    let meet = |own, other| {
+        format!(
+            "touch {own}; until [ -e {other} ]; do sleep 0.01; done; docker tag $BASE_IMAGE $IMAGE"
+        )
+    };
+    Workshop::new(&scripts(&[
+        ("a", &meet("here", "there")),
+        ("b", &meet("there", "here")),
+    ]))
+    .build("");
     let alone = "mkdir busy && docker tag $BASE_IMAGE $IMAGE && rmdir busy";
-    Workshop::new(&scripts(&[("a", alone), ("b", alone), ("c", alone)])).build("--build-concurrency=1");
+    Workshop::new(&scripts(&[("a", alone), ("b", alone), ("c", alone)]))
+        .build("--build-concurrency=1");
 }
 
 const SLOW: &str = "echo chatter; sleep 600 & echo $! > pid.new; mv pid.new pid; wait";
@@ -49,9 +76,23 @@ const SLOW: &str = "echo chatter; sleep 600 & echo $! > pid.new; mv pid.new pid;
 #[test]
 fn one_failure_shows_its_own_output_and_ends_the_other_builds() {
     let project = Project::new();
-    configure(&project, &scripts(&[("slow", SLOW), ("bad", "until [ -e pid ]; do sleep 0.01; done; echo the cause; exit 7")]));
-    let run = project.devloop("build --push=false --file-output built.json").exits(1);
-    run.says("-bad] the cause").says("-slow: cancelled").says("exit status: 7").never_says("chatter");
+    configure(
+        &project,
+        &scripts(&[
+            ("slow", SLOW),
+            (
+                "bad",
+                "until [ -e pid ]; do sleep 0.01; done; echo the cause; exit 7",
+            ),
+        ]),
+    );
+    let run = project
+        .devloop("build --push=false --file-output built.json")
+        .exits(1);
+    run.says("-bad] the cause")
+        .says("-slow: cancelled")
+        .says("exit status: 7")
+        .never_says("chatter");
     eventually("the other build to end", || !is_alive(&project, "pid"));
     assert!(!project.path("built.json").exists());
 }

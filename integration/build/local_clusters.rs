@@ -9,7 +9,9 @@ const CONFIG: &str = "build: {tagPolicy: {sha256: {}}, artifacts: [{image: @ID@}
 fn shop(project: Project, context: &str) -> Workshop {
     let mut shop = Workshop::of(project, CONFIG);
     shop.env("DEVLOOP_PUSH", "");
-    shop.write("Dockerfile", COPY_SOURCES).write("src/a", "@ID@").write("calls", "");
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@")
+        .write("calls", "");
     shop.write("pod.yaml", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 0, selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: @ID@}]}}}}");
     shop.edit_kubeconfig(|settings| {
         settings["contexts"][0]["name"] = context.into();
@@ -22,7 +24,10 @@ fn shop(project: Project, context: &str) -> Workshop {
 }
 
 fn deployed(shop: &Workshop) -> String {
-    shop.field("deployment/a", "/spec/template/spec/containers/0/image").as_str().unwrap().to_owned()
+    shop.field("deployment/a", "/spec/template/spec/containers/0/image")
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -31,7 +36,10 @@ fn an_image_is_loaded_and_not_pushed() {
     let cases = [
         ("kind-dev", "kind load docker-image --name=dev IMAGE\n"),
         ("k3d-dev", "k3d image import --cluster=dev IMAGE\n"),
-        ("minikube", "minikube docker-env --shell=none --profile=minikube\nminikube image load --profile=minikube IMAGE\n"),
+        (
+            "minikube",
+            "minikube docker-env --shell=none --profile=minikube\nminikube image load --profile=minikube IMAGE\n",
+        ),
         ("docker-desktop", ""),
     ];
     for (context, calls) in cases {
@@ -48,7 +56,10 @@ fn minikubes_own_engine_builds_and_nothing_is_loaded() {
     let mut shop = shop(Project::with_cluster(), "minikube");
     shop.mock("minikube", "echo DOCKER_HOST=$ENGINE");
     shell(&shop, "printf %s $DOCKER_HOST > engine");
-    let (engine, nowhere) = (shop.read("engine"), format!("unix://{}", shop.home.join("none").display()));
+    let (engine, nowhere) = (
+        shop.read("engine"),
+        format!("unix://{}", shop.home.join("none").display()),
+    );
     shop.env("ENGINE", engine).env("DOCKER_HOST", nowhere);
     shop.devloop("run").succeeds();
     shop.devloop("run").succeeds().says("(cached)");
@@ -67,7 +78,8 @@ fn deploy_loads_on_request_and_a_failed_load_deploys_nothing() {
     shop.build("--file-output built.json");
     shop.devloop("deploy -a built.json").succeeds();
     assert_eq!(shop.read("calls"), "");
-    shop.devloop("deploy -a built.json --load-images").succeeds();
+    shop.devloop("deploy -a built.json --load-images")
+        .succeeds();
     shop.was_called_with(&deployed(&shop));
 }
 
@@ -81,6 +93,9 @@ fn the_clusters_own_registry_and_its_nodes_platform_are_used() {
     shop.kubectl("create -f node.yaml").succeeds();
     shop.devloop("run").succeeds();
     assert!(deployed(&shop).starts_with(&registry.host));
-    assert_eq!(shop.docker.inspect(&deployed(&shop))["Architecture"], "s390x");
+    assert_eq!(
+        shop.docker.inspect(&deployed(&shop))["Architecture"],
+        "s390x"
+    );
     assert_eq!(shop.read("calls"), "");
 }

@@ -40,7 +40,10 @@ impl Workshop {
     /// `text` follows a `FROM` line for the base image.
     fn dockerfile(&self, path: &str, text: &str) -> &Self {
         self.write(path, text);
-        self.write(path, format!("FROM {}\n{}", Docker::base_image(), self.read(path)));
+        self.write(
+            path,
+            format!("FROM {}\n{}", Docker::base_image(), self.read(path)),
+        );
         self
     }
 
@@ -58,9 +61,20 @@ impl Workshop {
     /// Puts a script first on `PATH` that logs its arguments to `calls`, and then runs `script`.
     fn mock(&mut self, name: &str, script: &str) {
         let log = self.path("calls");
-        self.write_script(&format!("mocks/{name}"), format!("#!/bin/sh\necho \"{name} $*\" >> '{}'\n{script}\n", log.display()));
-        let inherited = self.program("sh", "").get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path.map(ToOwned::to_owned));
-        let folders = std::iter::once(self.path("mocks")).chain(std::env::split_paths(&inherited.unwrap()).collect::<Vec<_>>());
+        self.write_script(
+            &format!("mocks/{name}"),
+            format!(
+                "#!/bin/sh\necho \"{name} $*\" >> '{}'\n{script}\n",
+                log.display()
+            ),
+        );
+        let inherited = self
+            .program("sh", "")
+            .get_envs()
+            .find(|(name, _)| *name == "PATH")
+            .and_then(|(_, path)| path.map(ToOwned::to_owned));
+        let folders = std::iter::once(self.path("mocks"))
+            .chain(std::env::split_paths(&inherited.unwrap()).collect::<Vec<_>>());
         let path = std::env::join_paths(folders).unwrap();
         self.env("PATH", path);
     }
@@ -89,16 +103,26 @@ impl DerefMut for Workshop {
 
 fn configure(project: &Project, config: &str) {
     project.write("skaffold.yaml", config);
-    project.write("skaffold.yaml", format!("{HEADER}{}\n", project.read("skaffold.yaml")));
+    project.write(
+        "skaffold.yaml",
+        format!("{HEADER}{}\n", project.read("skaffold.yaml")),
+    );
 }
 
 #[track_caller]
 fn shell(project: &Project, script: &str) {
-    project.program("sh", "-ec").arg(project.expand(script)).run().succeeds();
+    project
+        .program("sh", "-ec")
+        .arg(project.expand(script))
+        .run()
+        .succeeds();
 }
 
 /// The name to deploy, from `build --quiet`.
 #[track_caller]
 fn image(built: &Run, index: usize) -> String {
-    built.json()["builds"][index]["tag"].as_str().unwrap().to_owned()
+    built.json()["builds"][index]["tag"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }

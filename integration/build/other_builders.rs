@@ -10,19 +10,39 @@ const CACHED: &str = "(cached)";
 fn ko_builds_into_the_engine_and_into_a_registry() {
     let registry = Registry::start();
     let base = format!("{}/@ID@-base", registry.host);
-    let settings = format!("{{fromImage: '{base}', main: cmd, ldflags: ['-X main.tag={{{{.IMAGE_TAG}}}}'], labels: {{team: 'a,b'}}}}");
-    let mut shop = Workshop::new(&format!("build: {{artifacts: [{{image: @ID@, ko: {settings}}}]}}"));
-    shell(&shop, &format!("docker tag $BASE_IMAGE {base}; docker push {base}"));
+    let settings = format!(
+        "{{fromImage: '{base}', main: cmd, ldflags: ['-X main.tag={{{{.IMAGE_TAG}}}}'], labels: {{team: 'a,b'}}}}"
+    );
+    let mut shop = Workshop::new(&format!(
+        "build: {{artifacts: [{{image: @ID@, ko: {settings}}}]}}"
+    ));
+    shell(
+        &shop,
+        &format!("docker tag $BASE_IMAGE {base}; docker push {base}"),
+    );
     shop.write("go.mod", "module example.test/app\n\ngo 1.21\n");
-    shop.write("cmd/main.go", "package main\n\nvar tag string\n\nfunc main() { println(\"hello\", tag) }\n");
+    shop.write(
+        "cmd/main.go",
+        "package main\n\nvar tag string\n\nfunc main() { println(\"hello\", tag) }\n",
+    );
     // Go's runtime takes long to compile, so it is kept between runs.
-    shop.env("GOCACHE", std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache")).env("GOTOOLCHAIN", "local").env("GOPROXY", "off");
+    shop.env(
+        "GOCACHE",
+        std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache"),
+    )
+    .env("GOTOOLCHAIN", "local")
+    .env("GOPROXY", "off");
     let built = shop.build("-t v1");
     assert_eq!(shop.look(&built, "/ko-app/cmd 2>&1"), "hello v1\n");
-    assert_eq!(shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["team"], "a,b");
+    assert_eq!(
+        shop.docker.inspect(&image(&built, 0))["Config"]["Labels"]["team"],
+        "a,b"
+    );
     shop.build("-t v1").says(CACHED);
     shop.write("cmd/kodata/page", "text");
-    let pushed = shop.build(&format!("-t v1 --push -d {}", registry.host)).never_says(CACHED);
+    let pushed = shop
+        .build(&format!("-t v1 --push -d {}", registry.host))
+        .never_says(CACHED);
     assert_eq!(shop.look(&pushed, "cat /var/run/ko/page"), "text");
 }
 
@@ -34,11 +54,21 @@ fn jib_is_asked_for_its_inputs_and_then_builds() {
         -Dimage=* | --image=*) docker tag $BASE_IMAGE ${word#*=};;
     esac; done"#;
     let cases = [
-        ("pom.xml", "mvn", "mvn --batch-mode --projects=web --also-make -Pdev -DskipTests=true package jib:dockerBuild -Djib.containerize=web -Dimage=@ID@:1 -Djib.from.image=jre"),
-        ("build.gradle", "gradle", "gradle --console=plain :web:jibDockerBuild --image=@ID@:1 --exclude-task=test -Pdev -Djib.from.image=jre"),
+        (
+            "pom.xml",
+            "mvn",
+            "mvn --batch-mode --projects=web --also-make -Pdev -DskipTests=true package jib:dockerBuild -Djib.containerize=web -Dimage=@ID@:1 -Djib.from.image=jre",
+        ),
+        (
+            "build.gradle",
+            "gradle",
+            "gradle --console=plain :web:jibDockerBuild --image=@ID@:1 --exclude-task=test -Pdev -Djib.from.image=jre",
+        ),
     ];
     for (build_file, program, expected) in cases {
-        let mut shop = Workshop::new("build: {artifacts: [{image: @ID@, jib: {project: web, args: [-Pdev], fromImage: jre}}]}");
+        let mut shop = Workshop::new(
+            "build: {artifacts: [{image: @ID@, jib: {project: web, args: [-Pdev], fromImage: jre}}]}",
+        );
         shop.mock(program, script);
         shop.write(build_file, "").write("src/A.java", "");
         shop.build("-t 1 --skip-tests");
@@ -53,7 +83,9 @@ fn jib_is_asked_for_its_inputs_and_then_builds() {
 #[ignore = "needs Docker"]
 fn pack_gets_every_setting() {
     let settings = "{builder: b, runImage: r, env: ['A={{.IMAGE_TAG}}'], buildpacks: [go], trustBuilder: true, clearCache: true, volumes: [{host: /h, target: /t, options: rw}]}";
-    let mut shop = Workshop::new(&format!("build: {{artifacts: [{{image: @ID@, context: app, buildpacks: {settings}}}]}}"));
+    let mut shop = Workshop::new(&format!(
+        "build: {{artifacts: [{{image: @ID@, context: app, buildpacks: {settings}}}]}}"
+    ));
     shop.mock("pack", "docker tag $BASE_IMAGE $2");
     shop.write("app/project.toml", "");
     shop.build("-t 1");
@@ -65,7 +97,9 @@ fn pack_gets_every_setting() {
 #[test]
 #[ignore = "needs Docker"]
 fn bazels_archive_is_loaded_and_its_sources_are_inputs() {
-    let mut shop = Workshop::new("build: {artifacts: [{image: @ID@, bazel: {target: '//app:image.tar', args: [-c, opt], platforms: [{platform: linux/amd64, target: '//:x86'}]}}]}");
+    let mut shop = Workshop::new(
+        "build: {artifacts: [{image: @ID@, bazel: {target: '//app:image.tar', args: [-c, opt], platforms: [{platform: linux/amd64, target: '//:x86'}]}}]}",
+    );
     let script = "case $1 in
         info) pwd;;
         query) printf '%s\\n' //app:main.go @rules//x:BUILD //external:y;;

@@ -9,8 +9,10 @@ const USERS: &str = "dev:$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkv
 
 fn pushing(config: &str, registry: &Registry) -> Workshop {
     let mut shop = Workshop::new(config);
-    shop.env("DEVLOOP_PUSH", "true").env("SKAFFOLD_DEFAULT_REPO", &registry.host);
-    shop.write("Dockerfile", COPY_SOURCES).write("src/a", "@ID@");
+    shop.env("DEVLOOP_PUSH", "true")
+        .env("SKAFFOLD_DEFAULT_REPO", &registry.host);
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@");
     shop.write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: @ID@}]}}");
     shop
 }
@@ -25,18 +27,33 @@ fn a_pushed_image_is_pinned_and_reused_for_as_long_as_the_registry_has_it() {
     let registry = Registry::start();
     let shop = pushing(APP, &registry);
     let first = image(&shop.build("-t v1"), 0);
-    assert!(first.starts_with(&format!("{}/{}:v1@sha256:", registry.host, shop.id)), "{first}");
+    assert!(
+        first.starts_with(&format!("{}/{}:v1@sha256:", registry.host, shop.id)),
+        "{first}"
+    );
     let elsewhere = Registry::start();
-    shop.build(&format!("-t v1 -d {}", elsewhere.host)).says("pushing").says("(cached)");
+    shop.build(&format!("-t v1 -d {}", elsewhere.host))
+        .says("pushing")
+        .says("(cached)");
 
     shop.docker.remove_images();
-    let second = image(&shop.build("-t v2").says("(cached)").never_says("pushing"), 0);
+    let second = image(
+        &shop.build("-t v2").says("(cached)").never_says("pushing"),
+        0,
+    );
     assert_eq!(digest(&second), digest(&first));
-    shop.devloop("render --offline --digest-source=remote -t v2").succeeds().says(&second);
-    shop.devloop("render --offline --digest-source=remote -t v3").fails().says("devloop build");
-    shop.devloop("render --offline --digest-source=cache -t v2").succeeds().says(&second);
+    shop.devloop("render --offline --digest-source=remote -t v2")
+        .succeeds()
+        .says(&second);
+    shop.devloop("render --offline --digest-source=remote -t v3")
+        .fails()
+        .says("devloop build");
+    shop.devloop("render --offline --digest-source=cache -t v2")
+        .succeeds()
+        .says(&second);
     let empty = Registry::start();
-    shop.build(&format!("-t v1 -d {}", empty.host)).never_says("(cached)");
+    shop.build(&format!("-t v1 -d {}", empty.host))
+        .never_says("(cached)");
 }
 
 #[test]
@@ -49,7 +66,9 @@ fn a_tag_that_was_moved_is_moved_back() {
     assert_ne!(image(&shop.build("-t v1"), 0), first);
     shop.write("src/a", "@ID@");
     assert_eq!(image(&shop.build("-t v1").says("(cached)"), 0), first);
-    shop.devloop("render --offline --digest-source=remote -t v1").succeeds().says(&first);
+    shop.devloop("render --offline --digest-source=remote -t v1")
+        .succeeds()
+        .says(&first);
 }
 
 #[test]
@@ -58,12 +77,21 @@ fn a_credential_helper_serves_both_pushes_and_lookups() {
     let registry = Registry::with_users(USERS);
     let mut shop = pushing(APP, &registry);
     shop.devloop("build -t v1").exits(1).says("docker login");
-    shop.mock("docker-credential-test", r#"echo '{"Username": "dev", "Secret": "sesame"}'"#);
+    shop.mock(
+        "docker-credential-test",
+        r#"echo '{"Username": "dev", "Secret": "sesame"}'"#,
+    );
     let settings = serde_json::json!({"credHelpers": {&registry.host: "test"}});
     fs_err::write(shop.home.join(".docker/config.json"), settings.to_string()).unwrap();
     let pushed = image(&shop.build("-t v1 -v=trace").never_says("sesame"), 0);
     shop.docker.remove_images();
-    let reused = image(&shop.build("-t v2 -v=trace").says("(cached)").never_says("sesame"), 0);
+    let reused = image(
+        &shop
+            .build("-t v2 -v=trace")
+            .says("(cached)")
+            .never_says("sesame"),
+        0,
+    );
     assert_eq!(digest(&reused), digest(&pushed));
 }
 
@@ -72,12 +100,36 @@ fn a_credential_helper_serves_both_pushes_and_lookups() {
 fn several_platforms_are_pushed_as_one_image() {
     let registry = Registry::start();
     let shop = pushing(APP, &registry);
-    shop.write("Dockerfile", "FROM scratch\nARG TARGETARCH\nCOPY src/$TARGETARCH /\n").write("src/amd64", "@ID@").write("src/arm64", "@ID@");
+    shop.write(
+        "Dockerfile",
+        "FROM scratch\nARG TARGETARCH\nCOPY src/$TARGETARCH /\n",
+    )
+    .write("src/amd64", "@ID@")
+    .write("src/arm64", "@ID@");
     let pushed = image(&shop.build("-t v1 --platform linux/amd64,linux/arm64"), 0);
-    let list = shop.program("docker", &format!("buildx imagetools inspect --raw {pushed}")).run().succeeds().json();
-    let architectures: Vec<_> = list["manifests"].as_array().unwrap().iter().map(|entry| entry["platform"]["architecture"].as_str().unwrap()).collect();
-    assert_eq!(architectures.into_iter().filter(|name| *name != "unknown").collect::<Vec<_>>(), ["amd64", "arm64"]);
-    shop.build("-t v1 --platform linux/amd64").never_says("(cached)");
+    let list = shop
+        .program(
+            "docker",
+            &format!("buildx imagetools inspect --raw {pushed}"),
+        )
+        .run()
+        .succeeds()
+        .json();
+    let architectures: Vec<_> = list["manifests"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["platform"]["architecture"].as_str().unwrap())
+        .collect();
+    assert_eq!(
+        architectures
+            .into_iter()
+            .filter(|name| *name != "unknown")
+            .collect::<Vec<_>>(),
+        ["amd64", "arm64"]
+    );
+    shop.build("-t v1 --platform linux/amd64")
+        .never_says("(cached)");
 }
 
 #[test]
@@ -86,14 +138,19 @@ fn a_named_builder_pushes_by_itself() {
     let registry = Registry::start();
     let shop = pushing(APP, &registry);
     let pushed = image(&shop.build("-t v1 --builder default"), 0);
-    shop.devloop("render --offline --digest-source=remote -t v1").succeeds().says(&pushed);
+    shop.devloop("render --offline --digest-source=remote -t v1")
+        .succeeds()
+        .says(&pushed);
 }
 
 #[test]
 #[ignore = "needs Docker"]
 fn an_image_with_the_wanted_tag_is_imported_on_request() {
     let registry = Registry::start();
-    let shop = pushing("build: {local: {tryImportMissing: true}, artifacts: [{image: @ID@, docker: {cacheFrom: [@ID@]}}]}", &registry);
+    let shop = pushing(
+        "build: {local: {tryImportMissing: true}, artifacts: [{image: @ID@, docker: {cacheFrom: [@ID@]}}]}",
+        &registry,
+    );
     let pushed = image(&shop.build("-t v1"), 0);
     shop.docker.remove_images();
     shop.write("Dockerfile", "FROM scratch\nCOPY missing /\n");
@@ -106,9 +163,17 @@ fn an_image_with_the_wanted_tag_is_imported_on_request() {
 #[ignore = "needs Docker"]
 fn a_name_with_no_registry_is_not_sent_anywhere() {
     let mut shop = Workshop::new(APP);
-    shop.write("Dockerfile", COPY_SOURCES).write("src/a", "@ID@");
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@");
     shop.build("-t v1");
     shop.mock("docker", "[ $1 != push ]");
-    shop.devloop("build -t v1 --push").exits(1).says("its name has no registry").says("--default-repo");
-    assert!(!fs_err::read_to_string(shop.path("calls")).unwrap_or_default().contains("docker push"));
+    shop.devloop("build -t v1 --push")
+        .exits(1)
+        .says("its name has no registry")
+        .says("--default-repo");
+    assert!(
+        !fs_err::read_to_string(shop.path("calls"))
+            .unwrap_or_default()
+            .contains("docker push")
+    );
 }
