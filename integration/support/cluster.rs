@@ -35,7 +35,12 @@ impl Cluster {
 
     /// The cluster that `DEVLOOP_TEST_KUBECONFIG` names.
     pub fn named() -> Option<Self> {
-        let kubeconfig = std::env::var_os(NAMED).filter(|path| !path.is_empty())?;
+        Self::named_by(NAMED)
+    }
+
+    /// The cluster whose kubeconfig this variable names.
+    pub fn named_by(variable: &str) -> Option<Self> {
+        let kubeconfig = std::env::var_os(variable).filter(|path| !path.is_empty())?;
         Some(Self::at(std::path::absolute(kubeconfig).unwrap(), None))
     }
 

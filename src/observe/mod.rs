@@ -98,6 +98,19 @@ impl Observer {
         self.logs.is_some() || self.forwards.namespaces().next().is_some()
     }
 
+    /// Whether the artifact's sync rules cover all of these changes. Nothing is sent.
+    pub async fn has_rules_for(
+        &self,
+        artifact: &str,
+        changed: &[PathBuf],
+        layout: impl Future<Output = Result<impl Layout>>,
+    ) -> bool {
+        match &self.syncer {
+            Some(syncer) => syncer.has_rules_for(artifact, changed, layout).await,
+            None => false,
+        }
+    }
+
     /// Puts an artifact's changed inputs into its containers. Only a failed hook is an error.
     pub async fn sync(
         &self,

@@ -244,9 +244,7 @@ impl Session {
             self.pipeline.deployer.forget();
             self.due.deploy = true;
         }
-        if allowed.sync {
-            self.sync().await?;
-        }
+        self.sync(allowed).await?;
         let must_build = self.builder.is_due() && (self.due.deploy || !self.pipeline.is_sandbox());
         if must_build && allowed.build {
             let images = self.build().await?;
@@ -331,23 +329,22 @@ impl Session {
     }
 
     /// What cannot be synced becomes due for a build.
-    async fn sync(&mut self) -> Result<()> {
+    async fn sync(&mut self, allowed: Allowed) -> Result<()> {
         let site = self.pipeline.site();
         let env = HookEnv::new(&self.project.dir)
             .with("KUBE_CONTEXT", &site.options.context)
             .with("NAMESPACES", self.pipeline.deployer.namespace())
             .with_kubeconfig(site.options.access.kubeconfig.as_deref());
-        while let Some(entry) = self.due.syncs.first_entry() {
-            let (artifact, paths) = (entry.key(), Vec::from_iter(entry.get().iter().cloned()));
-            if let Synced::NeedsRebuild = self
-                .pipeline
-                .observer
-                .sync(artifact, &paths, self.builder.layout(artifact), &env)
-                .await?
-            {
-                self.builder.mark_due(artifact);
+        let observer = &self.pipeline.observer;
+        for (artifact, paths) in self.due.syncs.clone() {
+            let (paths, layout) = (Vec::from_iter(paths), || self.builder.layout(&artifact));
+            if !allowed.sync && observer.has_rules_for(&artifact, &paths, layout()).await {
+                continue;
             }
-            entry.remove();
+            if observer.sync(&artifact, &paths, layout(), &env).await? == Synced::NeedsRebuild {
+                self.builder.mark_due(&artifact);
+            }
+            self.due.syncs.remove(&artifact);
         }
         Ok(())
     }

@@ -161,6 +161,18 @@ impl Syncer {
         }))
     }
 
+    pub async fn has_rules_for(
+        &self,
+        artifact: &str,
+        changed: &[PathBuf],
+        layout: impl Future<Output = Result<impl Layout>>,
+    ) -> bool {
+        match self.subjects.get(artifact) {
+            Some(subject) => subject.place(changed, layout).await.is_ok(),
+            None => false,
+        }
+    }
+
     pub async fn sync(
         &self,
         artifact: &str,

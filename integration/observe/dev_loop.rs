@@ -1,0 +1,159 @@
+//! What `dev` does about each edit.
+
+use super::world::{IDLE, Site, World, finish_pass, pods, start_dev, with_nodes, write_services};
+use crate::support::Running;
+
+/// Each build announces itself, then waits for as long as the file `hold-NAME` exists.
+const GATE: &str = "hooks: {before: [{command: [sh, -c, 'echo building @NAME@; while [ -e hold-@NAME@ ]; do sleep 0.05; done']}]}";
+
+fn two_services() -> (World, Running, [Site; 2]) {
+    let project = with_nodes();
+    write_services(&project, &["a", "b"], GATE, "");
+    let mut dev = start_dev(&project, "");
+    let sites = ["Service/a", "Service/b"].map(|target| Site::of(&mut dev, target));
+    (project, dev, sites)
+}
+
+fn builds(dev: &mut Running) -> [usize; 2] {
+    let output = dev.output();
+    ["building a\n", "building b\n"].map(|line| output.matches(line).count())
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_edit_rebuilds_and_applies_only_what_it_feeds() {
+    let project = with_nodes();
+    write_services(&project, &["a", "b"], GATE, "");
+    let proxy = project.proxy();
+    let mut dev = start_dev(&project, "");
+    let (before, pods_of_b) = (proxy.request_count(), pods(&project, "b"));
+
+    project.write("a/site/index.html", "a 2");
+    finish_pass(&project, &mut dev);
+    assert_eq!(Site::of(&mut dev, "Service/a").page("/"), "a 2");
+    assert_eq!(builds(&mut dev), [2, 1]);
+    let writes = proxy
+        .requests_after(before)
+        .into_iter()
+        .filter(|it| it.is_write());
+    let written: Vec<_> = writes
+        .map(|it| it.path.rsplit(&project.id).next().unwrap().to_owned())
+        .collect();
+    assert_eq!(written, ["/deployments/a"]);
+
+    project.write("b/not-in-the-image.txt", "x");
+    project.edit("k8s/a.yaml", "replicas: 1", "replicas: 2");
+    finish_pass(&project, &mut dev);
+    assert_eq!(
+        project.field("deployment/a", "/status/availableReplicas"),
+        2
+    );
+    assert_eq!(builds(&mut dev), [2, 1]);
+    assert_eq!(pods(&project, "b"), pods_of_b);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_newer_edit_cancels_the_build_and_a_failed_build_leaves_the_last_version() {
+    let (project, mut dev, [a, _]) = two_services();
+    let (dockerfile, first_pods) = (project.read("a/Dockerfile"), pods(&project, "a"));
+
+    project.write(
+        "a/Dockerfile",
+        format!("{dockerfile}RUN sleep 3600 # @ID@\n"),
+    );
+    dev.wait_for("RUN sleep 3600");
+    project.write(
+        "a/Dockerfile",
+        format!("{dockerfile}RUN echo broken at $((6*7)) && false\n"),
+    );
+    dev.wait_for("broken at 42");
+    dev.wait_for(IDLE);
+    assert_eq!(
+        (a.page("/"), pods(&project, "a")),
+        ("a 1".into(), first_pods)
+    );
+
+    project
+        .write("a/site/index.html", "a 2")
+        .write("a/Dockerfile", dockerfile);
+    a.wait_for("a 2");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_edit_whose_build_was_cancelled_by_a_failure_is_built_after_the_fix() {
+    let (project, mut dev, [a, b]) = two_services();
+    project
+        .write("hold-b", "")
+        .write("b/site/index.html", "b 2");
+    dev.wait_for("building b");
+    project.edit(
+        "a/Dockerfile",
+        "CMD",
+        "RUN echo broken at $((6*7)) && false\nCMD",
+    );
+    // b's edit outdates its build, so the next pass has both.
+    project.write("b/site/index.html", "b 3");
+    dev.wait_for("broken at 42");
+    dev.wait_for(IDLE);
+    assert_eq!([a.page("/"), b.page("/")], ["a 1", "b 1"]);
+
+    project.remove("hold-b");
+    project.edit(
+        "a/Dockerfile",
+        "echo broken at $((6*7)) && false",
+        "echo a 2 >site/index.html",
+    );
+    a.wait_for("a 2");
+    b.wait_for("b 3");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_fix_does_not_wait_for_a_rollout_that_never_ends() {
+    let (project, mut dev, [a, _]) = two_services();
+    let start = project.read("a/start.sh");
+    project.write("a/start.sh", "echo never ready; exec sleep 3600\n");
+    dev.wait_for("[a] never ready");
+    assert_eq!(a.page("/"), "a 1");
+    project
+        .write("a/site/index.html", "a 2")
+        .write("a/start.sh", start);
+    a.wait_for("a 2");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn synced_edits_survive_a_pass_for_something_else() {
+    let project = with_nodes();
+    write_services(
+        &project,
+        &["a"],
+        &format!("{GATE}, sync: {{infer: ['site/**']}}"),
+        "",
+    );
+    let mut dev = start_dev(&project, "");
+    let site = Site::of(&mut dev, "Service/a");
+    project.write("a/site/index.html", "a 2");
+    dev.wait_for(IDLE);
+    let first_pods = pods(&project, "a");
+
+    project.write(
+        "k8s/more.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: more}}",
+    );
+    dev.wait_for(IDLE);
+    assert_eq!(
+        (builds(&mut dev), pods(&project, "a")),
+        ([1, 0], first_pods)
+    );
+
+    project.edit(
+        "k8s/a.yaml",
+        "terminationGracePeriodSeconds: 1",
+        "terminationGracePeriodSeconds: 2",
+    );
+    finish_pass(&project, &mut dev);
+    site.wait_for("a 2");
+}
