@@ -4,15 +4,14 @@
 use super::*;
 use crate::support::Registry;
 
-const CONFIG: &str = "build: {tagPolicy: {sha256: {}}, artifacts: [{image: @ID@}]}\nmanifests: {rawYaml: [pod.yaml]}\ndeploy: {kubectl: {}, statusCheck: false}";
+const CONFIG: &str = "build: {tagPolicy: {sha256: {}}, artifacts: [{image: @ID@}]}";
 
 fn shop(project: Project, context: &str) -> Workshop {
-    let mut shop = Workshop::of(project, CONFIG);
+    let mut shop = Workshop::deploying(CONFIG, project);
     shop.env("DEVLOOP_PUSH", "");
     shop.write("Dockerfile", COPY_SOURCES)
         .write("src/a", "@ID@")
         .write("calls", "");
-    shop.write("pod.yaml", "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 0, selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: @ID@}]}}}}");
     shop.edit_kubeconfig(|settings| {
         settings["contexts"][0]["name"] = context.into();
         settings["current-context"] = context.into();
@@ -21,13 +20,6 @@ fn shop(project: Project, context: &str) -> Workshop {
         shop.mock(program, "");
     }
     shop
-}
-
-fn deployed(shop: &Workshop) -> String {
-    shop.field("deployment/a", "/spec/template/spec/containers/0/image")
-        .as_str()
-        .unwrap()
-        .to_owned()
 }
 
 #[test]
@@ -45,8 +37,8 @@ fn an_image_is_loaded_and_not_pushed() {
     for (context, calls) in cases {
         let shop = shop(Project::with_cluster(), context);
         shop.devloop("run").succeeds().never_says("pushing");
-        shop.docker.inspect(&deployed(&shop));
-        assert_eq!(shop.read("calls"), calls.replace("IMAGE", &deployed(&shop)));
+        shop.docker.inspect(&shop.deployed());
+        assert_eq!(shop.read("calls"), calls.replace("IMAGE", &shop.deployed()));
     }
 }
 
@@ -80,7 +72,7 @@ fn deploy_loads_on_request_and_a_failed_load_deploys_nothing() {
     assert_eq!(shop.read("calls"), "");
     shop.devloop("deploy -a built.json --load-images")
         .succeeds();
-    shop.was_called_with(&deployed(&shop));
+    shop.was_called_with(&shop.deployed());
 }
 
 #[test]
@@ -92,9 +84,9 @@ fn the_clusters_own_registry_and_its_nodes_platform_are_used() {
     shop.write("node.yaml", "{apiVersion: v1, kind: Node, metadata: {name: n1, labels: {kubernetes.io/os: linux, kubernetes.io/arch: s390x}}}");
     shop.kubectl("create -f node.yaml").succeeds();
     shop.devloop("run").succeeds();
-    assert!(deployed(&shop).starts_with(&registry.host));
+    assert!(shop.deployed().starts_with(&registry.host));
     assert_eq!(
-        shop.docker.inspect(&deployed(&shop))["Architecture"],
+        shop.docker.inspect(&shop.deployed())["Architecture"],
         "s390x"
     );
     assert_eq!(shop.read("calls"), "");

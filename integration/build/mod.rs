@@ -3,6 +3,7 @@
 mod cache;
 mod containers;
 mod custom;
+mod dev_loop;
 mod docker;
 mod graph;
 mod local_clusters;
@@ -18,6 +19,12 @@ use crate::support::{Docker, Exec, Project, Run};
 const HEADER: &str = "apiVersion: skaffold/v4beta14\nkind: Config\n";
 /// Copies the whole `src` folder, and needs no base image.
 const COPY_SOURCES: &str = "FROM scratch\nCOPY src /src\n";
+
+/// Has the project's first artifact, and needs no node.
+const IDLE_DEPLOYMENT: &str = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: a}, spec: {replicas: 0, \
+    selector: {matchLabels: {a: a}}, template: {metadata: {labels: {a: a}}, spec: {containers: [{name: a, image: @ID@}]}}}}";
+const DEPLOYED: &str =
+    "manifests: {rawYaml: [app.yaml]}\ndeploy: {kubectl: {}, statusCheck: false}\n";
 
 /// A project that builds on the engine, and pushes only when told to.
 struct Workshop {
@@ -35,6 +42,21 @@ impl Workshop {
         project.env("DEVLOOP_PUSH", "false");
         configure(&project, config);
         Self { docker, project }
+    }
+
+    fn deploying(config: &str, project: Project) -> Self {
+        let shop = Self::of(project, config);
+        shop.write("skaffold.yaml", shop.read("skaffold.yaml") + DEPLOYED)
+            .write("app.yaml", IDLE_DEPLOYMENT);
+        shop
+    }
+
+    #[track_caller]
+    fn deployed(&self) -> String {
+        self.field("deployment/a", "/spec/template/spec/containers/0/image")
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     /// `text` follows a `FROM` line for the base image.

@@ -11,7 +11,6 @@ use crate::config::{Module, Project};
 use crate::error::{Error, Result};
 use crate::image::Reference;
 use crate::location::Location;
-use crate::report::Reporter;
 
 pub struct Artifact {
     /// Its `image`, as written.
@@ -34,7 +33,11 @@ pub struct Artifact {
 }
 
 /// In declared order.
-pub fn collect(project: &Project, options: &Options, reporter: &Reporter) -> Result<Vec<Artifact>> {
+pub fn collect(
+    project: &Project,
+    options: &Options,
+    notices: &mut Vec<String>,
+) -> Result<Vec<Artifact>> {
     let modules = project.modules.iter().enumerate();
     let all: Vec<_> = modules
         .flat_map(|(index, module)| {
@@ -88,12 +91,44 @@ pub fn collect(project: &Project, options: &Options, reporter: &Reporter) -> Res
             requires: requires.collect(),
             hooks: written.hooks.clone(),
             tag_policy: build.tag_policy.clone(),
-            platforms: platforms_of(written, module, push, options, reporter)?,
+            platforms: platforms_of(written, module, push, options, notices)?,
             push,
             local,
         })
     };
     chosen.iter().map(artifact).collect()
+}
+
+/// Says what becomes of settings for builds in a cluster or a cloud.
+pub fn remote_build_notices(project: &Project) -> Vec<String> {
+    let builds = || {
+        project
+            .modules
+            .iter()
+            .map(|module| &module.config.build)
+            .filter(|build| !build.artifacts.is_empty())
+    };
+    let notices = [
+        (
+            builds().any(|build| build.google_cloud_build.is_some()),
+            "`build.googleCloudBuild` has no effect: devloop builds with your own Docker, and Dockerfiles with BuildKit",
+        ),
+        (
+            builds().any(|build| build.cluster.is_some()),
+            "`build.cluster` has no effect: devloop builds with your own Docker, or with the buildx builder that --builder names",
+        ),
+        (
+            builds()
+                .flat_map(|build| &build.artifacts)
+                .any(|artifact| artifact.kaniko.is_some()),
+            "Building with BuildKit in place of kaniko; of its settings, only dockerfile, target, buildArgs, label and contextSubPath apply",
+        ),
+    ];
+    notices
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, text)| text.to_owned())
+        .collect()
 }
 
 /// The indexes of the artifacts that `only` names and of all that they require.
@@ -158,7 +193,7 @@ fn platforms_of(
     module: &Module,
     push: bool,
     options: &Options,
-    reporter: &Reporter,
+    notices: &mut Vec<String>,
 ) -> Result<Vec<Platform>> {
     let (name, at) = (&written.image, &written.image.at);
     let wanted = match &options.platforms[..] {
@@ -180,13 +215,13 @@ fn platforms_of(
             Platform::list(&wanted),
             Platform::list(&options.nodes.platforms)
         );
-        reporter.warn(Error::new(message).at(at));
+        notices.push(message);
         wanted.clone()
     });
     if platforms.len() > 1 && (options.one_platform || !push) {
         platforms::keep_one(&mut platforms);
         if !options.one_platform {
-            reporter.notice(format!(
+            notices.push(format!(
                 "{name} is not pushed, so it is built only for {}",
                 Platform::list(&platforms)
             ));

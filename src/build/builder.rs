@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use futures::future::{join_all, try_join_all};
 
@@ -37,13 +38,25 @@ pub struct Builder {
     pub(super) artifacts: Vec<Artifact>,
     pub(super) progress: Vec<Mutex<ArtifactProgress>>,
     checks: Vec<(Checks, Mutex<CheckProgress>)>,
-    /// Each module's folder and `build.hooks`.
-    pub(super) modules: Vec<(PathBuf, Hooks<HostHook>)>,
+
+    pub(super) modules: Vec<ModuleHooks>,
     pub(super) options: Options,
     pub(super) engine: Engine,
     pub(super) cache: Cache,
+    /// A `build` has begun and has not given its images.
+    is_unfinished: AtomicBool,
+    /// Kept until something is to be built, as other commands have no use for them.
+    notices: Mutex<Vec<String>>,
     warned: Mutex<HashSet<String>>,
     pub(super) reporter: Reporter,
+}
+
+/// A module's `build.hooks`.
+pub(super) struct ModuleHooks {
+    pub dir: PathBuf,
+    pub hooks: Hooks<HostHook>,
+    /// The `before` hooks have run, and the `after` hooks are yet to.
+    pub is_open: AtomicBool,
 }
 
 impl Builder {
@@ -57,7 +70,8 @@ impl Builder {
         options.concurrency = options
             .concurrency
             .or(limits.filter(|limit| *limit > 0).min());
-        let artifacts = artifact::collect(project, &options, reporter)?;
+        let mut notices = artifact::remote_build_notices(project);
+        let artifacts = artifact::collect(project, &options, &mut notices)?;
         let checks = if options.tests {
             Checks::all(project)
         } else {
@@ -91,11 +105,17 @@ impl Builder {
             modules: project
                 .modules
                 .iter()
-                .map(|module| (module.dir.clone(), module.config.build.hooks.clone()))
+                .map(|module| ModuleHooks {
+                    dir: module.dir.clone(),
+                    hooks: module.config.build.hooks.clone(),
+                    is_open: AtomicBool::new(false),
+                })
                 .collect(),
             engine: LocalCluster::engine(options.local_cluster.as_ref()),
             cache: Cache::open(options.cache_file.as_deref(), reporter),
             options,
+            is_unfinished: AtomicBool::new(false),
+            notices: Mutex::new(notices),
             warned: Mutex::default(),
             reporter: reporter.clone(),
         })
@@ -104,13 +124,11 @@ impl Builder {
     /// Builds and tests what is due, and gives the image of every artifact. The first failure
     /// cancels the other builds.
     pub async fn build(&self) -> Result<Images> {
-        if self
-            .progress
-            .iter()
-            .any(|progress| locked(progress).due.is_due())
-        {
-            Pass::new(self, &self.stores()).run().await?;
-        }
+        self.is_unfinished.store(true, Relaxed);
+        locked(&self.notices)
+            .drain(..)
+            .for_each(|notice| self.reporter.notice(notice));
+        Pass::new(self, &self.stores()).run().await?;
         let built = |(artifact, progress): (&Artifact, _)| {
             Some((
                 artifact.name.clone(),
@@ -128,6 +146,7 @@ impl Builder {
             .filter_map(built)
             .collect();
         self.test(&images).await?;
+        self.is_unfinished.store(false, Relaxed);
         Ok(images)
     }
 
@@ -238,9 +257,11 @@ impl Builder {
     }
 
     pub fn is_due(&self) -> bool {
-        self.progress
-            .iter()
-            .any(|progress| locked(progress).due.is_due())
+        self.is_unfinished.load(Relaxed)
+            || self
+                .progress
+                .iter()
+                .any(|progress| locked(progress).due.is_due())
             || self
                 .checks
                 .iter()

@@ -1,8 +1,11 @@
 //! One walk over the graph of artifacts: each starts as soon as those that it requires are done.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use futures::future::try_join_all;
 use tokio::sync::{OnceCell, Semaphore, SemaphorePermit, SetOnce};
 
+use super::builder::ModuleHooks;
 use super::builders::Job;
 use super::step::Step;
 use super::store::Stores;
@@ -46,15 +49,12 @@ impl<'a> Pass<'a> {
             ..
         } = self.builder;
         try_join_all((0..self.images.len()).map(|index| self.bring_up_to_date(index))).await?;
-        for ((dir, hooks), _) in modules
-            .iter()
-            .zip(&self.openings)
-            .filter(|(_, opening)| opening.initialized())
-        {
+        for module in modules.iter().filter(|module| module.is_open.load(Relaxed)) {
             options
                 .hook_env
-                .run_all(&hooks.after, dir, reporter)
+                .run_all(&module.hooks.after, &module.dir, reporter)
                 .await?;
+            module.is_open.store(false, Relaxed);
         }
         Ok(())
     }
@@ -83,11 +83,16 @@ impl<'a> Pass<'a> {
             reporter,
             ..
         } = self.builder;
-        let (dir, hooks) = &modules[module];
+        let ModuleHooks {
+            dir,
+            hooks,
+            is_open,
+        } = &modules[module];
         self.openings[module]
             .get_or_init(|| options.hook_env.run_all(&hooks.before, dir, reporter))
             .await
             .clone()?;
+        is_open.store(true, Relaxed);
         self.slots.acquire().await.map_err(|_| Error::cancelled())
     }
 

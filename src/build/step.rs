@@ -171,7 +171,7 @@ impl<'a> Step<'a> {
             ..
         } = &self.job;
         let builder = self.pass.builder;
-        let (module_dir, module_hooks) = &builder.modules[artifact.module];
+        let module = &builder.modules[artifact.module];
         let _turn = self.pass.turn(artifact.module).await?;
         let shared = if artifact.recipe.needs_context_to_itself() {
             artifact.context.to_string_lossy()
@@ -185,9 +185,9 @@ impl<'a> Step<'a> {
         self.task.progress("building");
         let hooks = self.hook_env();
         hooks
-            .run_all(&artifact.hooks.before, module_dir, &builder.reporter)
+            .run_all(&artifact.hooks.before, &module.dir, &builder.reporter)
             .await?;
-        let has_hooks = !(artifact.hooks.before.is_empty() && module_hooks.before.is_empty());
+        let has_hooks = !(artifact.hooks.before.is_empty() && module.hooks.before.is_empty());
         let survey = if has_hooks || self.task.seconds() > FRESH_SECONDS {
             self.survey().await?
         } else {
@@ -200,7 +200,7 @@ impl<'a> Step<'a> {
         let record = self.publish(built).await?;
         locked(self.progress).building_from = None;
         hooks
-            .run_all(&artifact.hooks.after, module_dir, &builder.reporter)
+            .run_all(&artifact.hooks.after, &module.dir, &builder.reporter)
             .await?;
         if may_cache {
             stores.cache.keep_image(survey.key, record.clone());

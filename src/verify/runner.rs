@@ -55,7 +55,7 @@ impl Runner<'_> {
                     .await
                     .args(["network", "rm", &run_name]),
             );
-            self.make(
+            make(
                 self.engine
                     .docker()
                     .await
@@ -147,7 +147,7 @@ impl Runner<'_> {
             "--volumes",
             name,
         ])));
-        self.make(create)?;
+        make(create)?;
         task.progress("running");
         let start = self.engine.docker().await.args(["start", "--attach", name]);
         let ran = async {
@@ -156,11 +156,6 @@ impl Runner<'_> {
                 .map_err(|error| Error::new(error.message().replace("`docker`", "the container")))
         };
         Task::within(member.timeout, ran).await
-    }
-
-    /// Cannot be cancelled half way, when the engine might finish making it after its removal.
-    fn make(&self, program: Program) -> Result<()> {
-        program.text_blocking().map(drop)
     }
 
     async fn fetch(&self, member: &Member<'_>) -> Result<String> {
@@ -179,4 +174,9 @@ impl Runner<'_> {
         }
         Ok(image)
     }
+}
+
+/// Cannot be cancelled half way, when the engine might finish making the thing after its removal.
+fn make(program: Program) -> Result<()> {
+    program.text_blocking().map(drop)
 }

@@ -1,6 +1,6 @@
 //! A file set as it is on disk at one moment, and its digest.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fs::Metadata;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ use crate::platform;
 
 /// Some file systems keep time this coarsely, so a younger file could change and keep its stamp.
 const CLOCK_TICK: Duration = Duration::from_secs(3);
+/// Patterns may choose other files through each link to one folder. The limit ends cycles.
+const MAX_WAYS_IN: usize = 16;
 
 /// Differs after any change to a file, even one that restores its modification time.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -52,11 +54,15 @@ impl Snapshot {
             files: FileSet::default(),
             taken: SystemTime::now(),
         };
-        let (mut pending, mut followed) = (vec![files.clone()], HashSet::new());
+        let (mut pending, mut followed) = (vec![files.clone()], HashMap::new());
         while let Some(set) = pending.pop() {
-            let linked = snapshot.add(&set)?.into_iter();
-            pending
-                .extend(linked.filter_map(|(target, set)| followed.insert(target).then_some(set)));
+            for (target, linked) in snapshot.add(&set)? {
+                let ways: &mut Vec<FileSet> = followed.entry(target).or_default();
+                if ways.len() < MAX_WAYS_IN && !ways.contains(&linked) {
+                    ways.push(linked.clone());
+                    pending.push(linked);
+                }
+            }
             snapshot.files.extend(set);
         }
         Ok(snapshot)

@@ -12,7 +12,7 @@ impl Folder {
         let folder = Self(tempfile::tempdir().unwrap());
         folder.shell(
             "mkdir -p src/empty real logs ../lib; echo 1 > src/a; echo 2 > src/b; echo 3 > real/c; echo 4 > ../lib/d; echo 5 > other
-             ln -s a src/link; ln -s real named; ln -s ../../lib src/out; ln -s . src/loop",
+             ln -s a src/link; ln -s real named; ln -s ../../lib src/out; ln -s . src/loop; ln -s ../lib again",
         );
         folder
     }
@@ -102,6 +102,8 @@ fn listed_paths_follow_links_and_may_leave_the_context() {
         ("..", "echo 9 > ../lib/d", true),
         ("../lib", "touch ../lib/x.log ../beside", false),
         ("src/link", "echo 9 > src/a", true),
+        ("{src/out/d,again/e}", "touch ../lib/e", true),
+        ("{src/out/e,again/d}", "touch ../lib/e", true),
         ("**/*.{go,mod}", "touch real/x.mod", true),
         ("**/*.go", "touch real/x.txt", false),
         ("later", "mkdir later; touch later/x", true),

@@ -3,11 +3,12 @@
 //! Files are replaced whole and under a lock, so neither a kill nor a second devloop can damage one.
 //! A cache that cannot be read or written costs time, and never fails a build.
 
+use std::collections::HashMap;
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
@@ -27,6 +28,8 @@ const VERSION: u32 = 1;
 const MAX_IMAGES: usize = 1000;
 const MAX_BASES: usize = 100;
 const BASE_LIFETIME_SECONDS: i64 = 24 * 60 * 60;
+/// Offline, each question to a registry takes seconds to fail.
+const BASE_RETRY: Duration = Duration::from_secs(300);
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// Where a built image is.
@@ -60,6 +63,8 @@ pub struct Cache {
     file: Option<PathBuf>,
     /// As last read, with the stamp that the file had.
     read: Mutex<(Option<(u64, i64)>, Arc<Contents>)>,
+    /// Bases whose registries did not answer, and when. Not stored.
+    unanswered: Mutex<HashMap<String, Instant>>,
     reporter: Reporter,
     warned: Once,
 }
@@ -75,6 +80,7 @@ impl Cache {
             folder,
             file,
             read: Mutex::default(),
+            unanswered: Mutex::default(),
             reporter: reporter.clone(),
             warned: Once::new(),
         }
@@ -107,6 +113,16 @@ impl Cache {
             config,
         };
         self.update(|contents| add_newest(&mut contents.bases, image, base, MAX_BASES));
+    }
+
+    pub(super) fn note_unanswered(&self, image: String) {
+        locked(&self.unanswered).insert(image, Instant::now());
+    }
+
+    pub(super) fn was_unanswered_lately(&self, image: &str) -> bool {
+        locked(&self.unanswered)
+            .get(image)
+            .is_some_and(|when| when.elapsed() < BASE_RETRY)
     }
 
     pub fn hashes(&self, owner: &str) -> Hashes {

@@ -64,8 +64,9 @@ impl<'a> Stores<'a> {
     /// Registries limit how often a manifest may be fetched, so the answer is kept for a while.
     async fn remote_config(&self, image: &Reference) -> Option<ImageConfig> {
         let known = self.cache.base(&image.to_string());
-        if let Some((config, true)) = known {
-            return Some(config);
+        if matches!(known, Some((_, true))) || self.cache.was_unanswered_lately(&image.to_string())
+        {
+            return known.map(|(config, _)| config);
         }
         match self.registries.config(image).await {
             Ok(config) => {
@@ -74,6 +75,7 @@ impl<'a> Stores<'a> {
             }
             Err(error) => {
                 tracing::info!("{error}");
+                self.cache.note_unanswered(image.to_string());
                 known.map(|(config, _)| config)
             }
         }
