@@ -59,6 +59,11 @@ impl Project {
         let mut project = Self::new();
         let mut settings = cluster.settings().clone();
         settings["contexts"][0]["context"]["namespace"] = json!(project.id);
+        // Under the sandbox's own name, devloop would not wait for the rollouts that tests act out.
+        if cluster.is_sandbox() {
+            settings["contexts"][0]["name"] = json!("test");
+            settings["current-context"] = json!("test");
+        }
         for kubeconfig in [project.kubeconfig(), project.admin_kubeconfig()] {
             write_private(&kubeconfig, &settings);
         }
