@@ -158,7 +158,7 @@ impl Loader<'_> {
     }
 
     async fn read(&mut self, request: &Request) -> Result<(usize, Arc<[Document]>)> {
-        if let Some((index, _, documents)) = self.files.get_full(&request.source) {
+        if let Some((index, _, documents)) = self.files.get_full(&request.source.identity()) {
             return Ok((index, documents.clone()));
         }
         if self.files.len() == MAX_FILES {
@@ -179,7 +179,7 @@ impl Loader<'_> {
         }
         let (index, _) = self
             .files
-            .insert_full(request.source.clone(), documents.clone());
+            .insert_full(request.source.identity(), documents.clone());
         let names = self.files.values().flat_map(|documents| documents.iter());
         match validate::repeated(
             "module",
@@ -425,7 +425,7 @@ impl Loader<'_> {
             .profiles
             .iter()
             .filter(|_| !self.selection.no_propagation);
-        let is_first = self.files.get_index_of(&source) == Some(0);
+        let is_first = self.files.get_index_of(&source.identity()) == Some(0);
         Ok(Request {
             dir: source
                 .folder()
@@ -450,6 +450,12 @@ impl Loader<'_> {
         requirement: &Requirement,
     ) -> Result<Vec<usize>> {
         let (file, documents) = self.read(request).await?;
+        if file == from.file && documents.len() == 1 && requirement.path.is_some() {
+            let label = self.chain.last().map_or("", |(_, label)| label);
+            return Err(Error::new(format!("the module `{label}` requires itself"))
+                .at(&request.at)
+                .hint("remove this entry, or lead it to another file"));
+        }
         let names = || documents.iter().filter_map(Document::name);
         if let Some(unknown) = requirement
             .configs

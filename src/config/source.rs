@@ -69,6 +69,16 @@ impl Source {
         }
     }
 
+    /// The same for every way to one file through linked folders. A linked file is its own config,
+    /// because its paths start beside the link.
+    pub fn identity(&self) -> Self {
+        let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        match self {
+            Self::File(path) => real(path).map_or_else(|| self.clone(), Self::File),
+            _ => self.clone(),
+        }
+    }
+
     pub fn folder(&self) -> Option<&Path> {
         match self {
             Self::File(path) => path.parent(),

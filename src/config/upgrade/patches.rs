@@ -133,6 +133,11 @@ fn image_patches(patch: &Node, path: &[String], base: &Node) -> Vec<Node> {
         .and_then(|index: usize| releases.get(index));
     let written = release.and_then(|release| get(release, "artifactOverrides"));
     let one_key = below.len() > 1;
+    let mut release_path = release_path.to_vec();
+    if one_key {
+        // As in Skaffold, this changes only the copy of the release that takes effect.
+        "manifests".clone_into(&mut release_path[0]);
+    }
     let mut overrides = get(patch, "value")
         .or(written.filter(|_| !one_key))
         .unwrap_or(&Node::string("", &patch.at))
