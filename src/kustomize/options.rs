@@ -15,6 +15,8 @@ pub struct Options {
     pub always_binary: bool,
     /// The binary to run, in place of `kustomize` or `kubectl kustomize` from PATH.
     pub binary: Option<PathBuf>,
+    /// Stops a Flux render where kustomize's part ends.
+    pub skip_post_build: bool,
     pub trace: Trace,
     pub on_parse: Option<OnParse>,
 }
@@ -24,7 +26,7 @@ pub type OnParse = Arc<dyn Fn(&str, &mut [Node]) -> Result<()> + Send + Sync>;
 
 /// What the native renderer takes from the flags.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Flags {
+pub struct Flags {
     /// Files may lie outside their kustomization's folder.
     pub unrestricted: bool,
     pub managed_by_label: bool,

@@ -11,9 +11,12 @@ mod node;
 mod parse;
 mod quoting;
 mod resolve;
+mod rewrite;
 
 pub use comments::comment_columns;
 pub use emit::emit;
 pub use node::{Entry, Map, Node, Scalar, Style, Value};
-pub use parse::{parse, read};
-pub use resolve::{Dialect, timestamp};
+pub use parse::{MAX_DEPTH, parse, read};
+pub use quoting::needs_quotes;
+pub use resolve::{Dialect, is_string_when_plain, timestamp};
+pub use rewrite::rewrite;

@@ -28,6 +28,10 @@ pub enum Style {
     Plain,
     /// Quoted, a block, or tagged as text: always a string.
     Text,
+    /// Set by a transformer: a string, but with no quotes for a later value to inherit.
+    Bare,
+    /// Set by a transformer: read like `Plain`, but with no type for a later value to inherit.
+    Untyped,
 }
 
 /// Keys in written order. A vector, because most maps have a handful of keys.
@@ -171,7 +175,11 @@ impl Node {
 
 impl Scalar {
     pub fn is_null(&self) -> bool {
-        self.style == Style::Plain && matches!(&*self.text, "" | "~" | "null" | "Null" | "NULL")
+        self.style == Style::Plain && self.spells_null()
+    }
+
+    pub(super) fn spells_null(&self) -> bool {
+        matches!(&*self.text, "" | "~" | "null" | "Null" | "NULL")
     }
 }
 

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use base64::Engine;
-use granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, Tag};
 
 use super::{Dialect, Entry, Map, Node, Scalar, Style, Value};
 use crate::error::{Error, Result};
 use crate::location::Location;
 
 /// The deepest real CRD schemas nest about 40 levels.
-const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = 200;
 /// What one file's aliases may expand to, so that a few lines cannot fill memory.
 const MAX_ALIAS_BYTES: usize = 128 << 20;
 
@@ -41,11 +41,19 @@ pub fn parse(text: &str, start: &Location, dialect: Dialect) -> Result<Vec<Node>
     };
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| {
-            Error::new(format!("not valid YAML: {}", error.info())).at(&place(error.marker()))
+            let fault = match error.kind() {
+                ErrorKind::RecursionLimitExceeded => too_deep(),
+                _ => Error::new(format!("not valid YAML: {}", error.info())),
+            };
+            fault.at(&place(error.marker()))
         })?;
         builder.accept(event, place(&span.start))?;
     }
     Ok(builder.documents)
+}
+
+fn too_deep() -> Error {
+    Error::new(format!("values nest more than {MAX_DEPTH} levels deep"))
 }
 
 struct Builder {
@@ -89,6 +97,9 @@ impl Builder {
                 tag,
                 ..
             } => {
+                // The parser spells a missing value `~`, and patches treat the two differently.
+                let is_missing = matches!(style, ScalarStyle::Plain { implicit: true, .. });
+                let value = if is_missing { "".into() } else { value };
                 let size = Size::leaf(value.len());
                 let scalar =
                     scalar(value.into_owned(), style, tag.as_deref()).map_err(|e| e.at(&at))?;
@@ -153,9 +164,7 @@ impl Builder {
 
     fn add(&mut self, node: Node, size: Size, anchor: usize) -> Result<()> {
         if self.open.len() + size.depth > MAX_DEPTH {
-            return Err(
-                Error::new(format!("values nest more than {MAX_DEPTH} levels deep")).at(&node.at),
-            );
+            return Err(too_deep().at(&node.at));
         }
         if anchor != 0 {
             self.spend(size, &node.at)?;
@@ -209,14 +218,14 @@ fn build_map(items: Vec<Node>, dialect: Dialect) -> Result<Map> {
                 key_at: key.at,
                 value,
             });
-        } else if dialect == Dialect::Kubectl {
+        } else if dialect.is_yaml_1_1() {
             // kubectl merges in place, so a merge overwrites the keys above it.
             entries.extend(merge_sources(value)?);
         } else {
             merged.extend(merge_sources(value)?);
         }
     }
-    if dialect != Dialect::Kubectl {
+    if !dialect.is_yaml_1_1() {
         if let Some((first, again)) = repeated_key(&entries) {
             return Err(
                 Error::new(format!("the key `{}` appears twice", again.key.text))

@@ -36,12 +36,16 @@ pub fn choose(text: &str) -> Quoting {
     }
 }
 
+pub fn needs_quotes(text: &str) -> bool {
+    !matches!(choose(text), Quoting::Plain)
+}
+
 fn adjacent(text: &str, test: impl Fn(char, char) -> bool) -> bool {
     let mut pairs = text.chars().zip(text.chars().skip(1));
     pairs.any(|(a, b)| test(a, b))
 }
 
-fn looks_like_syntax(text: &str) -> bool {
+pub fn looks_like_syntax(text: &str) -> bool {
     let bytes = text.as_bytes();
     matches!(
         bytes,
@@ -77,7 +81,7 @@ pub fn is_line_break(c: char) -> bool {
     matches!(c, '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
-fn is_printable(c: char) -> bool {
+pub fn is_printable(c: char) -> bool {
     matches!(c, '\n' | ' '..='~' | '\u{a0}'..='\u{fffd}') && c != '\u{feff}'
 }
 

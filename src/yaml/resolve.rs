@@ -14,6 +14,14 @@ pub enum Dialect {
     Kubectl,
     /// kustomize's and Skaffold's: `yes` is text, and a repeated key is an error.
     Kustomize,
+    /// What kustomize reads its own settings in: kubectl's, but a file gains no final newline.
+    Kustomization,
+}
+
+impl Dialect {
+    pub(super) fn is_yaml_1_1(self) -> bool {
+        self != Self::Kustomize
+    }
 }
 
 impl Node {
@@ -46,10 +54,10 @@ impl Node {
 impl Scalar {
     pub fn resolve(&self, dialect: Dialect) -> Result<Json> {
         let text = &*self.text;
-        let old_booleans = dialect == Dialect::Kubectl;
+        let old_booleans = dialect.is_yaml_1_1();
         Ok(match text {
-            _ if self.style == Style::Text => text.into(),
-            _ if self.is_null() => Json::Null,
+            _ if matches!(self.style, Style::Text | Style::Bare) => text.into(),
+            _ if self.spells_null() => Json::Null,
             "true" | "True" | "TRUE" => true.into(),
             "false" | "False" | "FALSE" => false.into(),
             "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" if old_booleans => true.into(),
@@ -66,7 +74,7 @@ impl Scalar {
 }
 
 /// Whether every dialect would read `text` as a string if it had no quotes. Dates aside.
-pub(super) fn is_string_when_plain(text: &str) -> bool {
+pub fn is_string_when_plain(text: &str) -> bool {
     if text.len() > "false".len() {
         return number(text).is_none();
     }

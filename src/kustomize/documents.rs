@@ -1,0 +1,107 @@
+//! Turns text into the documents that kustomize sees in it.
+
+use std::collections::VecDeque;
+
+use serde_json::Value as Json;
+
+use super::session::{Session, Source};
+use super::tree::{self, text_at};
+use crate::error::{Error, Result};
+use crate::yaml::{self, Dialect, Node};
+
+impl Source {
+    /// A file of settings: its first document, or null.
+    pub fn settings(&self) -> Result<Node> {
+        let first = self.parse(Dialect::Kustomization)?.into_iter().next();
+        Ok(first.unwrap_or_else(|| Node::plain("", &self.start)))
+    }
+
+    pub fn json(&self) -> Result<Json> {
+        serde_json::from_str(&self.text)
+            .or_else(|_| self.settings()?.to_json(Dialect::Kustomization))
+    }
+
+    pub fn parse(&self, dialect: Dialect) -> Result<Vec<Node>> {
+        yaml::parse(&self.text, &self.start, dialect).or_else(|error| {
+            // Some JSON is not YAML, such as a character escaped in two halves.
+            match serde_json::from_str::<Json>(&self.text) {
+                Ok(json) if error.message().starts_with("not valid YAML") => {
+                    Ok(vec![Node::from_json(&json, &self.start)])
+                }
+                _ => Err(error),
+            }
+        })
+    }
+
+    /// The documents, after the caller's hook has seen them.
+    pub fn documents(&self, dialect: Dialect, session: &Session) -> Result<Vec<Node>> {
+        let mut documents = self.parse(dialect)?;
+        if let Some(hook) = &session.options.on_parse {
+            hook(&self.text, &mut documents)?;
+        }
+        Ok(documents)
+    }
+
+    /// The objects, or patches of objects, with lists unpacked.
+    pub fn objects(&self, session: &Session) -> Result<Vec<Node>> {
+        let documents = self.documents(Dialect::Kustomize, session)?;
+        for document in &documents {
+            session.spend(tree::weigh(document, 0)?)?;
+        }
+        self.unpack(documents)
+    }
+
+    fn unpack(&self, mut documents: Vec<Node>) -> Result<Vec<Node>> {
+        // A `List` alone in its file keeps its spelling. Other lists pass through JSON, and their
+        // items go to the end.
+        if let [only] = &mut documents[..]
+            && matches!(text_at(only, "kind"), "List" | "ResourceList")
+            && !self.text.contains("\n---")
+            && let Some(items) = only.get_mut("items")
+        {
+            documents = items.as_list_mut().map(std::mem::take).unwrap_or_default();
+        }
+        let mut queue = VecDeque::from(documents);
+        let mut objects = Vec::with_capacity(queue.len());
+        while let Some(mut document) = queue.pop_front() {
+            if tree::is_empty(&document) {
+                continue;
+            }
+            check(&document)?;
+            let is_list = text_at(&document, "kind").ends_with("List");
+            match document.get_mut("items").filter(|_| is_list) {
+                None => objects.push(document),
+                Some(items) if items.is_null() => {}
+                Some(items) => {
+                    tree::through_json(items, Dialect::Kustomize, true)?;
+                    let wrong = Error::new("`items` must be a list").at(&items.at);
+                    queue.extend(std::mem::take(items.as_list_mut().ok_or(wrong)?));
+                }
+            }
+        }
+        Ok(objects)
+    }
+}
+
+/// Checks that a document has what kustomize asks of an object.
+pub fn check(document: &Node) -> Result<()> {
+    let kind = text_at(document, "kind");
+    let name = document
+        .get("metadata")
+        .map_or("", |metadata| text_at(metadata, "name"));
+    let fault = if document.as_map().is_none() {
+        format!("expected a Kubernetes object, found {}", document.shape())
+    } else if kind.is_empty() {
+        "this document has no `kind`".into()
+    } else if name.is_empty() && !kind.ends_with("List") {
+        format!("this {kind} has no `metadata.name`")
+    } else {
+        return Ok(());
+    };
+    Err(Error::new(fault).at(&document.at))
+}
+
+/// Whether an entry that may be either holds YAML itself, and not a path.
+pub fn is_inline(entry: &str) -> bool {
+    entry.contains('\n') || entry.is_empty() || entry.starts_with('{')
+}

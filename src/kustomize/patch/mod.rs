@@ -1,0 +1,12 @@
+//! The two patch formats, applied to one object.
+
+mod json;
+mod keyed;
+mod merge;
+mod order;
+#[cfg(test)]
+mod tests;
+
+pub use json::JsonPatch;
+pub use merge::{Freedom, merge_into};
+pub use order::OrderWatch;
