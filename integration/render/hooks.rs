@@ -1,7 +1,7 @@
 //! Host hooks around a render and a deploy.
 
-use super::fixtures::{config_map, configure, names};
-use crate::support::Project;
+use super::fixtures::{chart, config_map, configure, names};
+use crate::support::{Project, eventually};
 
 #[test]
 fn render_hooks_write_read_and_change_manifests() {
@@ -57,4 +57,85 @@ fn a_render_hook_that_fails_or_prints_nothing_stops_the_render() {
             .says("skaffold.yaml:3:");
         assert_eq!(failed.stdout, "");
     }
+}
+
+#[test]
+fn deploy_hooks_run_around_each_deployer_with_skaffolds_variables() {
+    let project = Project::with_cluster();
+    chart(&project, "app");
+    project.write("k8s/a.yaml", config_map("plain", "x"));
+    project.write_script("note", r#"
+        #!/bin/sh
+        echo "$1:" $(kubectl get configmap app plain --ignore-not-found -o name) >> notes
+        echo "$SKAFFOLD_NAMESPACES|$SKAFFOLD_KUBE_CONTEXT|$SKAFFOLD_WORK_DIR|${SKAFFOLD_RUN_ID:+set}" > variables
+        "#);
+    let hooks = |name| {
+        format!(
+            "{{before: [{{host: {{command: [./note, before-{name}]}}}}], after: [{{host: {{command: [./note, after-{name}]}}}}]}}"
+        )
+    };
+    configure(
+        &project,
+        &format!(
+            "
+        manifests: {{rawYaml: [k8s]}}
+        deploy:
+          kubectl: {{hooks: {}}}
+          helm: {{hooks: {}, releases: [{{name: app, chartPath: app}}]}}
+        ",
+            hooks("kubectl"),
+            hooks("helm")
+        ),
+    );
+    project.devloop("diff").exits(1);
+    project.devloop("run").succeeds();
+    let expected = "before-helm:\nafter-helm: configmap/app\nbefore-kubectl: configmap/app\n\
+        after-kubectl: configmap/app configmap/plain\n";
+    assert_eq!(project.read("notes"), expected);
+    let context = project.kubectl("config current-context").stdout;
+    let expected = format!(
+        "{}|{}|{}|set\n",
+        project.id,
+        context.trim(),
+        project.dir.display()
+    );
+    assert_eq!(project.read("variables"), expected);
+}
+
+#[test]
+fn a_failed_hook_stops_the_deploy() {
+    let project = Project::with_cluster();
+    project.write("k8s/a.yaml", config_map("a", "x"));
+    configure(
+        &project,
+        "manifests: {rawYaml: [k8s]}\ndeploy: {kubectl: {hooks: {before: [{host: {command: ['false']}}]}}}",
+    );
+    project
+        .devloop("run")
+        .exits(1)
+        .says("skaffold.yaml:4:")
+        .says("`false` failed");
+    assert!(!project.exists("configmap/a"));
+}
+
+#[test]
+fn a_hook_that_writes_a_manifest_does_not_keep_dev_busy() {
+    let project = Project::with_cluster();
+    project
+        .write("source.txt", config_map("made", "x"))
+        .write("k8s/a.yaml", config_map("a", "1st"));
+    let hook = "{host: {command: [sh, -c, 'cp source.txt k8s/made.yaml; echo ran >> runs']}}";
+    configure(
+        &project,
+        &format!("manifests: {{rawYaml: [k8s], hooks: {{before: [{hook}]}}}}"),
+    );
+    let mut dev = project.start("dev");
+    dev.wait_for("Watching");
+    assert!(project.exists("configmap/made"));
+    project.edit("k8s/a.yaml", "1st", "2nd");
+    eventually("the edit", || {
+        project.field("configmap/a", "/data/key") == "2nd"
+    });
+    dev.stop().succeeds();
+    assert_eq!(project.read("runs"), "ran\nran\n");
 }

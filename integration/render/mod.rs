@@ -1,9 +1,11 @@
 //! `render`, Helm, host hooks, `diff` and `explain`.
 
 mod charts;
+mod diff;
 mod diff_base;
 mod explain;
 mod fixtures;
 mod hooks;
 mod load;
+mod releases;
 mod substitute;

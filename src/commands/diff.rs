@@ -1,10 +1,13 @@
 //! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
+use super::connect::{connect, reach};
 use super::flags::cluster::ClusterFlags;
+use super::flags::deploy::OwnerFlags;
 use super::flags::images::ImageFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
 use crate::config::Stage;
+use crate::deploy::{self, Deployer};
 use crate::diff::{self, Action, Comparison, Format};
 use crate::error::{Error, Kind, Result};
 
@@ -34,6 +37,8 @@ pub struct Args {
     images: ImageFlags,
     #[command(flatten)]
     cluster: ClusterFlags,
+    #[command(flatten)]
+    owner: OwnerFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
@@ -60,21 +65,42 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
     let project = args.project.load(AS_FOR, &args.cluster, reporter).await?;
-    project.check_support(&[Stage::Render], reporter)?;
-    let images = args
-        .images
-        .images("diff", &project, &args.project, &args.cluster, reporter)
-        .await?;
-    let Some(revision) = &args.base else {
-        return Err(Error::new("`devloop diff` needs --base"));
-    };
-    let renderer = Renderer::new(render::Options {
-        offline: true,
+    let options = render::Options {
         default_repo: args.images.build.names.default_repo.clone(),
-        template_releases: true,
         spare_charts: true,
         ..args.render.options(&args.cluster)
-    });
-    let selection = args.project.selection(AS_FOR, &args.cluster);
-    diff::against_revision(revision, &project, &selection, &images, renderer, reporter).await
+    };
+    let images = |command| {
+        args.images
+            .images(command, &project, &args.project, &args.cluster, reporter)
+    };
+    if let Some(revision) = &args.base {
+        project.check_support(&[Stage::Render], reporter)?;
+        let renderer = Renderer::new(render::Options {
+            offline: true,
+            template_releases: true,
+            ..options
+        });
+        // Both sides get the same names, so what was last built does not matter.
+        let images = images("diff --base").await?;
+        let selection = args.project.selection(AS_FOR, &args.cluster);
+        return diff::against_revision(revision, &project, &selection, &images, renderer, reporter)
+            .await;
+    }
+    project.check_support(&[Stage::Render, Stage::Deploy], reporter)?;
+    let site = connect(
+        Some(&project),
+        &args.cluster,
+        &args.owner,
+        deploy::Options::default(),
+        reporter,
+    )
+    .await?;
+    let render = async {
+        Renderer::new(options)
+            .render(&project, &images("diff").await?, reporter)
+            .await
+    };
+    let ((), rendered) = tokio::try_join!(reach(&site), render)?;
+    Deployer::new(site).preview(&project, &rendered).await
 }

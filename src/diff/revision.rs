@@ -28,7 +28,7 @@ impl Checkout {
         let top = crate::location::absolute(dir.join(up.trim_end()));
         let commit = resolve(&top, revision).await?;
         let checkout = Self {
-            folder: crate::helm::private_folder()?,
+            folder: crate::platform::private_folder()?,
             top,
         };
         let mut waiting = vec![(checkout.top.clone(), commit)];

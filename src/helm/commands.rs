@@ -11,6 +11,7 @@ use super::state::State;
 use super::{filter, output};
 use crate::error::{Error, Result};
 use crate::manifest::{self, Object};
+use crate::platform::private_folder;
 
 impl Release {
     /// The chart's objects with no cluster, before images and labels.
@@ -66,9 +67,10 @@ impl Release {
         call.flag("--output", "json");
         call.switch("--wait", spec.wait);
         if let Some(state) = upgraded {
-            // Given no values, Helm would keep the last ones, and removing a value would do nothing.
+            // Given no values, Helm keeps the last ones. That is right for those that someone set
+            // by hand, but removing the config's last value would do nothing.
             let reuses = flags.iter().any(|flag| flag.contains("reuse-values"));
-            call.switch("--reset-values", !reuses && !state.inputs.is_empty());
+            call.switch("--reset-values", !reuses && state.has_our_values);
             call.switch(
                 "--recreate-pods",
                 spec.recreate_pods && helm.major_version().await? < 4,
@@ -193,13 +195,6 @@ impl Release {
         call.dir.clone_from(&self.work_dir);
         call
     }
-}
-
-/// Values may be secrets, so only the user can enter it.
-pub fn private_folder() -> Result<TempDir> {
-    let folder = tempfile::Builder::new().prefix("devloop-").tempdir()?;
-    crate::platform::set_file_mode(folder.path(), 0o700)?;
-    Ok(folder)
 }
 
 fn password_in(url: &str) -> Option<String> {

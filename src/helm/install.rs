@@ -9,7 +9,7 @@ use super::drift::{has_drifted, has_old_images};
 use super::flags::take_values;
 use super::program::{Access, Helm};
 use super::release::Release;
-use super::state::{INPUTS_LABEL, OWNER_LABEL, State};
+use super::state::{INPUTS_LABEL, OWNER_LABEL, State, VALUES_LABEL};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
 use crate::image::Images;
@@ -131,9 +131,7 @@ impl Releases {
 
     pub(super) async fn state_of(&self, release: &Release, id: &ObjectId) -> Result<Option<State>> {
         self.check_cluster_flags(release)?;
-        let state = State::read(&self.helm, id, &release.spec.flags.global);
-        let (version, state) = tokio::join!(self.helm.major_version(), state);
-        version.and(state)
+        State::read(&self.helm, id, &release.spec.flags.global).await
     }
 
     async fn send(
@@ -153,6 +151,8 @@ impl Releases {
             "--labels",
             format!("{INPUTS_LABEL}={}", mark(fingerprint, revision)),
         );
+        let has_values = !release.spec.values.is_empty();
+        call.flag("--labels", format!("{VALUES_LABEL}={has_values}"));
         if upgraded.is_none_or(|state| self.adopts(state)) {
             call.flag(
                 "--labels",
@@ -167,6 +167,11 @@ impl Releases {
                 &["--force"]
             };
             flags.iter().for_each(|flag| call.switch(flag, true));
+        } else if upgraded.is_some_and(|state| state.is_server_side) {
+            // An edit by hand is undone, as Helm 3 undoes it, unless the user's flags have a say.
+            let is_chosen =
+                |arg: &String| arg.starts_with("--force") || arg.starts_with("--server-side");
+            call.switch("--force-conflicts", !call.args.iter().any(is_chosen));
         }
         if upgraded.is_some() && is_helm_4 && release.spec.recreate_pods {
             let warning = Error::new("`recreatePods` has no effect: Helm 4 has dropped it")

@@ -20,7 +20,7 @@ mod state;
 mod values;
 
 pub use chart::Charts;
-pub use commands::private_folder;
+
 pub use config::{ModuleReleases, Setting};
 pub use filter::filter;
 pub use install::{Deployed, Policy, Releases};

@@ -10,6 +10,9 @@ pub const OWNER_LABEL: &str = "devloop.dev/project";
 /// On each revision that devloop made: a digest of its number and of all that went into it.
 pub const INPUTS_LABEL: &str = "devloop.dev/inputs";
 
+/// On each revision that devloop made: whether the config gave it any values.
+pub const VALUES_LABEL: &str = "devloop.dev/has-values";
+
 const HOOKS_FOLLOW: &str = "\n# devloop: hooks follow\n";
 
 pub struct State {
@@ -17,6 +20,9 @@ pub struct State {
     pub status: String,
     pub owner: String,
     pub inputs: String,
+    pub has_our_values: bool,
+    /// Whether Helm 4 applies its objects on the server.
+    pub is_server_side: bool,
     pub manifest: String,
     pub hooks: String,
 }
@@ -25,11 +31,18 @@ impl State {
     /// `None` if there is no such release.
     pub async fn read(helm: &Helm, id: &ObjectId, global_flags: &[String]) -> Result<Option<Self>> {
         let label = |name| format!("{{{{index .Release.Labels \"{name}\"}}}}");
+        let is_helm_4 = helm.major_version().await? >= 4;
         let template = [
             "{{.Release.Version}}",
             "{{.Release.Info.Status}}",
             &label(OWNER_LABEL),
             &label(INPUTS_LABEL),
+            &label(VALUES_LABEL),
+            if is_helm_4 {
+                "{{.Release.ApplyMethod}}"
+            } else {
+                ""
+            },
             "{{.Release.Manifest}}",
         ];
         let hooks = "{{range .Release.Hooks}}{{.Manifest}}\n{{end}}";
@@ -48,6 +61,8 @@ impl State {
             status: next(),
             owner: next(),
             inputs: next(),
+            has_our_values: next() == "true",
+            is_server_side: next() == "ssa",
             manifest: next(),
             hooks: hooks.to_owned(),
         }))

@@ -89,6 +89,13 @@ impl Values {
         files.chain(self.set_files.iter().map(|(_, path)| path.as_path()))
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty()
+            && self.overrides.is_empty()
+            && self.set.is_empty()
+            && self.set_files.is_empty()
+    }
+
     pub fn are_local(&self) -> bool {
         self.urls().next().is_none()
     }

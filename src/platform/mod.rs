@@ -13,3 +13,10 @@ pub use system::*;
 pub use unix_children::{Keeper, run_in_foreground};
 #[cfg(unix)]
 pub use unix_keys::*;
+
+/// A temporary folder that only the user can enter, for files that may hold secrets.
+pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("devloop-").tempdir()?;
+    set_file_mode(folder.path(), 0o700)?;
+    Ok(folder)
+}

@@ -1,0 +1,3 @@
+page:
+  title: Shop
+  text: Open all day.
