@@ -1,10 +1,10 @@
-//! Turns users' files into text.
+//! Reads and writes users' text files.
 
-use std::io::Read;
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
 use crate::error::{Error, Result};
-use crate::location::{Location, shown};
+use crate::location::{Location, absolute, shown};
 
 /// Far above any real manifest: the API server refuses a request over 3 MiB.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -39,6 +39,35 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
     Err(Error::new("this is not UTF-8 text")
         .at(&file.moved_to(before.matches('\n').count() + 1, column + 1))
         .hint("save the file as UTF-8"))
+}
+
+/// Replaces a file in one step, keeping its mode and any link to it, so that a crash or a full
+/// disk loses nothing.
+pub fn replace_file(path: &Path, text: &str) -> Result<()> {
+    let real = std::fs::canonicalize(path).unwrap_or_else(|_| absolute(path));
+    let write = || {
+        let folder = real.parent().unwrap_or(&real);
+        match std::fs::metadata(path) {
+            // /dev/stdout may lead to a file that the shell holds open.
+            Ok(old) if old.is_file() && !path.starts_with("/dev") => {
+                let swapped = tempfile::NamedTempFile::new_in(folder).and_then(|mut new| {
+                    new.write_all(text.as_bytes())?;
+                    new.as_file().set_permissions(old.permissions())?;
+                    Ok(new.persist(&real).map(drop)?)
+                });
+                // A file that is mounted by itself, or is in a closed folder, cannot be swapped.
+                let is_fixed =
+                    |kind| matches!(kind, ErrorKind::ResourceBusy | ErrorKind::PermissionDenied);
+                if !swapped.as_ref().is_err_and(|error| is_fixed(error.kind())) {
+                    return swapped;
+                }
+            }
+            Ok(_) => {}
+            Err(_) => std::fs::create_dir_all(folder)?,
+        }
+        std::fs::write(path, text)
+    };
+    write().map_err(|error| Error::new(format!("cannot write {}: {error}", shown(path).display())))
 }
 
 #[cfg(test)]

@@ -40,7 +40,12 @@ fn measure(results: &mut Results, tool: Tool, cluster: &Cluster) {
     let _docker = Docker::for_project(&mut project);
     time_builds(&mut project);
     write_service(&project);
-    let dev = tool.command(&project, "dev").start();
+    let arguments = if tool == Devloop {
+        "dev --events json"
+    } else {
+        "dev"
+    };
+    let dev = tool.command(&project, arguments).start();
     let mut session = Session {
         tool,
         project: &project,
@@ -48,7 +53,7 @@ fn measure(results: &mut Results, tool: Tool, cluster: &Cluster) {
         dev,
         edits: 0,
     };
-    session.dev.wait_for(IDLE);
+    session.wait_for_rollout();
     for &round_trip in &OPTIONS.round_trips {
         proxy.set_round_trip(Duration::from_millis(round_trip));
         for _ in repeats() {
@@ -106,6 +111,13 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
+    /// devloop watches for saves during a rollout, so its word on the rollout comes last.
+    fn wait_for_rollout(&mut self) {
+        let finished = r#""event":"finished","task":"Deployment/web","ok":true"#;
+        self.dev
+            .wait_for(if self.tool == Devloop { finished } else { IDLE });
+    }
+
     /// Gives the new text, the number of requests before it, and when it was saved.
     fn save(&mut self, file: &str) -> (String, usize, SystemTime) {
         pause_until_quiet(self.proxy, self.tool);
@@ -122,7 +134,11 @@ impl Session<'_> {
     /// Until the container sees the new text, by the time on its own log line.
     fn sync(&mut self) -> Sample {
         let (text, before, saved) = self.save("web/page.txt");
-        self.dev.wait_for(IDLE);
+        self.dev.wait_for(if self.tool == Devloop {
+            r#""event":"watching""#
+        } else {
+            IDLE
+        });
         let requests = self.proxy.request_count() - before;
         let seen = eventually_some("the container to see the edit", || {
             let log = self
@@ -135,7 +151,7 @@ impl Session<'_> {
         Sample::time(SystemTime::from(seen).duration_since(saved).unwrap()).with_requests(requests)
     }
 
-    /// The whole time until the tool is idle again, and that less the builder's and the rollout's.
+    /// The whole time until the tool reports the rollout, and that less the builder's and the rollout's.
     fn rebuild(&mut self) -> (Sample, Sample) {
         let state = "{.status.observedGeneration} {.status.replicas} {.status.updatedReplicas} {.status.readyReplicas}";
         let watch = format!(r#"get deployment web --watch -o 'jsonpath={state}{{"\n"}}'"#);
@@ -149,7 +165,7 @@ impl Session<'_> {
                 rollout.wait_for(&format!("{} 1 1 1", generation + 1));
                 (Instant::now(), SystemTime::now())
             });
-            self.dev.wait_for(IDLE);
+            self.wait_for_rollout();
             let idle = SystemTime::now();
             (ready.join().unwrap(), idle)
         });

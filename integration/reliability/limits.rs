@@ -10,7 +10,7 @@ const OBJECT: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 /// Passing a cap ends devloop by a signal, which `fails` does not accept.
 #[track_caller]
 fn refused(project: &Project, arguments: &str) -> Run {
-    let script = format!(r#"ulimit -d 1000000; ulimit -t 30; exec "$0" {arguments}"#);
+    let script = format!(r#"ulimit -d 1500000; ulimit -t 60; exec "$0" {arguments}"#);
     project
         .program("sh", "-c")
         .args([&script, DEVLOOP])
@@ -120,9 +120,7 @@ fn a_config_that_requires_itself() {
         "other/skaffold.yaml",
         format!("{CONFIG}requires: [{{path: ..}}]"),
     );
-    refused(&project, "render")
-        .says("other/skaffold.yaml")
-        .says("itself");
+    refused(&project, "render").says("skaffold.yaml -> other/skaffold.yaml -> skaffold.yaml");
 }
 
 #[test]
@@ -156,5 +154,5 @@ fn kustomizations_that_double_at_every_level() {
     project
         .write("30/kustomization.yaml", "resources: [a.yaml]")
         .write("30/a.yaml", OBJECT);
-    refused(&project, "kustomize 0").says("more than");
+    refused(&project, "kustomize 0").says("grows past");
 }

@@ -55,13 +55,16 @@ impl Cluster {
                 .retry_after
                 .unwrap_or_default()
                 .max(pause.mul_f32(0.5 + fastrand::f32()));
-            let patience = match (refusal.code, last_down) {
-                // A server that has just started refuses everyone until its caches have filled.
-                (401 | 403 | 500.., Some(down)) => {
-                    self.patience_with(&refusal).max(down + FAULT_PATIENCE)
-                }
-                _ => self.patience_with(&refusal),
-            };
+            let mut patience = self.patience_with(&refusal);
+            // A server that has just started refuses everyone until its caches have filled.
+            if let (401 | 403 | 500.., Some(down)) = (refusal.code, last_down) {
+                let is_ready = self.is_ready().await;
+                patience = if is_ready {
+                    patience.max(down + FAULT_PATIENCE)
+                } else {
+                    OUTAGE_PATIENCE
+                };
+            }
             if started.elapsed().saturating_add(wait) > patience {
                 return Err(refusal);
             }
@@ -78,6 +81,15 @@ impl Cluster {
             sleep(wait).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
+    }
+
+    /// False only if the server says that it is not, or says nothing.
+    async fn is_ready(&self) -> bool {
+        let Ok(request) = Request::get("/readyz".into()).to_http() else {
+            return true;
+        };
+        let answer = self.session.send(request).await;
+        answer.is_ok_and(|answer| !answer.status().is_server_error())
     }
 
     fn announce(&self, refusal: &Refusal) {

@@ -70,7 +70,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     }
     let text = describe(&images, args.output.as_deref())?;
     if let Some(file) = &args.file_output {
-        fs_err::write(file, &text)?;
+        crate::text::replace_file(file, &text)?;
     }
     if prints { reporter.data(&text) } else { Ok(()) }
 }

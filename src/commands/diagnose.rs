@@ -58,7 +58,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         documents.push(about + &module.to_yaml(args.enable_templating)?);
     }
     match args.output {
-        Some(path) => Ok(fs_err::write(path, documents.join("---\n"))?),
+        Some(path) => crate::text::replace_file(path.as_ref(), &documents.join("---\n")),
         None => reporter.data(&documents.join("---\n")),
     }
 }

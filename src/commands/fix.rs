@@ -56,7 +56,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let backup = back_up(&path, if args.overwrite { "v2" } else { "bak" })?;
         reporter.notice(format!("kept the old file as {}", shown(&backup).display()));
     }
-    write::replace_file(&path, &new)?;
+    crate::text::replace_file(&path, &new)?;
     reporter.notice(format!("wrote {} as {target}", shown(&path).display()));
     Ok(())
 }

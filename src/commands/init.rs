@@ -109,7 +109,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let backup = super::fix::back_up(&args.filename, "bak")?;
         reporter.notice(format!("kept the old file as {}", backup.display()));
     }
-    write::replace_file(&args.filename, &text)?;
+    crate::text::replace_file(&args.filename, &text)?;
     reporter.notice(format!(
         "wrote {name}; `devloop dev` deploys it and follows your edits"
     ));

@@ -57,7 +57,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let rendered = renderer.render(&project, &images, reporter).await?;
     let text = renderer.print(&rendered, namespace.as_deref());
     match output {
-        Some(file) => Ok(fs_err::write(file, text)?),
+        Some(file) => crate::text::replace_file(file.as_ref(), &text),
         None => reporter.data(&text),
     }
 }

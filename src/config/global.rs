@@ -85,7 +85,7 @@ impl File {
     }
 
     pub fn write(&self, path: &Path) -> Result<()> {
-        super::write::replace_file(path, &to_text(self)?)
+        crate::text::replace_file(path, &to_text(self)?)
     }
 
     /// The entry under exactly this name, made if it is missing. The empty name is `global`.

@@ -45,7 +45,7 @@ impl Source {
             if !tried.contains(&candidate) {
                 tried.push(candidate.clone());
             }
-            if candidate.exists() {
+            if candidate.symlink_metadata().is_ok() {
                 return Ok(Self::File(candidate));
             }
         }

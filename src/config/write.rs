@@ -1,11 +1,7 @@
 //! Writes a config in the order of its tree, with the comments of the lines that it came from.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
-use std::path::Path;
 
-use crate::error::{Error, Result};
-use crate::location::{absolute, shown};
 use crate::yaml::{self, Node, Scalar, Style, Value};
 
 /// The comments and blank lines of a text, by the line that each belongs to.
@@ -170,26 +166,4 @@ fn spell(scalar: &Scalar, indent: usize) -> String {
     } else {
         json.to_string()
     }
-}
-
-/// Replaces a file in one step, keeping its mode and any link to it, so that a crash loses nothing.
-pub fn replace_file(path: &Path, text: &str) -> Result<()> {
-    let real = std::fs::canonicalize(path).unwrap_or_else(|_| absolute(path));
-    let write = || {
-        let folder = real.parent().unwrap_or(&real);
-        std::fs::create_dir_all(folder)?;
-        let Some(old) = std::fs::metadata(&real)
-            .ok()
-            .filter(std::fs::Metadata::is_file)
-        else {
-            return std::fs::write(path, text);
-        };
-        let mut new = tempfile::NamedTempFile::new_in(folder)?;
-        new.write_all(text.as_bytes())?;
-        new.as_file().set_permissions(old.permissions())?;
-        new.persist(&real)
-            .map(drop)
-            .map_err(|failure| failure.error)
-    };
-    write().map_err(|error| Error::new(format!("cannot write {}: {error}", shown(path).display())))
 }
