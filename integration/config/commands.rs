@@ -155,7 +155,7 @@ fn bash_completes_commands_and_flags() {
         "script",
         project.devloop("completion bash").succeeds().stdout,
     );
-    let complete = "source script; COMP_WORDS=(devloop diagnose --yaml); COMP_CWORD=2; _devloop devloop --yaml diagnose; echo $COMPREPLY";
+    let complete = "source ./script; COMP_WORDS=(devloop diagnose --yaml); COMP_CWORD=2; _devloop devloop --yaml diagnose; echo $COMPREPLY";
     assert_eq!(
         project
             .program("bash", "-c")

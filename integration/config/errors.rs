@@ -82,3 +82,13 @@ fn without_a_config_the_way_to_one_is_shown() {
         .exits(1)
         .says("devloop init");
 }
+
+#[test]
+fn a_field_without_effect_is_named() {
+    let project = project_with(&module(
+        "manifests: {output: out}\ndeploy: {kubectl: {remoteManifests: [a]}}",
+    ));
+    let run = project.devloop("diagnose").succeeds();
+    run.says("3:21: `manifests.output` has no effect")
+        .says("4:37: `deploy.kubectl.remoteManifests` has no effect");
+}

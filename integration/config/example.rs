@@ -1,6 +1,6 @@
-//! `examples/modules` on a real API server.
+//! Projects of several modules on a real API server.
 
-use crate::support::Project;
+use super::*;
 
 #[test]
 fn the_modules_example_deploys_in_order_and_follows_its_profiles() {
@@ -32,4 +32,23 @@ fn the_modules_example_deploys_in_order_and_follows_its_profiles() {
 
     project.devloop("delete").succeeds();
     assert_eq!(project.list("deployments,services,limitranges").len(), 0);
+}
+
+#[test]
+fn as_in_skaffold_one_of_several_modules_is_deployed_only_with_a_deployer() {
+    let project = Project::with_cluster();
+    let deployed = module("manifests: {rawYaml: [a.yaml]}\ndeploy: {kubectl: {}}");
+    project.write(
+        "skaffold.yaml",
+        format!(
+            "{}---\n{deployed}",
+            module("manifests: {rawYaml: [b.yaml]}")
+        ),
+    );
+    write_objects(&project, &["a", "b"]);
+    project
+        .devloop("run")
+        .succeeds()
+        .says("skaffold.yaml:3:12: these manifests are not deployed");
+    assert!(project.exists("configmap/a") && !project.exists("configmap/b"));
 }

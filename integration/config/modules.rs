@@ -99,10 +99,9 @@ fn a_config_can_come_from_stdin() {
 fn a_cycle_is_named() {
     let project = diamond();
     add(&project, "db", "requires: [path: ../web]");
-    project
-        .devloop("render")
-        .exits(1)
-        .says("db/skaffold.yaml:5:12: modules require each other in a cycle: web -> db -> web");
+    project.devloop("render").exits(1).says(
+        "db/skaffold.yaml:5:12: the module `web` requires itself, in a cycle: web -> db -> web",
+    );
 }
 
 #[test]

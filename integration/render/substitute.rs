@@ -98,7 +98,7 @@ fn set_beats_the_value_file() {
         rendered(&project, "--set-value-file values.env --set tag=2", IMAGE),
         "api:2"
     );
-    project.write("values.env", "a=1\nname=two secret words\n");
+    project.write("values.env", "a=1\ntwo secret words\n");
     let failed = project
         .devloop("render --set-value-file values.env")
         .fails();

@@ -28,7 +28,7 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     reporter.reserve_stdout();
-    let project = args.project.load("plan", &args.cluster, reporter).await?;
+    let project = args.project.load("run", &args.cluster, reporter).await?;
     project.check_support(&[config::Stage::Render, config::Stage::Deploy], reporter)?;
     let options = options(&args, &project);
     let settings = Settings::of(&project, &options)?;

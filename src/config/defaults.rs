@@ -54,6 +54,23 @@ pub fn imply_pipeline(config: &mut Config, lone: bool, native: bool) {
     }
 }
 
+/// Takes away the manifests that no deployer applies, and says whether there were any.
+pub fn drop_undeployed(config: &mut Config) -> bool {
+    let (manifests, deploy) = (&mut config.manifests, &config.deploy);
+    let elsewhere = deploy.docker.is_some() || deploy.cloudrun.is_some() || deploy.kpt.is_some();
+    if deploy.kubectl.is_some() || elsewhere {
+        return false;
+    }
+    let before = manifests.clone();
+    manifests.raw_yaml.clear();
+    manifests.flux.clear();
+    manifests.kustomize = None;
+    if deploy.helm.is_none() {
+        manifests.helm = None;
+    }
+    *manifests != before
+}
+
 fn written_order(tree: &Node) -> Vec<Source> {
     let written = tree.get("manifests").and_then(Node::as_map);
     let mut order = Source::ALL.to_vec();

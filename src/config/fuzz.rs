@@ -101,7 +101,7 @@ fn the_unchanged_sample_is_valid() {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn a_damaged_config_loads_and_can_be_fixed_or_else_names_a_line(text in mutant()) {

@@ -129,9 +129,9 @@ impl Loader<'_> {
         } else if let Some(problem) = self.problems.drain(..).next() {
             return Err(problem);
         } else {
-            modules.iter_mut().for_each(|module| {
-                defaults::imply_pipeline(&mut module.config, lone, module.native)
-            });
+            modules
+                .iter_mut()
+                .for_each(|module| self.settle_pipeline(module, lone));
         }
         let reached: BTreeSet<_> = self
             .visits
@@ -155,6 +155,19 @@ impl Loader<'_> {
             partial: modules.len() < reached.len(),
             modules,
         })
+    }
+
+    /// Switching tools must not deploy files that were never deployed before.
+    fn settle_pipeline(&self, module: &mut Module, lone: bool) {
+        defaults::imply_pipeline(&mut module.config, lone, module.native);
+        let deploys = ["run", "dev", "deploy"].contains(&&*self.selection.command);
+        if deploys && defaults::drop_undeployed(&mut module.config) {
+            let warning = Error::new(
+                "these manifests are not deployed: their module has no `deploy.kubectl`",
+            )
+            .hint("add `deploy: {kubectl: {}}` to deploy them");
+            self.reporter.warn(warning.at(module.place_of("manifests")));
+        }
     }
 
     async fn read(&mut self, request: &Request) -> Result<(usize, Arc<[Document]>)> {
@@ -273,7 +286,7 @@ impl Loader<'_> {
                 .chain([&*label])
                 .collect();
             return Err(Error::new(format!(
-                "modules require each other in a cycle: {}",
+                "the module `{label}` requires itself, in a cycle: {}",
                 cycle.join(" -> ")
             ))
             .hint(

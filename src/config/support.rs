@@ -46,6 +46,19 @@ const MISSING: &[(&str, Stage, &str)] = &[
     ),
 ];
 
+const WITHOUT_EFFECT: &[(&str, Stage, &str)] = &[
+    (
+        "manifests.output",
+        Stage::Render,
+        "use `devloop render -o FILE`",
+    ),
+    (
+        "deploy.kubectl.remoteManifests",
+        Stage::Deploy,
+        "save the object with `kubectl get -o yaml` and list the file under `manifests.rawYaml`",
+    ),
+];
+
 impl Project {
     /// Stops on a section that these stages need and devloop lacks, and warns about their fields
     /// that have no effect. Call it once for each load.
@@ -62,10 +75,11 @@ impl Project {
                         .hint(*instead));
                 }
             }
-            if stages.contains(&Stage::Render) && is_set(module, "manifests.output") {
-                let warning = Error::new("`manifests.output` has no effect")
-                    .hint("use `devloop render -o FILE`");
-                reporter.warn(warning.at(module.place_of("manifests.output")));
+            for (field, stage, instead) in WITHOUT_EFFECT {
+                if stages.contains(stage) && is_set(module, field) {
+                    let warning = Error::new(format!("`{field}` has no effect")).hint(*instead);
+                    reporter.warn(warning.at(module.place_of(field)));
+                }
             }
         }
         Ok(())

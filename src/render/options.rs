@@ -7,14 +7,13 @@ use super::selector::{Rule, Selector};
 use super::setters::Setters;
 use super::substitute::Substitutions;
 use crate::cluster::Target;
-use crate::config::Project;
 use crate::config::model::KustomizeRenderer;
+use crate::config::{Project, env_file};
 use crate::error::{Error, Result};
 use crate::explain::Trace;
 use crate::helm::Access;
 use crate::image::Images;
-use crate::location::{Location, absolute};
-use crate::text;
+use crate::location::absolute;
 use crate::watch::Input;
 use crate::yaml::{self, Dialect, Node};
 
@@ -86,21 +85,7 @@ impl Options {
 }
 
 fn read_values(file: &Path) -> Result<BTreeMap<String, String>> {
-    let text = text::read(file)?;
-    let pairs = dotenvy::from_read_iter(text.as_bytes()).collect::<Result<_, _>>();
-    pairs.map_err(|error| {
-        // The parser's message quotes the line, which may hold a secret.
-        let line = match &error {
-            dotenvy::Error::LineParse(bad, _) => bad
-                .lines()
-                .next()
-                .and_then(|bad| text.lines().position(|line| line.contains(bad))),
-            _ => None,
-        };
-        Error::new("expected `NAME=value`")
-            .at(&Location::of_file(file).moved_to(line.map_or(0, |index| index + 1), 1))
-            .hint("put a value that has spaces in quotes")
-    })
+    Ok(env_file::read(file)?.into_iter().collect())
 }
 
 fn configured_selector(project: &Project) -> Selector {

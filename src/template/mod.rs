@@ -1,5 +1,6 @@
 //! Go templates over the environment, as Skaffold fills them in.
 
+mod calls;
 mod functions;
 #[cfg(test)]
 mod tests;
@@ -41,10 +42,7 @@ pub fn format(text: &str, data: &Json) -> Result<String> {
 /// Whether the template parses. Nothing in it runs.
 pub fn check(text: &str) -> Result<()> {
     if text.contains("{{") {
-        Template::new("")
-            .funcs(functions::for_config())
-            .parse(text)
-            .map_err(explain)?;
+        parse(text, functions::for_config())?;
     }
     Ok(())
 }
@@ -75,27 +73,22 @@ fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<Stri
 }
 
 fn run(text: &str, data: &Value, missing: MissingKey, functions: FuncMap) -> Result<String> {
+    let template = parse(text, functions)?.missing_key(missing);
+    template.execute_to_string(data).map_err(explain)
+}
+
+fn parse(text: &str, functions: FuncMap) -> Result<Template> {
+    calls::check(text, &functions)?;
     let template = Template::new("")
         .funcs(functions)
-        .max_range_iters(MAX_ROUNDS)
-        .missing_key(missing)
-        .parse(text);
-    template
-        .and_then(|template| template.execute_to_string(data))
-        .map_err(explain)
+        .max_range_iters(MAX_ROUNDS);
+    template.parse(text).map_err(explain)
 }
 
 fn explain(error: TemplateError) -> Error {
     match error {
         TemplateError::MissingKey { key } => {
             Error::new(format!("the template needs `{key}`, which is not set"))
-        }
-        TemplateError::UndefinedFunction(name) => {
-            Error::new(format!("broken template: there is no function `{name}`"))
-                .suggest(&name, functions::for_config().keys())
-                .hint(format!(
-                    "a variable is written `.{name}`; `cmd` runs any program"
-                ))
         }
         TemplateError::Parse { message, .. }
         | TemplateError::Lex { message, .. }

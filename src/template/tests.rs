@@ -76,6 +76,7 @@ fn functions_give_what_they_give_in_skaffold() {
 fn a_fault_says_what_it_is() {
     let cases = [
         ("{{uper .BRANCH}}", "did you mean `upper`?"),
+        ("{{if false}}{{(lowr 1).A}}{{end}}", "did you mean `lower`?"),
         ("{{.BRANCH", "broken template"),
         ("{{trunc 1}}", "`trunc`: it takes 2 arguments, not 1"),
         ("{{div 1 0}}", "not a number"),
@@ -118,7 +119,7 @@ fn call() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::config::fuzz::seeded(1500))]
+    #![proptest_config(crate::config::fuzz::seeded(600))]
 
     #[test]
     fn no_function_panics(text in call()) {

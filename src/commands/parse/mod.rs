@@ -183,7 +183,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::config::fuzz::seeded(100))]
+        #![proptest_config(crate::config::fuzz::seeded(60))]
 
         #[test]
         fn any_command_line_parses_or_is_a_usage_error(

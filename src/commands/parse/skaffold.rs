@@ -68,7 +68,7 @@ const NO_RUN: &str = "devloop does not deploy to Cloud Run";
 const NO_KPT: &str = "devloop does not run kpt";
 const NO_PRUNE: &str = "devloop never removes images; `docker image prune` does";
 const NO_WAIT: &str = "devloop waits for an object that is being deleted only where it must";
-const NO_NODES: &str = "name the platforms with --platform, and pin workloads in their manifests";
+const NO_NODES: &str = "write node affinity and tolerations in the manifests";
 const NO_GUESS: &str = "`init` finds only Dockerfiles; add other builders with --artifact";
 
 #[rustfmt::skip]
@@ -103,14 +103,13 @@ const FLAGS: &[Flag] = &[
     flag("cloud-run-location=", "dev run deploy apply delete", Always("", NO_RUN)),
     flag("enable-platform-node-affinity", "dev run deploy render", Always("false", NO_NODES)),
     flag("enable-gke-arm-node-toleration", "dev run deploy render", Always("false", NO_NODES)),
-    flag("check-cluster-node-platforms", "dev run build", Always("false", NO_NODES)),
-    flag("disable-multi-platform-build", "dev run build", Always("false", NO_NODES)),
     flag("XXenableNewInitFormat", "init", Always("false", NO_GUESS)),
     flag("XXenableJibInit", "init", Always("false", NO_GUESS)),
     flag("XXenableJibGradleInit", "init", Always("false", NO_GUESS)),
     flag("XXenableKoInit", "init", Always("false", NO_GUESS)),
     flag("XXenableBuildpacksInit", "init", Always("false", NO_GUESS)),
     flag("XXdefaultBuildpacksBuilder=", "init", Always("", NO_GUESS)),
+    flag("loud", "render", Always("true", "progress always goes to stderr")),
     flag("render-only", "dev run", Refused("use `devloop render`")),
     flag("render-output=", "run", Refused("use `devloop render -o FILE`")),
     flag("compose-file=", "init", Refused("run `kompose convert -o k8s/`, then `devloop init`")),
@@ -160,7 +159,6 @@ const FLAGS: &[Flag] = &[
     flag("resource-selector-rules-file=", "dev run deploy render", Elsewhere),
     flag("set=", "render delete", Elsewhere),
     flag("set-value-file=", "render delete", Elsewhere),
-    flag("loud", "render", Elsewhere),
 ];
 
 /// Starts the id of a flag that is judged `Elsewhere`.

@@ -34,7 +34,7 @@ sections! {
         hooks: Hooks<HostHook>,
         /// Platforms to build for, in place of `build.platforms`.
         platforms: Vec<Text>,
-        /// The language, for Skaffold's `debug`. devloop has no use for it.
+        /// The language, for Skaffold's `debug`. No other command reads it.
         runtime_type: Option<Text>,
     }
 
