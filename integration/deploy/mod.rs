@@ -1,1 +1,12 @@
-//! deploy
+//! `run`, `dev`, `delete` and their relatives, against a real API server.
+
+mod applying;
+mod deleting;
+mod dev;
+mod fixtures;
+mod order;
+mod output;
+mod plan;
+mod pruning;
+mod settings;
+mod speed;

@@ -231,7 +231,7 @@ mod tests {
             "https://me:pw@example.com/acme/shop/",
             "ssh://git@example.com:22/acme/shop",
         ] {
-            assert_eq!(id(remote, ""), "shop-PINNED", "{remote}");
+            assert_eq!(id(remote, ""), "shop-3318aab0a9", "{remote}");
         }
     }
 

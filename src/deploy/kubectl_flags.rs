@@ -86,6 +86,7 @@ impl KubectlMeaning {
                 );
             }
             ("--dry-run", _) => return refuse("use `devloop diff` or `devloop delete --dry-run`"),
+            ("--selector" | "-l", _) => return refuse("choose objects with profiles or modules"),
             // The value is left out, as it may be a token.
             _ => {
                 let warning = Error::new(format!(

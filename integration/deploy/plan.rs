@@ -1,0 +1,64 @@
+//! `devloop plan` needs no cluster.
+
+use super::fixtures::*;
+use crate::support::Project;
+
+fn offline(objects: &[&str]) -> Project {
+    let project = Project::new();
+    configure(&project, "app.yaml", "");
+    declare(&project, objects);
+    project
+}
+
+#[test]
+fn it_prints_the_steps_and_why_something_was_hoisted() {
+    let project = Project::new();
+    project.copy_example("first-deploy");
+    let expected = "  1. Namespace/cafe  (hoisted from k8s/namespace.yaml:1:1: Menu.cafe.example.com/breakfast needs it)
+     CustomResourceDefinition/menus.cafe.example.com  (hoisted from k8s/menu-definition.yaml:1:1: Menu.cafe.example.com/breakfast needs it)
+  2. Menu.cafe.example.com/breakfast in cafe
+     ConfigMap/web in cafe
+     Service/web in cafe
+  3. Deployment/web in cafe
+";
+    assert_eq!(project.devloop("plan").succeeds().stdout, expected);
+    let sequential = project.devloop("plan --apply-mode sequential").fails();
+    sequential
+        .says_in_order(&["1. Menu", "6. Namespace/cafe"])
+        .says("needs Namespace/cafe, which is declared later");
+}
+
+#[test]
+fn it_finds_what_an_empty_cluster_would_lack() {
+    let needs = "envFrom: [{configMapRef: {name: absent}}, {configMapRef: {name: present}}, {secretRef: {name: spare, optional: true}}], \
+                 env: [{name: KEY, valueFrom: {secretKeyRef: {name: keys, key: k}}}],";
+    let web = deployment("web", "", needs)
+        .replace("containers:", "serviceAccountName: robot, containers:");
+    let role = object(
+        "rbac.authorization.k8s.io/v1",
+        "ClusterRole",
+        "reader, namespace: ignored",
+        "",
+    );
+    let project = offline(&[
+        &kettle("blue"),
+        &config_map("lost, namespace: nowhere"),
+        &web,
+        &config_map("present"),
+        &role,
+    ]);
+    let plan = project
+        .devloop("plan")
+        .exits(1)
+        .says("no CRD in the project")
+        .says("5 things");
+    let plan = [
+        "Namespace/nowhere",
+        "ConfigMap/absent",
+        "Secret/keys",
+        "ServiceAccount/robot",
+    ]
+    .iter()
+    .fold(plan, |plan, gap| plan.says(&format!("needs {gap}")));
+    plan.never_says("spare").never_says("ignored");
+}
