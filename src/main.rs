@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod deploy;
 mod diff;
+mod download;
 mod error;
 mod explain;
 mod helm;

@@ -117,3 +117,28 @@ fn a_bad_release_is_named_with_its_line() {
         failed.says("skaffold.yaml:3:").never_says("hunter2");
     }
 }
+
+#[test]
+fn a_chart_is_packaged_and_its_tests_are_skipped_on_request() {
+    let project = Project::new();
+    chart(&project, "app");
+    project.write(
+        "app/templates/settings.yaml",
+        config_map("v{{ .Chart.Version }}-{{ .Chart.AppVersion }}", "x"),
+    );
+    let test =
+        "{apiVersion: v1, kind: Pod, metadata: {name: test, annotations: {helm.sh/hook: test}}}";
+    project.write("app/templates/test.yaml", test);
+    let rendered = |more: &str| {
+        configure(
+            &project,
+            &format!("manifests: {{helm: {{releases: [{{name: a, chartPath: app, {more}}}]}}}}"),
+        );
+        names(&project.devloop("render").succeeds())
+    };
+    assert_eq!(rendered(""), ["v1.0.0-", "test"]);
+    assert_eq!(
+        rendered("skipTests: true, packaged: {version: 2.0.0, appVersion: b}"),
+        ["v2.0.0-b"]
+    );
+}

@@ -1,26 +1,13 @@
 //! `diff` against a cluster.
 
-use super::fixtures::{config_map, configure, deployment, secret};
+use super::fixtures::{WIDGET_CRD, config_map, configure, deployment, secret};
 use crate::support::{Cluster, Docker, Project, Request, eventually, repository};
 
-const DEFINITIONS: &str = "
+const IN_A_NEW_NAMESPACE: &str = "
     apiVersion: @ID@.test/v1
     kind: Widget
     metadata: {name: first, namespace: @ID@-new}
     spec: {size: 3}
-    ---
-    apiVersion: apiextensions.k8s.io/v1
-    kind: CustomResourceDefinition
-    metadata: {name: widgets.@ID@.test}
-    spec:
-      group: @ID@.test
-      scope: Namespaced
-      names: {kind: Widget, plural: widgets}
-      versions:
-      - name: v1
-        served: true
-        storage: true
-        schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
     ---
     apiVersion: v1
     kind: ConfigMap
@@ -40,14 +27,16 @@ fn with_manifests() -> Project {
 #[test]
 fn it_works_before_the_namespace_and_crd_exist_and_writes_nothing() {
     let project = with_manifests();
-    project.write("k8s/all.yaml", DEFINITIONS);
+    project
+        .write("k8s/a.yaml", IN_A_NEW_NAMESPACE)
+        .write("k8s/b.yaml", WIDGET_CRD);
     let proxy = project.proxy();
     let diff = project.devloop("diff").exits(1);
     diff.says_in_order(&[
         "create Widget",
         "+  size: 3",
-        "create Custom",
         "create ConfigMap/inside",
+        "create Custom",
         "4 to create",
     ]);
     assert!(!proxy.requests().iter().any(Request::is_write));

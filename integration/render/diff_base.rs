@@ -181,3 +181,24 @@ fn charts_are_compared_with_ignored_values_and_nothing_is_written_to_them() {
         " M lib/templates/settings.yaml\n"
     );
 }
+
+#[test]
+fn a_change_in_a_base_shows_in_the_overlay_which_reads_an_ignored_file() {
+    let project = Project::new();
+    configure(&project, "manifests: {kustomize: {paths: [prod]}}");
+    project
+        .write("base/kustomization.yaml", "resources: [a.yaml]")
+        .write("base/a.yaml", config_map("a", "old"));
+    let overlay =
+        "{resources: [../base], namePrefix: prod-, secretGenerator: [{name: login, envs: [.env]}]}";
+    project
+        .write("prod/kustomization.yaml", overlay)
+        .write("prod/.env", "word=hunter2");
+    commit(project.write(".gitignore", ".env"));
+    let diff = project
+        .edit("base/a.yaml", "old", "new")
+        .devloop("diff --base HEAD")
+        .exits(1);
+    diff.says("change ConfigMap/prod-a")
+        .says("1 to change, 1 unchanged");
+}

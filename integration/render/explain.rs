@@ -103,3 +103,38 @@ fn an_unknown_object_or_field_names_what_exists() {
             .says(message);
     }
 }
+
+#[test]
+fn patches_and_transformers_come_in_the_order_in_which_they_ran() {
+    let project = Project::new();
+    configure(&project, "manifests: {kustomize: {paths: [prod]}}");
+    project.write("base/kustomization.yaml", "resources: [web.yaml]");
+    project.write("base/web.yaml", deployment("web", "web:base"));
+    project.write("prod/first.yaml", deployment("web", "web:merged"));
+    project.write(
+        "prod/kustomization.yaml",
+        "
+        resources: [../base]
+        namePrefix: prod-
+        images:
+        - {name: web, newTag: last}
+        patches:
+        - target: {kind: Deployment}
+          patch: '[{op: replace, path: /spec/template/spec/containers/0/image, value: web:patched}]'
+        patchesStrategicMerge: [first.yaml]
+        ",
+    );
+    let told = project
+        .devloop("explain deployment/web spec.template.spec.containers.web.image")
+        .succeeds();
+    told.says_in_order(&[
+        "Deployment/prod-web\n",
+        "declared (base/web.yaml:15:16)\n    web:base\n",
+        "patchesStrategicMerge (prod/",
+        "    web:merged\n",
+        "patches (prod/kustomization.yaml:",
+        "    web:patched\n",
+        "images (prod/kustomization.yaml:4:",
+        "    web:last\n",
+    ]);
+}

@@ -6,6 +6,21 @@ use std::path::PathBuf;
 
 use crate::support::{Project, Run};
 
+pub const WIDGET_CRD: &str = "
+    apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: widgets.@ID@.test}
+    spec:
+      group: @ID@.test
+      scope: Namespaced
+      names: {kind: Widget, plural: widgets}
+      versions:
+      - name: v1
+        served: true
+        storage: true
+        schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+    ";
+
 /// A `skaffold.yaml` with this body, which is YAML on one line or indented as `Project::write` takes it.
 pub fn configure(project: &Project, body: &str) {
     write_config(project, "skaffold.yaml", "skaffold/v4beta13", body);

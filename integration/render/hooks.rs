@@ -67,7 +67,7 @@ fn deploy_hooks_run_around_each_deployer_with_skaffolds_variables() {
     project.write_script("note", r#"
         #!/bin/sh
         echo "$1:" $(kubectl get configmap app plain --ignore-not-found -o name) >> notes
-        echo "$SKAFFOLD_NAMESPACES|$SKAFFOLD_KUBE_CONTEXT|$SKAFFOLD_WORK_DIR|${SKAFFOLD_RUN_ID:+set}" > variables
+        echo "$SKAFFOLD_NAMESPACES|$SKAFFOLD_KUBE_CONTEXT|$SKAFFOLD_WORK_DIR|${SKAFFOLD_RUN_ID:+set}|$SKAFFOLD_DEFAULT_REPO" > variables
         "#);
     let hooks = |name| {
         format!(
@@ -88,13 +88,13 @@ fn deploy_hooks_run_around_each_deployer_with_skaffolds_variables() {
         ),
     );
     project.devloop("diff").exits(1);
-    project.devloop("run").succeeds();
+    project.devloop("run -d r.test").succeeds();
     let expected = "before-helm:\nafter-helm: configmap/app\nbefore-kubectl: configmap/app\n\
         after-kubectl: configmap/app configmap/plain\n";
     assert_eq!(project.read("notes"), expected);
     let context = project.kubectl("config current-context").stdout;
     let expected = format!(
-        "{}|{}|{}|set\n",
+        "{}|{}|{}|set|r.test\n",
         project.id,
         context.trim(),
         project.dir.display()

@@ -1,27 +1,32 @@
 //! Real Helm releases in a real cluster.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::charts::publish;
-use super::fixtures::{chart, config_map, configure, deployment};
-use crate::support::{Exec, Project, Run, find_tool};
+use super::fixtures::{WIDGET_CRD, chart, config_map, configure, deployment};
+use crate::support::{Exec, Project, Run, eventually, find_tool};
 
 const HELM_3: &str = "DEVLOOP_TEST_HELM3";
+
+fn path_with(first: PathBuf) -> OsString {
+    let tools = find_tool("kubectl").unwrap().parent().unwrap().to_owned();
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let folders = [first, tools]
+        .into_iter()
+        .chain(std::env::split_paths(&inherited));
+    std::env::join_paths(folders).unwrap()
+}
 
 fn with_helm_3() -> Project {
     let folder = std::env::var_os(HELM_3).map(PathBuf::from);
     let folder = folder.unwrap_or_else(|| {
         panic!("{HELM_3} must name the folder of Helm 3, as integration/test sets it")
     });
-    let others = find_tool("kubectl").unwrap().parent().unwrap().to_owned();
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let folders = [folder, others]
-        .into_iter()
-        .chain(std::env::split_paths(&inherited));
     let mut project = Project::with_cluster();
-    project.env("PATH", std::env::join_paths(folders).unwrap());
+    project.env("PATH", path_with(folder));
     helm(&project, "version --short").says("v3.");
     project
 }
@@ -145,8 +150,12 @@ fn a_release_that_was_there_upgrades_in_place_and_stays_unless_adopted() {
     assert_eq!(project.field("configmap/app", "/metadata/uid"), uid);
     project.devloop("delete").succeeds();
     assert_eq!(installed(&project), "app:2");
+
     project.devloop("run --adopt").succeeds();
     project.devloop("delete").succeeds();
+    assert_eq!(installed(&project), "");
+    helm(&project, "install app app");
+    project.devloop("delete --adopt").succeeds();
     assert_eq!(installed(&project), "");
 }
 
@@ -249,7 +258,60 @@ fn dev_upgrades_only_the_release_of_the_example_whose_files_changed() {
     project.edit("chart/templates/page.yaml", "<h1>", "{{ broken");
     dev.wait_for("page.yaml");
     project.edit("chart/templates/page.yaml", "{{ broken", "<h1 id=top>");
-    crate::support::eventually("both upgrades", || installed(&project) == "shop:3 status:2");
+    eventually("both upgrades", || installed(&project) == "shop:3 status:2");
     dev.stop().succeeds();
     assert_eq!(installed(&project), "");
+}
+
+#[test]
+fn a_release_that_needs_an_earlier_ones_kind_is_tried_again() {
+    let project = Project::with_cluster();
+    chart(&project, "operator");
+    chart(&project, "user");
+    project.write("operator/templates/crd.yaml", WIDGET_CRD);
+    project.write(
+        "user/templates/widget.yaml",
+        "apiVersion: @ID@.test/v1\nkind: Widget\nmetadata: {name: first}",
+    );
+    // The operator is held back until the user's first install has failed.
+    let helm = find_tool("helm").unwrap();
+    project.write_script(
+        "bin/helm",
+        format!(
+            r#"
+        #!/bin/sh
+        [ "$1 $2" != "install operator" ] || while [ ! -e tried ]; do sleep 0.05; done
+        '{}' "$@"
+        status=$?
+        [ "$1 $2" != "install user" ] || echo $status >> tried
+        exit $status
+        "#,
+            helm.display()
+        ),
+    );
+    releases(
+        &project,
+        "{name: operator, chartPath: operator}, {name: user, chartPath: user}",
+    );
+    let mut run = project.command("run");
+    run.env("PATH", path_with(project.path("bin")))
+        .run()
+        .succeeds();
+    assert_eq!(project.read("tried"), "1\n0\n");
+    assert!(project.exists("widgets.@ID@.test/first"));
+}
+
+#[test]
+fn a_chart_under_manifests_deploys_as_plain_objects() {
+    let project = Project::with_cluster();
+    chart(&project, "app");
+    configure(
+        &project,
+        "manifests: {helm: {releases: [{name: app, chartPath: app}]}}",
+    );
+    project.devloop("run").succeeds();
+    assert_eq!(
+        (word(&project, "app"), installed(&project)),
+        ("plain".into(), String::new())
+    );
 }

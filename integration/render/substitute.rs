@@ -133,3 +133,15 @@ fn the_items_of_a_list_take_images_only_in_devloops_own_config() {
         "web:1"
     );
 }
+
+#[test]
+fn a_kustomization_takes_values_and_images() {
+    let project = Project::new();
+    configure(&project, "manifests: {kustomize: {}}");
+    project.write("kustomization.yaml", "resources: [web.yaml]");
+    project.write("web.yaml", deployment("web", "other # from-param: ${name}"));
+    assert_eq!(
+        rendered(&project, "--set name=web -i web:1", IMAGE),
+        "web:1"
+    );
+}

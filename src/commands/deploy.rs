@@ -20,7 +20,10 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let deploy = async {
-        let flags = args.pipeline.resolved(reporter);
+        let flags = args
+            .pipeline
+            .naming(&args.images.built.names)
+            .resolved(reporter);
         let project = flags
             .project
             .load("deploy", &flags.cluster, reporter)

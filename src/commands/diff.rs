@@ -1,11 +1,8 @@
 //! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
 use super::connect::{connect, reach};
-use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::OwnerFlags;
-use super::flags::images::ImageFlags;
-use super::flags::project::ProjectFlags;
-use super::flags::render::RenderFlags;
+use super::flags::view::ViewFlags;
 use crate::config::Stage;
 use crate::deploy::{self, Deployer};
 use crate::diff::{self, Action, Comparison, Format};
@@ -30,13 +27,7 @@ pub struct Args {
     #[arg(short, long, value_name = "FORMAT", value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
-    project: ProjectFlags,
-    #[command(flatten)]
-    render: RenderFlags,
-    #[command(flatten)]
-    images: ImageFlags,
-    #[command(flatten)]
-    cluster: ClusterFlags,
+    view: ViewFlags,
     #[command(flatten)]
     owner: OwnerFlags,
 }
@@ -64,38 +55,35 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 }
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
-    let project = args.project.load(AS_FOR, &args.cluster, reporter).await?;
+    let (project, selection) = args.view.load(AS_FOR, reporter).await?;
     let options = render::Options {
-        default_repo: args.images.build.names.default_repo.clone(),
         spare_charts: true,
-        ..args.render.options(&args.cluster)
+        ..args.view.options()
     };
-    let images = |command| {
-        args.images
-            .images(command, &project, &args.project, &args.cluster, reporter)
-    };
+    let images = |command| args.view.images(command, &project, reporter);
     if let Some(revision) = &args.base {
-        project.check_support(&[Stage::Render], reporter)?;
         let renderer = Renderer::new(render::Options {
             offline: true,
-            template_releases: true,
             ..options
         });
         // Both sides get the same names, so what was last built does not matter.
         let images = images("diff --base").await?;
-        let selection = args.project.selection(AS_FOR, &args.cluster);
         return diff::against_revision(revision, &project, &selection, &images, renderer, reporter)
             .await;
     }
-    project.check_support(&[Stage::Render, Stage::Deploy], reporter)?;
+    project.check_support(&[Stage::Deploy], reporter)?;
     let site = connect(
         Some(&project),
-        &args.cluster,
+        &args.view.cluster,
         &args.owner,
         deploy::Options::default(),
         reporter,
     )
     .await?;
+    let options = render::Options {
+        template_releases: false,
+        ..options
+    };
     let render = async {
         Renderer::new(options)
             .render(&project, &images("diff").await?, reporter)

@@ -1,10 +1,6 @@
 //! `devloop explain`: where an object came from, and what changed it on the way. Needs no cluster.
 
-use super::flags::cluster::ClusterFlags;
-use super::flags::images::ImageFlags;
-use super::flags::project::ProjectFlags;
-use super::flags::render::RenderFlags;
-use crate::config::Stage;
+use super::flags::view::ViewFlags;
 use crate::error::Result;
 use crate::explain::{Profiles, Story, Subject, Trace};
 
@@ -25,33 +21,20 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    project: ProjectFlags,
-    #[command(flatten)]
-    render: RenderFlags,
-    #[command(flatten)]
-    images: ImageFlags,
-    #[command(flatten)]
-    cluster: ClusterFlags,
+    view: ViewFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     reporter.reserve_stdout();
-    let project = args.project.load(AS_FOR, &args.cluster, reporter).await?;
-    project.check_support(&[Stage::Render], reporter)?;
-    let images = args
-        .images
-        .images("explain", &project, &args.project, &args.cluster, reporter)
-        .await?;
+    let (project, selection) = args.view.load(AS_FOR, reporter).await?;
+    let images = args.view.images("explain", &project, reporter).await?;
     let trace = Trace::on();
     let options = render::Options {
         offline: args.offline,
-        default_repo: args.images.build.names.default_repo.clone(),
-        template_releases: true,
         spare_charts: true,
         trace: trace.clone(),
-        ..args.render.options(&args.cluster)
+        ..args.view.options()
     };
-    let selection = args.project.selection(AS_FOR, &args.cluster);
     // First, so that files that hooks write end up as the real render leaves them.
     let profiles = Profiles::render(&project, &selection, &options, &images).await;
     let mut renderer = Renderer::new(options.clone());

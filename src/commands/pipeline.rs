@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::{connect, reach};
-use super::flags::build::BuildFlags;
+use super::flags::build::{BuildFlags, NameFlags};
 use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::DeployFlags;
 use super::flags::observe::ObserveFlags;
@@ -31,6 +31,8 @@ pub struct PipelineFlags {
     pub deploy: DeployFlags,
     #[command(flatten)]
     observe: ObserveFlags,
+    #[arg(skip)]
+    default_repo: Option<String>,
 }
 
 /// All that follows rendering.
@@ -43,6 +45,14 @@ pub struct Pipeline {
 }
 
 impl PipelineFlags {
+    /// Hooks are told the default repo, which is a flag of the build.
+    pub fn naming(self, names: &NameFlags) -> Self {
+        Self {
+            default_repo: names.default_repo.clone(),
+            ..self
+        }
+    }
+
     /// The flags that the config must be loaded with.
     pub fn resolved(mut self, reporter: &Reporter) -> Self {
         if self.deploy.sandbox {
@@ -68,6 +78,7 @@ impl Pipeline {
         };
         let options = Options {
             holder,
+            default_repo: flags.default_repo.clone(),
             ..flags.deploy.options()
         };
         let site = connect(

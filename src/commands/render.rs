@@ -2,11 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::flags::cluster::ClusterFlags;
-use super::flags::images::ImageFlags;
-use super::flags::project::ProjectFlags;
-use super::flags::render::RenderFlags;
-use crate::config::Stage;
+use super::flags::view::ViewFlags;
 use crate::error::{Error, Result};
 
 use crate::render::{self, Renderer};
@@ -21,13 +17,7 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    project: ProjectFlags,
-    #[command(flatten)]
-    render: RenderFlags,
-    #[command(flatten)]
-    images: ImageFlags,
-    #[command(flatten)]
-    cluster: ClusterFlags,
+    view: ViewFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
@@ -40,17 +30,11 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         return Err(Error::new("devloop does not upload to `gs://`")
             .hint("pipe the output to `gcloud storage cp - gs://…`"));
     }
-    let project = args.project.load("render", &args.cluster, reporter).await?;
-    project.check_support(&[Stage::Render], reporter)?;
-    let images = args
-        .images
-        .images("render", &project, &args.project, &args.cluster, reporter)
-        .await?;
+    let (project, _) = args.view.load("render", reporter).await?;
+    let images = args.view.images("render", &project, reporter).await?;
     let options = render::Options {
         offline: args.offline,
-        default_repo: args.images.build.names.default_repo.clone(),
-        template_releases: true,
-        ..args.render.options(&args.cluster)
+        ..args.view.options()
     };
     let namespace = options.namespace.clone().filter(|_| !args.offline);
     let mut renderer = Renderer::new(options);

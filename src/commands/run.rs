@@ -20,7 +20,7 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let deploy = async {
-        let flags = args.pipeline.resolved(reporter);
+        let flags = args.pipeline.naming(&args.build.names).resolved(reporter);
         let project = flags.project.load("run", &flags.cluster, reporter).await?;
         project.check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)?;
         let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;

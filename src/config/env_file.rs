@@ -20,7 +20,7 @@ pub fn read(path: &Path) -> Result<Pairs> {
 }
 
 fn parse(text: &str, file: &Location) -> Result<Pairs> {
-    let text = text.replace("\r\n", "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut pairs = Pairs::new();
     let mut rest = text.trim_start();
     while !rest.is_empty() {

@@ -3,9 +3,8 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::time::Duration;
 
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
 use crate::location::{Location, absolute, shown};
 use crate::text::{self, MAX_FILE_BYTES};
 
@@ -29,7 +28,7 @@ impl Source {
     pub fn find(written: Option<&Path>, dir: &Path, tried: &mut Vec<PathBuf>) -> Result<Self> {
         match written.and_then(Path::to_str) {
             Some("-") => return Ok(Self::Stdin),
-            Some(url) if url.starts_with("http://") || url.starts_with("https://") => {
+            Some(url) if crate::download::is_url(url) => {
                 return Ok(Self::Url(url.to_owned()));
             }
             _ => {}
@@ -93,12 +92,7 @@ impl Source {
             Self::Stdin => tokio::task::spawn_blocking(stdin)
                 .await
                 .map_err(|_| Error::cancelled())?,
-            Self::Url(url) => download(url).await.map_err(|error| {
-                Error::new(format!(
-                    "cannot fetch it: {}",
-                    with_causes(&error.without_url())
-                ))
-            }),
+            Self::Url(url) => return Ok(crate::download::text(url).await?.0),
         };
         let bytes = bytes.map_err(|error| error.at(&place))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
@@ -132,18 +126,4 @@ fn stdin() -> Result<Vec<u8>> {
         Ok(bytes)
     };
     BYTES.get_or_init(read).clone()
-}
-
-async fn download(url: &str) -> reqwest::Result<Vec<u8>> {
-    let client = reqwest::Client::builder()
-        .connect_timeout(Duration::from_secs(10))
-        .timeout(Duration::from_secs(60));
-    let mut response = client.build()?.get(url).send().await?.error_for_status()?;
-    let mut bytes = Vec::new();
-    while bytes.len() as u64 <= MAX_FILE_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
-        bytes.extend_from_slice(&chunk);
-    }
-    Ok(bytes)
 }

@@ -200,7 +200,7 @@ impl Deployer {
                 None,
             ));
         }
-        if helm::uninstall(&site.options.access, id, site.project.as_str(), true).await?
+        if helm::uninstall(&site.options.access, id, Some(site.project.as_str()), true).await?
             == Some(Outcome::Deleted)
         {
             comparison.action = Action::Prune;

@@ -16,6 +16,8 @@ pub struct Options {
     pub context: String,
     /// For Helm and hooks.
     pub access: Access,
+    /// For hooks.
+    pub default_repo: Option<String>,
     /// That of `-n`, or else the context's.
     pub namespace: String,
     /// Whether it is from `-n`, which beats the config.

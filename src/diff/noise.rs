@@ -11,8 +11,9 @@ const SERVER_FIELDS: [&str; 6] = [
     "selfLink",
 ];
 
-/// The first holds a whole copy of the object, secrets included.
-const BOOKKEEPING: [&str; 5] = [
+/// The first two hold a whole copy of the object, secrets included.
+const BOOKKEEPING: [&str; 6] = [
+    "kapp.k14s.io/original",
     "kubectl.kubernetes.io/last-applied-configuration",
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",

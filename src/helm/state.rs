@@ -78,12 +78,12 @@ impl State {
     }
 }
 
-/// Removes the release if this project installed or adopted it: `Deleted`, else `Kept`, or `None`
-/// if it is gone already. Needs no config.
+/// Removes the release: `Deleted`, or `None` if it is gone already, or `Kept` if an `owner` is
+/// given and that project neither installed nor adopted it. Needs no config.
 pub async fn uninstall(
     access: &Access,
     id: &ObjectId,
-    project_id: &str,
+    owner: Option<&str>,
     dry_run: bool,
 ) -> Result<Option<Outcome>> {
     let helm = Helm::new(access.clone());
@@ -92,7 +92,7 @@ pub async fn uninstall(
     let Some(state) = state.map_err(|error| error.about(id))? else {
         return Ok(None);
     };
-    if state.owner != project_id {
+    if owner.is_some_and(|owner| state.owner != owner) {
         return Ok(Some(Outcome::Kept));
     }
     if !dry_run {

@@ -6,7 +6,6 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::fetch::fetch;
 use super::flux::{Consulted, Variables};
 use super::sources::{Origin, Source};
 use super::{Kustomization, Options, Stamps, Substitutions};
@@ -79,7 +78,7 @@ impl<'a> Loader<'a> {
             Origin::Url(url) => {
                 let parsed =
                     |(text, name): (String, _)| parse(&text, &name, &substitutions, &trace);
-                fetch(url).await.and_then(parsed).into()
+                crate::download::text(url).await.and_then(parsed).into()
             }
             Origin::Kustomization(kustomization) => self.kustomize(kustomization, others).await,
             Origin::Chart(release) => release.template(&self.helm).await.into(),

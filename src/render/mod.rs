@@ -4,7 +4,7 @@
 //! `Arc`. A render is whole or it fails: a missing or broken file never yields fewer objects.
 
 mod cache;
-mod fetch;
+
 mod flux;
 mod glob;
 mod hooks;
@@ -16,10 +16,11 @@ mod setters;
 mod sources;
 mod stamp;
 mod substitute;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-pub use fetch::is_url;
 pub use kustomization::{Kustomization, kustomizations};
 pub use options::Options;
 pub use stamp::Stamps;

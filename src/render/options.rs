@@ -1,7 +1,7 @@
 //! What the command line adds to a render.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::selector::{Rule, Selector};
 use super::setters::Setters;
@@ -65,8 +65,8 @@ impl Options {
         project: &Project,
         images: &Images,
     ) -> Result<Substitutions> {
-        let from_file = self.set_value_file.as_deref().map(read_values);
-        let mut values = from_file.transpose()?.unwrap_or_default();
+        let from_file = self.set_value_file.as_deref().map(env_file::read);
+        let mut values = BTreeMap::from_iter(from_file.transpose()?.unwrap_or_default());
         values.extend(self.set.clone());
         let mut selector = configured_selector(project);
         if let Some(file) = &self.selector_file {
@@ -82,10 +82,6 @@ impl Options {
             images: images.clone(),
         })
     }
-}
-
-fn read_values(file: &Path) -> Result<BTreeMap<String, String>> {
-    Ok(env_file::read(file)?.into_iter().collect())
 }
 
 fn configured_selector(project: &Project) -> Selector {

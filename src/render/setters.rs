@@ -26,7 +26,7 @@ impl Setters {
             return Ok(());
         }
         let marks: Marks = (1..)
-            .zip(text.lines())
+            .zip(text.lines().flat_map(|line| line.split('\r')))
             .filter_map(|(number, line)| Some((number, line.rsplit_once(MARKER)?.1.trim())))
             .filter(|(_, pattern)| parameters(pattern).any(|name| self.0.contains_key(name)))
             .collect();
@@ -139,6 +139,7 @@ mod tests {
     fn marked_fields_take_the_given_values() {
         let cases = [
             ("a: 1 # from-param: ${n}", json!(4)),
+            ("z: 0\ra: 1 # from-param: ${n}\rb: 2", json!(4)),
             ("a: '1' # from-param: ${n}", json!("4")),
             ("a: x # from-param: ${none}", json!("")),
             ("a: x # from-param: ${other}", json!("x")),

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::glob::{DoubleStar, Pattern};
-use super::{Kustomization, Options, Substitutions, is_url};
+use super::{Kustomization, Options, Substitutions};
 use crate::config::model::{self, Text};
 use crate::config::{Module, Project};
+use crate::download::is_url;
 use crate::error::{Error, Result};
 use crate::helm::{self, Charts, Release};
 use crate::location::{Location, shown};

@@ -95,7 +95,10 @@ async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project>, V
 impl Session {
     /// Fails only where there is nothing to watch or nowhere to deploy.
     pub async fn open(args: Args, reporter: &Reporter) -> Result<Self> {
-        let (flags, read_since) = (args.pipeline.resolved(reporter), SystemTime::now());
+        let (flags, read_since) = (
+            args.pipeline.naming(&args.build.names).resolved(reporter),
+            SystemTime::now(),
+        );
         let (project, config_files) = load(&flags, reporter).await;
         let project = project?;
         let pipeline = Pipeline::open(

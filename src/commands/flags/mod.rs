@@ -9,3 +9,4 @@ pub mod observe;
 pub mod output;
 pub mod project;
 pub mod render;
+pub mod view;

@@ -67,6 +67,7 @@ impl Pass<'_> {
                 "NAMESPACES",
                 Vec::from_iter(namespaces.iter().copied()).join(","),
             )
+            .with_optional("DEFAULT_REPO", site.options.default_repo.as_ref())
             .with_kubeconfig(site.options.access.kubeconfig.as_deref());
         for hook in hooks {
             if let Some(host) = &hook.host {

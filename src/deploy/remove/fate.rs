@@ -51,6 +51,8 @@ pub struct Doomed<'a> {
     pub id: &'a ObjectId,
     /// Its kind and uid. None for a Helm release.
     pub object: Option<(Arc<Resource>, String)>,
+    /// It goes even if the project did not create it.
+    pub is_adopted: bool,
 }
 
 /// What is on these records but no longer declared.
@@ -98,11 +100,13 @@ impl Removal<'_> {
         for (id, candidate) in candidates {
             let found = match resources.get(&kind_of(id, candidate)).cloned() {
                 None => {
-                    fates.push((
+                    let is_adopted = candidate.is_declared && self.site.may_adopt(id);
+                    let release = Doomed {
                         id,
-                        self.claim_on(id)
-                            .unwrap_or(Fate::Doomed(Doomed { id, object: None })),
-                    ));
+                        object: None,
+                        is_adopted,
+                    };
+                    fates.push((id, self.claim_on(id).unwrap_or(Fate::Doomed(release))));
                     continue;
                 }
                 Some(Ok(Some(resource))) => findings
@@ -150,8 +154,8 @@ impl Removal<'_> {
         resource: Arc<Resource>,
         live: Live,
     ) -> Fate<'c> {
-        let is_own = live.belongs_to(&self.site.project)
-            || (candidate.is_declared && self.site.may_adopt(id));
+        let is_adopted = candidate.is_declared && self.site.may_adopt(id);
+        let is_own = live.belongs_to(&self.site.project) || is_adopted;
         if live.terminating || (!is_own && !candidate.is_recorded && !candidate.is_declared) {
             return Fate::Gone;
         }
@@ -171,6 +175,7 @@ impl Removal<'_> {
                 _ => Fate::Doomed(Doomed {
                     id,
                     object: Some((resource, live.uid)),
+                    is_adopted,
                 }),
             }),
         }

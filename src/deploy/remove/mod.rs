@@ -148,14 +148,14 @@ impl Removal<'_> {
                 match helm::uninstall(
                     &site.options.access,
                     id,
-                    site.project.as_str(),
+                    (!doomed.is_adopted).then_some(site.project.as_str()),
                     self.dry_run,
                 )
                 .await
                 {
-                    Ok(Some(Outcome::Kept)) => Deletion::NotOurs(
-                        "this project did not install it; `devloop run --adopt` takes it over",
-                    ),
+                    Ok(Some(Outcome::Kept)) => {
+                        Deletion::NotOurs("this project did not install it; --adopt deletes it too")
+                    }
                     Ok(Some(_)) => Deletion::Done,
                     Ok(None) => Deletion::Needless,
                     Err(error) => Deletion::Failed(error),

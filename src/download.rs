@@ -1,4 +1,4 @@
-//! Downloads a manifest that is named by URL.
+//! Downloads a file that is named by URL.
 
 use std::time::Duration;
 
@@ -14,17 +14,17 @@ pub fn is_url(text: &str) -> bool {
 }
 
 /// The text, and a name for it that leaves out any password or token in the URL.
-pub async fn fetch(url: &str) -> Result<(String, Location)> {
+pub async fn text(url: &str) -> Result<(String, Location)> {
     let url = reqwest::Url::parse(url)
         .map_err(|error| Error::new(format!("this is not a valid URL: {error}")))?;
     let name = format!("{}{}", url.origin().ascii_serialization(), url.path());
-    let bytes = download(url).await;
+    let bytes = bytes(url).await;
     let bytes = bytes.map_err(|error| error.about(format!("cannot download {name}")))?;
     let name = Location::of_file(name);
     Ok((text::decode(&bytes, &name)?, name))
 }
 
-async fn download(url: reqwest::Url) -> Result<Vec<u8>> {
+async fn bytes(url: reqwest::Url) -> Result<Vec<u8>> {
     let failed = |error: reqwest::Error| Error::new(with_causes(&error.without_url()));
     let client = reqwest::Client::builder()
         .user_agent(concat!("devloop/", env!("CARGO_PKG_VERSION")))

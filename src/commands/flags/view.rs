@@ -1,0 +1,54 @@
+//! The flags of commands that show objects and deploy nothing.
+
+use super::cluster::ClusterFlags;
+use super::images::ImageFlags;
+use super::project::ProjectFlags;
+use super::render::RenderFlags;
+use crate::config::{self, Project, Selection, Stage};
+use crate::error::Result;
+use crate::image::Images;
+use crate::render;
+use crate::report::Reporter;
+
+#[derive(clap::Args)]
+pub struct ViewFlags {
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+    #[command(flatten)]
+    images: ImageFlags,
+    #[command(flatten)]
+    pub cluster: ClusterFlags,
+}
+
+impl ViewFlags {
+    /// The project with the profiles that `command` activates, and what chose them.
+    pub async fn load(&self, command: &str, reporter: &Reporter) -> Result<(Project, Selection)> {
+        let selection = self.project.selection(command, &self.cluster);
+        let project = config::load(&selection, reporter).await.0?;
+        project.check_support(&[Stage::Render], reporter)?;
+        Ok((project, selection))
+    }
+
+    /// `command` decides the default of `--digest-source`.
+    pub async fn images(
+        &self,
+        command: &str,
+        project: &Project,
+        reporter: &Reporter,
+    ) -> Result<Images> {
+        self.images
+            .images(command, project, &self.project, &self.cluster, reporter)
+            .await
+    }
+
+    /// Real releases give their objects, like any other source.
+    pub fn options(&self) -> render::Options {
+        render::Options {
+            template_releases: true,
+            default_repo: self.images.build.names.default_repo.clone(),
+            ..self.render.options(&self.cluster)
+        }
+    }
+}

@@ -1,0 +1,76 @@
+use std::path::Path;
+
+use super::*;
+use crate::config::{self, Selection};
+
+const CONFIG: &str =
+    "{apiVersion: devloop/v1, kind: Config, manifests: {rawYaml: [k], kustomize: {paths: [o]}}}";
+
+fn pod(name: &str, image: &str) -> String {
+    format!(
+        "---\n{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{image: {image}}}}}\n"
+    )
+}
+
+fn write(dir: &Path, name: &str, text: &str) {
+    let path = dir.join(name);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}
+
+#[tokio::test]
+async fn only_what_changed_becomes_a_new_object() {
+    let folder = tempfile::tempdir().unwrap();
+    let dir = &folder.path().canonicalize().unwrap();
+    write(dir, "devloop.yaml", CONFIG);
+    write(dir, "k/1.yaml", &(pod("a", "x") + &pod("b", "web")));
+    write(dir, "k/2.yaml", &pod("c", "x"));
+    write(dir, "o/kustomization.yaml", "resources: [d.yaml]");
+    write(dir, "o/d.yaml", &pod("d", "x"));
+    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
+    let selection = Selection {
+        dir: dir.clone(),
+        ..Selection::default()
+    };
+    let project = config::load(&selection, &reporter).await.0.unwrap();
+    let mut seen: Vec<Arc<Object>> = Vec::new();
+    let mut renew = async |image: &str| {
+        let images = [("web".to_owned(), crate::image::Reference::parse(image)?)]
+            .into_iter()
+            .collect();
+        let rendered = renderer.render(&project, &images, &reporter).await?;
+        let is_new = |object: &&Arc<Object>| !seen.iter().any(|old| Arc::ptr_eq(old, object));
+        let names: String = rendered
+            .objects()
+            .filter(is_new)
+            .map(|object| &*object.id.name)
+            .collect();
+        seen = rendered.objects().cloned().collect();
+        Result::<_>::Ok(names)
+    };
+
+    assert_eq!(renew("web:1").await.unwrap(), "abcd");
+    assert_eq!(renew("web:1").await.unwrap(), "");
+    assert_eq!(renew("web:2").await.unwrap(), "b");
+    let edits = [
+        ("k/1.yaml", pod("a", "z") + &pod("b", "web"), Some("a")),
+        ("o/d.yaml", pod("d", "z"), Some("d")),
+        ("k/0.yaml", pod("e", "x"), Some("e")),
+        ("k/2.yaml", "[".to_owned(), None),
+        ("k/2.yaml", pod("c", "x"), Some("")),
+    ];
+    for (file, text, expected) in edits {
+        write(dir, file, &text);
+        assert_eq!(
+            renew("web:2").await.ok().as_deref(),
+            expected,
+            "{file}: {text}"
+        );
+    }
+    let inputs = renderer.inputs();
+    let is_watched = |name| inputs.iter().any(|input| input.covers(&dir.join(name)));
+    assert_eq!(
+        ["k/new.yaml", "o/d.yaml", "o/unused.yaml"].map(is_watched),
+        [true, true, false]
+    );
+}
