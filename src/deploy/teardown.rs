@@ -61,6 +61,7 @@ impl Teardown<'_> {
                     id.clone(),
                     Candidate {
                         version: version.into(),
+                        is_declared: id.is_release(),
                         ..Candidate::default()
                     },
                 )
