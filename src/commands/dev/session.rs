@@ -300,7 +300,7 @@ impl Session {
             .pipeline
             .builder("dev", &project, &self.build_flags)
             .await?;
-        self.project = project;
+        (self.project, self.images) = (project, Images::default());
         self.builder.scan().await;
         self.follow().await;
         self.pipeline.deployer.forget();

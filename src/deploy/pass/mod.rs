@@ -38,6 +38,8 @@ pub struct Pass<'a> {
     is_halted: bool,
     /// Something that the last pass left is gone, so a full pass must follow.
     is_stale: bool,
+    /// The cluster has stopped answering.
+    is_cut_off: bool,
 }
 
 impl<'a> Pass<'a> {
@@ -72,6 +74,7 @@ impl<'a> Pass<'a> {
             has_failed: false,
             is_halted: false,
             is_stale: false,
+            is_cut_off: false,
         }
     }
 
@@ -79,10 +82,11 @@ impl<'a> Pass<'a> {
     pub async fn run(mut self) -> Result<Option<Inventory>> {
         self.refuse_hopeless_kinds().await?;
         let applied = self.apply_all().await;
+        self.has_failed |= applied.is_err();
         (0..self.parts.len()).for_each(|index| self.show(index));
         self.remember_objects();
         let mut removed = Ok(HashSet::new());
-        if applied.is_ok() && !self.has_failed && !self.is_stale && self.job.prunes {
+        if !self.has_failed && !self.is_stale && self.job.prunes {
             removed = self.prune().await;
         }
         let recorded = self

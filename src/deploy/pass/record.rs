@@ -92,11 +92,9 @@ impl Pass<'_> {
     /// Takes out what was removed, and stores the proofs that let the next run skip objects. An
     /// edit in `dev` is not worth that write.
     pub(super) async fn record_outcome(&mut self, removed: &HashSet<ObjectId>) -> Result<()> {
-        if !self.is_full
-            && removed.is_empty()
-            && self.unused.is_empty()
-            && !self.results.has(&[Outcome::Created])
-        {
+        let has_same_names =
+            removed.is_empty() && self.unused.is_empty() && !self.results.has(&[Outcome::Created]);
+        if self.is_cut_off || (!self.is_full && has_same_names) {
             return Ok(());
         }
         let (parts, known, unused) = (&self.parts, &self.deployer.known, &self.unused);
@@ -129,7 +127,10 @@ impl Pass<'_> {
             } else if is_complete && parts.iter().any(|part| supersedes(part, record)) {
                 record.objects.clear();
             }
-            // This also restores a name that a concurrent delete took out.
+            // This also restores what a concurrent delete took out.
+            if record.objects.is_empty() && part.is_some() {
+                record.holder = holder.cloned();
+            }
             for (id, version) in part.into_iter().flat_map(Part::names) {
                 if let Some(known) = known.get(id).filter(|known| known.applied.is_some()) {
                     let proof = known.live.as_ref().and_then(|live| live.proof.clone());

@@ -99,7 +99,8 @@ impl Pass<'_> {
                     stragglers.extend(failure.refusal().map(|refusal| (place, refusal.clone())))
                 }
                 Err(failure) => {
-                    self.is_halted |= failure.refusal().is_some_and(Refusal::is_outage);
+                    self.is_cut_off |= failure.refusal().is_some_and(Refusal::is_outage);
+                    self.is_halted |= self.is_cut_off;
                     let error = self.explain(index, wanted, failure).await;
                     self.fail(index, wanted.id(), error);
                 }
