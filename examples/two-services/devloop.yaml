@@ -6,6 +6,8 @@ kind: Config
 metadata:
   name: two-services
 build:
+  tagPolicy:
+    sha256: {}
   artifacts:
     - image: two-services-web
       context: web

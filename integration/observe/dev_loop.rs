@@ -84,17 +84,18 @@ fn a_newer_edit_cancels_the_build_and_a_failed_build_leaves_the_last_version() {
 #[ignore = "needs Docker"]
 fn an_edit_whose_build_was_cancelled_by_a_failure_is_built_after_the_fix() {
     let (project, mut dev, [a, b]) = two_services();
-    project
-        .write("hold-b", "")
-        .write("b/site/index.html", "b 2");
-    dev.wait_for("building b");
     project.edit(
         "a/Dockerfile",
         "CMD",
         "RUN echo broken at $((6*7)) && false\nCMD",
     );
-    // b's edit outdates its build, so the next pass has both.
-    project.write("b/site/index.html", "b 3");
+    dev.wait_for("broken at 42");
+    dev.wait_for(IDLE);
+    // a is still due, so this pass has both, and a fails while b is held.
+    project
+        .write("hold-b", "")
+        .write("b/site/index.html", "b 2");
+    dev.wait_for("building b");
     dev.wait_for("broken at 42");
     dev.wait_for(IDLE);
     assert_eq!([a.page("/"), b.page("/")], ["a 1", "b 1"]);
@@ -106,7 +107,7 @@ fn an_edit_whose_build_was_cancelled_by_a_failure_is_built_after_the_fix() {
         "echo a 2 >site/index.html",
     );
     a.wait_for("a 2");
-    b.wait_for("b 3");
+    b.wait_for("b 2");
 }
 
 #[test]
@@ -156,4 +157,27 @@ fn synced_edits_survive_a_pass_for_something_else() {
     );
     finish_pass(&project, &mut dev);
     site.wait_for("a 2");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn going_back_to_the_deployed_source_undoes_what_was_synced() {
+    let project = with_nodes();
+    write_services(&project, &["a"], "sync: {infer: ['site/**']}", "");
+    let mut dev = start_dev(&project, "--auto-sync=false");
+    let (site, dockerfile) = (
+        Site::of(&mut dev, "Service/a"),
+        project.read("a/Dockerfile"),
+    );
+    project.write("a/site/index.html", "a 2");
+    dev.wait_for("Press Enter");
+    dev.type_in("\n");
+    site.wait_for("a 2");
+
+    // Held back, so that it goes to the next build, which gives the deployed image again.
+    project.write("a/site/index.html", "a 1");
+    dev.wait_for("Press Enter");
+    project.write("a/Dockerfile", dockerfile + "# Only a comment is new.\n");
+    site.wait_for("a 1");
+    assert_eq!(project.field("deployment/a", "/metadata/generation"), 1);
 }

@@ -98,6 +98,13 @@ impl Observer {
         self.logs.is_some() || self.forwards.namespaces().next().is_some()
     }
 
+    /// For a rebuild that gave the deployed images again: files synced on top of them are outdated.
+    pub fn resync(&self) {
+        if let Some(syncer) = &self.syncer {
+            syncer.resync();
+        }
+    }
+
     /// Whether the artifact's sync rules cover all of these changes. Nothing is sent.
     pub async fn has_rules_for(
         &self,

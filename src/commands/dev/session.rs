@@ -253,6 +253,9 @@ impl Session {
             let images = self.build().await?;
             self.due.deploy |= images != self.images;
             self.images = images;
+            if !self.due.deploy {
+                self.pipeline.observer.resync();
+            }
         }
         // After a new config, the images of the old one may not fit its manifests.
         let has_images = !must_build || allowed.build || self.has_deployed;

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use crate::config::model::{LogPrefix, Logs};
 
 pub fn prefix(style: &Logs, pod: &str, container: &str) -> String {
-    match style.prefix.clone().unwrap_or_default() {
+    match style.prefix.unwrap_or_default() {
         LogPrefix::None => String::new(),
         LogPrefix::Container => container.to_owned(),
         LogPrefix::Auto if pod == container => container.to_owned(),

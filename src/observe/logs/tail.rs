@@ -1,7 +1,7 @@
 //! Follows one container's log through restarts and broken connections.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
@@ -15,6 +15,8 @@ use crate::report::Event;
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// A log that ends usually means that its container has; the status takes this long to say so.
 const STATUS_LAG: Duration = Duration::from_secs(2);
+/// A container that keeps crashing gets no more than one warning in this time.
+const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
 const FAULTS_BEFORE_WARNING: u32 = 6;
 
 pub struct Tail {
@@ -24,6 +26,7 @@ pub struct Tail {
     cursor: Cursor,
     /// The latest exit that needs no warning any more.
     told: Option<Exit>,
+    warned: Option<Instant>,
 }
 
 impl Tail {
@@ -34,6 +37,7 @@ impl Tail {
             container: container.to_owned(),
             cursor: Cursor::default(),
             told: None,
+            warned: None,
         }
     }
 
@@ -98,6 +102,13 @@ impl Tail {
             .filter(|exit| self.told.as_ref() != Some(exit));
         if let Some(exit) = news.filter(|exit| exit.exit_code != 0 && !pod.metadata.is_ending()) {
             self.told = Some(exit.clone());
+            if self
+                .warned
+                .is_some_and(|when| when.elapsed() < BETWEEN_WARNINGS)
+            {
+                return;
+            }
+            self.warned = Some(Instant::now());
             let message = format!(
                 "container {} in pod {} {exit}",
                 self.container, pod.metadata.name

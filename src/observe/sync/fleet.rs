@@ -89,6 +89,17 @@ impl Fleet {
         }
     }
 
+    /// Has every container given its files afresh, where they may differ from the disk.
+    pub fn refresh(&mut self) {
+        for overlay in self.overlays.values_mut() {
+            if std::mem::take(&mut overlay.is_stale) && !overlay.files.is_empty() {
+                overlay.runs.clear();
+                overlay.hooked.clear();
+            }
+        }
+        self.muster();
+    }
+
     /// The containers that a sync would reach, or why it would be of no use.
     pub fn reach(&mut self, image: &str) -> Result<Vec<Container>, String> {
         self.muster();
@@ -142,13 +153,6 @@ impl Fleet {
 }
 
 impl Overlay {
-    /// Has every container given the files afresh, if they may differ from the disk.
-    pub fn refresh(&mut self) {
-        if std::mem::take(&mut self.is_stale) && !self.files.is_empty() {
-            self.runs.clear();
-        }
-    }
-
     fn enlist(&mut self, container: Container, pods: &Pods, reporter: &Reporter) -> Run {
         let files = self.files.clone();
         let is_first = !files.is_empty()

@@ -112,10 +112,13 @@ impl Syncer {
                 .iter()
                 .filter_map(|hook| hook.container.as_ref());
             overlay.hooks = in_container.map(|hook| hook.command.clone()).collect();
-            overlay.refresh();
         }
-        fleet.muster();
+        fleet.refresh();
         Ok(())
+    }
+
+    pub fn resync(&self) {
+        lock(&self.fleet).refresh();
     }
 
     fn subject(
