@@ -152,3 +152,23 @@ fn a_project_with_no_artifacts_needs_no_program_and_writes_nothing() {
     );
     assert_eq!(fs_err::read_dir(&project.home).unwrap().count(), 0);
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn the_current_docker_context_names_the_engine() {
+    let mut shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
+    shop.write("Dockerfile", COPY_SOURCES)
+        .write("src/a", "@ID@");
+    shell(
+        &shop,
+        "docker context create mine --docker host=$DOCKER_HOST; docker context use mine",
+    );
+    shop.env("DOCKER_HOST", "");
+    shop.mock("docker", "exit 1");
+    shop.build("-t 1 -v=info").says("building with \"mine\"");
+    shop.build("-t 1").says("(cached)");
+    assert!(
+        !shop.path("calls").exists(),
+        "the socket and buildx should do without docker"
+    );
+}

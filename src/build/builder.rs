@@ -339,9 +339,9 @@ impl Builder {
             return Ok(layout);
         }
         let (image, plan) = built.ok_or_else(not_built)?;
-        let described = self.stores().describe(&image.to_string()).await;
-        let (config, _) =
-            described.ok_or_else(|| Error::new(format!("cannot read the settings of {image}")))?;
+        let config = self.stores().config(&image).await;
+        let config =
+            config.ok_or_else(|| Error::new(format!("cannot read the settings of {image}")))?;
         let layout = Layout {
             workdir: config.working_dir,
             context: self.artifacts[index].context.clone(),

@@ -17,6 +17,10 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn clear(&self) {
+        locked(&self.0).clear();
+    }
+
     pub async fn get(&self, question: K, answer: impl Future<Output = V>) -> V {
         let cell = locked(&self.0).entry(question).or_default().clone();
         cell.get_or_init(|| answer).await.clone()

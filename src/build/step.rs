@@ -189,6 +189,7 @@ impl<'a> Step<'a> {
             .await?;
         let has_hooks = !(artifact.hooks.before.is_empty() && module.hooks.before.is_empty());
         let survey = if has_hooks || self.task.seconds() > FRESH_SECONDS {
+            stores.look_again();
             self.survey().await?
         } else {
             first
@@ -198,6 +199,7 @@ impl<'a> Step<'a> {
         let built = self.job.build(&self.task).await?;
         let may_cache = self.was_left_alone(&survey).await? && options.uses_cache;
         let record = self.publish(built).await?;
+        stores.look_again();
         locked(self.progress).building_from = None;
         hooks
             .run_all(&artifact.hooks.after, &module.dir, &builder.reporter)

@@ -95,17 +95,12 @@ impl DockerInputs<'_> {
         let dockerfile = self.read(job)?;
         let mut values = self.values(&dockerfile, job)?;
         let variables = Variables::from_iter(values.clone());
-        let bases = join_all(
-            dockerfile
-                .bases(&variables)
-                .into_iter()
-                .map(|base| async { (job.stores.describe(&base).await, base) }),
-        )
+        let bases = join_all(dockerfile.bases(&variables).into_iter().map(|base| async {
+            let config = job.stores.config(&Reference::parse(&base).ok()?).await?;
+            Some((base, config))
+        }))
         .await;
-        let configs: HashMap<String, ImageConfig> = bases
-            .into_iter()
-            .filter_map(|(found, base)| Some((base, found?.0)))
-            .collect();
+        let configs: HashMap<String, ImageConfig> = bases.into_iter().flatten().collect();
         let target = flag_values(self.flags, &["--target"])
             .pop()
             .filter(|_| self.target.is_none())
@@ -193,14 +188,7 @@ impl DockerInputs<'_> {
         if self.pulls {
             return job.stores.registries.digest(&reference).await.ok();
         }
-        Some(
-            job.stores
-                .engine
-                .inspect(&reference.to_string())
-                .await
-                .ok()??
-                .id,
-        )
+        Some(job.stores.in_engine(&reference).await?.id)
     }
 }
 
@@ -214,9 +202,12 @@ fn read_ignore(candidates: &[PathBuf]) -> Result<Ignore> {
         .map_or_else(|| Ok(Ignore::default()), |file| read(file))
 }
 
-/// Docker takes any bytes, as in a comment in Latin-1.
+/// Docker takes any bytes, as in a comment in Latin-1, and reads none as UTF-16.
 fn lenient(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    encoding_rs::UTF_8
+        .decode_with_bom_removal(bytes)
+        .0
+        .into_owned()
 }
 
 /// The values given as `--name value` or `--name=value`.

@@ -71,7 +71,9 @@ impl Snapshot {
     fn add(&mut self, set: &FileSet) -> Result<Vec<(PathBuf, FileSet)>> {
         let mut linked = Vec::new();
         for tree in &set.trees {
-            linked.extend(tree.walk(|path, metadata| drop(self.entries.insert(path, metadata)))?);
+            linked.extend(tree.walk(|path, metadata| {
+                self.entries.insert(path, metadata);
+            })?);
         }
         for path in &set.files {
             let Some(metadata) = unless_gone(fs_err::symlink_metadata(path))? else {

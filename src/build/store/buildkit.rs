@@ -1,23 +1,32 @@
 //! Finds the program that drives BuildKit.
 
+use std::path::PathBuf;
+
 use super::Engine;
+use super::engine_address::config_folder;
 use crate::build::Task;
 use crate::error::{Error, Result};
 use crate::program::Program;
 
-const STANDALONE: &str = "docker-buildx";
+const PROGRAM: &str = "docker-buildx";
+/// Where Docker looks for plugins after the user's own folder.
+const SYSTEM_PREFIXES: [&str; 4] = [
+    "/usr/local/lib/docker",
+    "/usr/local/libexec/docker",
+    "/usr/lib/docker",
+    "/usr/libexec/docker",
+];
 
-#[derive(Clone, Copy, PartialEq)]
 pub enum Buildx {
-    Plugin,
-    /// On `PATH`, where package managers put it without telling Docker.
-    Standalone,
+    /// Run by itself, which spares each build `docker`'s own start and its survey of plugins.
+    At(PathBuf),
+    /// Only `docker` knows where it is, or how to reach the engine.
+    BehindDocker,
 }
 
 impl Engine {
     /// A build by the engine itself, which can start from the images that it holds.
     pub async fn own_builder(&self, with_buildkit: bool, task: &Task) -> Program {
-        let is_first = !self.buildx.initialized();
         let docker_build = self
             .docker()
             .await
@@ -28,17 +37,23 @@ impl Engine {
                 .arg("--force-rm")
                 .envs([("DOCKER_BUILDKIT", "0")]);
         }
-        match self.find_buildx().await {
-            Some(Buildx::Plugin) => docker_build
+        let find = async || {
+            let found = self.find_buildx().await;
+            if found.is_none() {
+                task.notice("buildx is not installed, so `docker build` may not use BuildKit");
+            }
+            found
+        };
+        match self.buildx.get_or_init(find).await {
+            Some(Buildx::BehindDocker) => docker_build
                 .args(["--progress=plain", "--load"])
                 .envs([("DOCKER_BUILDKIT", "1")]),
-            Some(Buildx::Standalone) => self.buildx_program(Buildx::Standalone).await.arg("--load"),
-            None => {
-                if is_first {
-                    task.notice("buildx is not installed, so `docker build` may not use BuildKit");
-                }
-                docker_build
-            }
+            // Each Docker context has a builder of its own name.
+            Some(buildx) => self
+                .buildx_program(buildx, &self.address().await.context)
+                .await
+                .arg("--load"),
+            None => docker_build,
         }
     }
 
@@ -49,35 +64,49 @@ impl Engine {
             ))
             .hint("install Docker's buildx plugin")
         };
-        let buildx = self.find_buildx().await.ok_or_else(missing)?;
-        Ok(self
-            .buildx_program(buildx)
+        let buildx = self
+            .buildx
+            .get_or_init(|| self.find_buildx())
             .await
-            .arg(format!("--builder={name}")))
+            .as_ref()
+            .ok_or_else(missing)?;
+        Ok(self.buildx_program(buildx, name).await)
     }
 
-    async fn buildx_program(&self, buildx: Buildx) -> Program {
+    async fn buildx_program(&self, buildx: &Buildx, builder: &str) -> Program {
         let program = match buildx {
-            Buildx::Plugin => Program::new("docker").arg("buildx"),
-            Buildx::Standalone => Program::new(STANDALONE),
+            Buildx::At(path) => Program::new(path),
+            Buildx::BehindDocker => Program::new("docker").arg("buildx"),
         };
-        self.aim(program).await.args(["build", "--progress=plain"])
+        self.aim(program)
+            .await
+            .args(["build", "--progress=plain", &format!("--builder={builder}")])
     }
 
     async fn find_buildx(&self) -> Option<Buildx> {
-        let find = async || {
-            // Podman answers to `buildx` too, but takes none of its flags.
-            let version = Program::new("docker")
-                .args(["buildx", "version"])
-                .text()
-                .await;
-            if version.is_ok_and(|printed| printed.contains("buildx")) {
-                return Some(Buildx::Plugin);
-            }
-            which::which(STANDALONE)
-                .is_ok()
-                .then_some(Buildx::Standalone)
-        };
-        *self.buildx.get_or_init(find).await
+        let prefixes = config_folder()
+            .into_iter()
+            .chain(SYSTEM_PREFIXES.map(PathBuf::from));
+        let plugin = prefixes
+            .map(|prefix| prefix.join("cli-plugins").join(PROGRAM))
+            .find_map(|path| which::which(path).ok());
+        let has_socket = self
+            .address()
+            .await
+            .socket
+            .as_ref()
+            .is_some_and(|socket| socket.exists());
+        if let Some(plugin) = plugin.filter(|_| has_socket) {
+            return Some(Buildx::At(plugin));
+        }
+        // Podman answers to `buildx` too, but takes few of its flags.
+        let version = Program::new("docker")
+            .args(["buildx", "version"])
+            .text()
+            .await;
+        if version.is_ok_and(|printed| printed.contains("buildx")) {
+            return Some(Buildx::BehindDocker);
+        }
+        which::which(PROGRAM).ok().map(Buildx::At)
     }
 }

@@ -32,6 +32,8 @@ const BASE_LIFETIME_SECONDS: i64 = 24 * 60 * 60;
 const BASE_RETRY: Duration = Duration::from_secs(300);
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
+type ChangeStamp = (u64, i64);
+
 /// Where a built image is.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Record {
@@ -62,7 +64,7 @@ pub struct Cache {
     folder: Option<PathBuf>,
     file: Option<PathBuf>,
     /// As last read, with the stamp that the file had.
-    read: Mutex<(Option<(u64, i64)>, Arc<Contents>)>,
+    read: Mutex<(Option<ChangeStamp>, Arc<Contents>)>,
     /// Bases whose registries did not answer, and when. Not stored.
     unanswered: Mutex<HashMap<String, Instant>>,
     reporter: Reporter,

@@ -19,7 +19,7 @@ use crate::image::Reference;
 use crate::platform;
 use crate::program::Program;
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct LocalImage {
     pub id: String,
@@ -165,7 +165,7 @@ impl Engine {
             .ok_or_else(|| Error::new(format!("{} holds no image", archive.display())))
     }
 
-    async fn address(&self) -> &Address {
+    pub(super) async fn address(&self) -> &Address {
         self.address
             .get_or_init(|| Address::find(self.minikube_profile.as_deref()))
             .await

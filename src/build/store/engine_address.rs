@@ -7,11 +7,14 @@ use sha2::{Digest, Sha256};
 
 use crate::program::Program;
 
+const DEFAULT_CONTEXT: &str = "default";
 const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 
 pub struct Address {
     /// Points other programs at the engine. Empty for the user's own.
     pub variables: Vec<(String, String)>,
+    /// The name of the Docker context.
+    pub context: String,
     /// Present if the engine is behind a socket on this machine.
     pub socket: Option<PathBuf>,
 }
@@ -23,8 +26,19 @@ impl Address {
             Some(profile) => minikube_variables(profile).await,
             None => Vec::new(),
         };
-        let socket = variables.is_empty().then(own_socket).flatten();
-        Self { variables, socket }
+        if !variables.is_empty() {
+            return Self {
+                variables,
+                context: DEFAULT_CONTEXT.to_owned(),
+                socket: None,
+            };
+        }
+        let context = current_context();
+        Self {
+            variables,
+            socket: socket_of(&context),
+            context,
+        }
     }
 }
 
@@ -49,30 +63,44 @@ async fn minikube_variables(profile: &str) -> Vec<(String, String)> {
         .collect()
 }
 
-fn own_socket() -> Option<PathBuf> {
-    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-    let folder = variable("DOCKER_CONFIG")
+pub fn config_folder() -> Option<PathBuf> {
+    variable("DOCKER_CONFIG")
         .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".docker")))?;
-    let field = |file: PathBuf, pointer| {
-        let json: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
-        Some(json.pointer(pointer)?.as_str()?.to_owned())
-    };
-    let host = match (variable("DOCKER_HOST"), variable("DOCKER_CONTEXT")) {
+        .or_else(|| Some(std::env::home_dir()?.join(".docker")))
+}
+
+fn current_context() -> String {
+    let chosen =
+        || variable("DOCKER_CONTEXT").or_else(|| setting("config.json", "/currentContext"));
+    let context = variable("DOCKER_HOST").is_none().then(chosen).flatten();
+    context
+        .filter(|name| !name.is_empty())
+        .unwrap_or_else(|| DEFAULT_CONTEXT.to_owned())
+}
+
+fn socket_of(context: &str) -> Option<PathBuf> {
+    let host = match variable("DOCKER_HOST") {
         // Which of the two wins depends on the client's version.
-        (Some(_), Some(_)) => return None,
-        (Some(host), None) => host,
-        (None, context) => {
-            let context = context.or_else(|| field(folder.join("config.json"), "/currentContext"));
-            let Some(context) = context.filter(|name| !matches!(name.as_str(), "" | "default"))
-            else {
-                return Some(DEFAULT_SOCKET.into());
-            };
-            let meta = folder
-                .join("contexts/meta")
-                .join(hex::encode(Sha256::digest(context)));
-            field(meta.join("meta.json"), "/Endpoints/docker/Host")?
-        }
+        Some(_) if variable("DOCKER_CONTEXT").is_some() => return None,
+        Some(host) => host,
+        None if context == DEFAULT_CONTEXT => return Some(DEFAULT_SOCKET.into()),
+        None => setting(
+            &format!(
+                "contexts/meta/{}/meta.json",
+                hex::encode(Sha256::digest(context))
+            ),
+            "/Endpoints/docker/Host",
+        )?,
     };
     host.strip_prefix("unix://").map(PathBuf::from)
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn setting(file: &str, pointer: &str) -> Option<String> {
+    let json: Value =
+        serde_json::from_slice(&std::fs::read(config_folder()?.join(file)).ok()?).ok()?;
+    Some(json.pointer(pointer)?.as_str()?.to_owned())
 }

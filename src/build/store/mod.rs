@@ -8,6 +8,7 @@ mod registry;
 
 pub use cache::{Cache, Record};
 pub use engine::Engine;
+use engine::LocalImage;
 use registry::Registries;
 
 use super::image_config::ImageConfig;
@@ -21,6 +22,7 @@ pub struct Stores<'a> {
     pub engine: &'a Engine,
     pub cache: &'a Cache,
     pub registries: Registries<'a>,
+    local_images: Memo<String, Option<LocalImage>>,
     remote_configs: Memo<String, Option<ImageConfig>>,
 }
 
@@ -30,6 +32,7 @@ impl<'a> Stores<'a> {
             engine,
             cache,
             registries: Registries::new(insecure_registries),
+            local_images: Memo::default(),
             remote_configs: Memo::default(),
         }
     }
@@ -48,17 +51,31 @@ impl<'a> Stores<'a> {
         }
     }
 
-    /// An image's config, with its id if the engine has it. `None` if it cannot be found.
-    pub async fn describe(&self, image: &str) -> Option<(ImageConfig, Option<String>)> {
-        let reference = Reference::parse(image).ok()?;
-        if let Ok(Some(local)) = self.engine.inspect(&reference.to_string()).await {
-            return Some((local.config, Some(local.id)));
+    /// From the engine, or else from its registry.
+    pub async fn config(&self, image: &Reference) -> Option<ImageConfig> {
+        match self.in_engine(image).await {
+            Some(local) => Some(local.config),
+            None => {
+                self.remote_configs
+                    .get(image.to_string(), self.remote_config(image))
+                    .await
+            }
         }
-        let config = self
-            .remote_configs
-            .get(image.to_owned(), self.remote_config(&reference))
-            .await;
-        Some((config?, None))
+    }
+
+    /// Artifacts share their bases, so the answer is kept until [`Self::look_again`].
+    pub async fn in_engine(&self, image: &Reference) -> Option<LocalImage> {
+        let name = image.to_string();
+        self.local_images
+            .get(name.clone(), async {
+                self.engine.inspect(&name).await.ok()?
+            })
+            .await
+    }
+
+    /// For when a hook or a build may have changed what the engine holds.
+    pub fn look_again(&self) {
+        self.local_images.clear();
     }
 
     /// Registries limit how often a manifest may be fetched, so the answer is kept for a while.
