@@ -154,5 +154,5 @@ fn kustomizations_that_double_at_every_level() {
     project
         .write("30/kustomization.yaml", "resources: [a.yaml]")
         .write("30/a.yaml", OBJECT);
-    refused(&project, "kustomize 0").says("grows past");
+    refused(&project, "kustomize 0").says("more than 30000 times");
 }
