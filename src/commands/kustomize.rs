@@ -90,6 +90,19 @@ impl Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     reporter.reserve_stdout();
+    let project = &args.project;
+    if !args.compare || args.dir.is_some() {
+        if project.flux.is_some() {
+            let error = Error::of(Kind::Usage, "--flux needs --compare and no folder");
+            return Err(error.hint("`devloop render --flux FILE` prints a Flux Kustomization"));
+        }
+        // These may come from the environment, so they are no error.
+        if project.filename.is_some() || !project.module.is_empty() || !project.profile.is_empty() {
+            reporter.warn(Error::new(
+                "a config, its modules and its profiles have no effect on a folder",
+            ));
+        }
+    }
     if !args.compare {
         let dir = args.dir.clone().unwrap_or(".".into());
         let text = kustomize::print(&dir, &args.options(), reporter)?;

@@ -86,7 +86,10 @@ struct Request {
 impl Loader<'_> {
     async fn project(&mut self) -> Result<Project> {
         let selection = self.selection;
-        let source = Source::find(selection.file.as_deref(), &self.dir, &mut self.tried)?;
+        let source = match &selection.flux {
+            Some(entry) => Source::for_flux(entry, &self.dir, &mut self.tried),
+            None => Source::find(selection.file.as_deref(), &self.dir, &mut self.tried)?,
+        };
         let request = Request {
             remote: matches!(source, Source::Url(_)),
             source,

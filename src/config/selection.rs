@@ -13,6 +13,8 @@ use crate::error::{Error, Result, with_causes};
 pub struct Selection {
     /// A file, its folder, a URL or `-`. Default: the first usual name in `dir`.
     pub file: Option<PathBuf>,
+    /// One entry of `manifests.flux`, to load in place of any config file.
+    pub flux: Option<serde_json::Value>,
     /// What stands for the working directory. Default: the real one.
     pub dir: PathBuf,
     /// Default: all.

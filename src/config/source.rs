@@ -21,6 +21,8 @@ pub enum Source {
     File(PathBuf),
     Url(String),
     Stdin,
+    /// A config made from flags, under the name of the file that they give.
+    Implied(PathBuf, String),
 }
 
 impl Source {
@@ -59,10 +61,22 @@ impl Source {
         })
     }
 
+    /// A config with this one entry of `manifests.flux`.
+    pub fn for_flux(entry: &serde_json::Value, dir: &Path, tried: &mut Vec<PathBuf>) -> Self {
+        let file = absolute(dir.join(entry["file"].as_str().unwrap_or_default()));
+        tried.push(file.clone());
+        let config = serde_json::json!({
+            "apiVersion": "devloop/v1",
+            "kind": "Config",
+            "manifests": {"flux": [entry]},
+        });
+        Self::Implied(file, config.to_string())
+    }
+
     /// The name to show, which holds no password or token.
     pub fn name(&self) -> PathBuf {
         match self {
-            Self::File(path) => path.clone(),
+            Self::File(path) | Self::Implied(path, _) => path.clone(),
             Self::Url(url) => without_secrets(url).into(),
             Self::Stdin => "-".into(),
         }
@@ -89,6 +103,7 @@ impl Source {
         let place = Location::of_file(self.name());
         let bytes = match self {
             Self::File(path) => return text::read(path),
+            Self::Implied(_, text) => return Ok(text.clone()),
             Self::Stdin => tokio::task::spawn_blocking(stdin)
                 .await
                 .map_err(|_| Error::cancelled())?,

@@ -15,13 +15,23 @@ use super::session::{Session, Source};
 use super::specs::Config;
 use super::transform::{self, Stage};
 use super::vars::Vars;
-use super::{configs, tree};
+use super::{configs, parallel, tree};
 use crate::error::{Error, Result};
 use crate::location::shown;
+use crate::yaml::{Dialect, Node};
 
 const MAX_INCLUDE_DEPTH: usize = 64;
 /// Bases that each include the next one twice would otherwise never end.
 const MAX_INCLUDES: usize = 30_000;
+
+/// Files are parsed side by side before they count against the session's limit, so only a few.
+const FILES_AT_ONCE: usize = 8;
+const SMALL_BYTES: usize = 32 << 10;
+
+enum Opened {
+    Folder(PathBuf),
+    File(Source),
+}
 
 /// What a kustomization hands to the one that includes it.
 #[derive(Default)]
@@ -50,9 +60,7 @@ impl Level<'_> {
                 .positions()
                 .for_each(|position| all.resources.identify(position, session));
         }
-        for entry in kustomization.joined("resources", "bases")? {
-            self.add_entry(entry, all)?;
-        }
+        self.add_entries(&kustomization.joined("resources", "bases")?, all)?;
         all.config = Some(Config::add_own(all.config.take(), kustomization, session)?);
         self.generate(&mut all.resources)?;
         for entry in kustomization.get("components").items()? {
@@ -132,32 +140,64 @@ impl Level<'_> {
                     text,
                     start: entry.at.clone(),
                 };
-                self.add_objects(&source, self.kustomization.file_name, &mut all.resources)?;
+                let objects = source.objects(Dialect::Kustomize, self.session)?;
+                self.add_objects(objects, self.kustomization.file_name, &mut all.resources)?;
             } else {
                 paths.push(entry);
             }
         }
-        paths
-            .into_iter()
-            .try_for_each(|entry| self.add_entry(entry, &mut all))?;
+        self.add_entries(&paths, &mut all)?;
         Ok(all.resources.into_all().collect())
     }
 
-    fn add_entry(&self, entry: Field, all: &mut Gathered) -> Result<()> {
-        let name = entry.text()?;
-        let (path, metadata) = self.locate(&name, entry)?;
-        let included = |error: Error| error.note(format!("included from {}", entry.at));
-        if !metadata.is_dir() {
-            let file = self
-                .session
-                .read_located(&self.kustomization.dir, &path, &metadata)
-                .map_err(|error| error.at(entry.at))?;
-            return Source::decode(file)
-                .and_then(|source| self.add_objects(&source, &name, &mut all.resources))
-                .map_err(included);
+    fn add_entries(&self, entries: &[Field], all: &mut Gathered) -> Result<()> {
+        for batch in entries.chunks(FILES_AT_ONCE) {
+            let opened: Vec<_> = batch.iter().map(|entry| self.open(*entry)).collect();
+            let sources = opened.iter().map(|one| match one {
+                Ok(Opened::File(source)) => Some(source),
+                _ => None,
+            });
+            let is_small = sources
+                .clone()
+                .flatten()
+                .map(|source| source.text.len())
+                .sum::<usize>()
+                < SMALL_BYTES;
+            let parsed = parallel::map(sources.collect(), is_small, |source| {
+                source.map_or(Ok(Vec::new()), |source| source.parse(Dialect::Kustomize))
+            });
+            for ((entry, opened), documents) in batch.iter().zip(opened).zip(parsed) {
+                match opened? {
+                    Opened::Folder(path) => self.add_base(*entry, &path, all)?,
+                    Opened::File(source) => documents
+                        .and_then(|documents| source.objects_in(documents, self.session))
+                        .and_then(|objects| {
+                            self.add_objects(objects, &entry.text()?, &mut all.resources)
+                        })
+                        .map_err(|error| included(error, *entry))?,
+                }
+            }
         }
+        Ok(())
+    }
+
+    fn open(&self, entry: Field) -> Result<Opened> {
+        let (path, metadata) = self.locate(&entry.text()?, entry)?;
+        if metadata.is_dir() {
+            return Ok(Opened::Folder(path));
+        }
+        let file = self
+            .session
+            .read_located(&self.kustomization.dir, &path, &metadata);
+        file.and_then(Source::decode)
+            .map(Opened::File)
+            .map_err(|error| included(error, entry))
+    }
+
+    fn add_base(&self, entry: Field, path: &Path, all: &mut Gathered) -> Result<()> {
+        let included = |error| included(error, entry);
         let mut base = Gathered::default();
-        self.enter(entry, &path, false, &mut base)?;
+        self.enter(entry, path, false, &mut base)?;
         for resource in base.resources.into_all() {
             all.resources.push(resource).map_err(included)?;
         }
@@ -185,9 +225,9 @@ impl Level<'_> {
         Ok(())
     }
 
-    fn add_objects(&self, source: &Source, name: &str, resources: &mut Resources) -> Result<()> {
+    fn add_objects(&self, objects: Vec<Node>, name: &str, resources: &mut Resources) -> Result<()> {
         let origin = self.origin.join(name).of_file();
-        for node in source.objects(self.session)? {
+        for node in objects {
             let mut resource = Resource::new(node, &self.session.schema.borrow());
             if self.session.is_tracing() {
                 resource.record("declared", &resource.at.clone());
@@ -250,10 +290,7 @@ impl Level<'_> {
                 "kustomizations are included more than {MAX_INCLUDES} times"
             )));
         }
-        let included = |error: Error| match error.location() {
-            Some(_) => error.note(format!("included from {}", entry.at)),
-            None => error.at(entry.at),
-        };
+        let included = |error| included(error, entry);
         let kustomization = Kustomization::load(dir, self.session).map_err(included)?;
         if kustomization.is_component() != as_component {
             let (is, list) = if as_component {
@@ -272,6 +309,13 @@ impl Level<'_> {
             parent: Some(self),
         };
         level.gather(all).map_err(included)
+    }
+}
+
+fn included(error: Error, entry: Field) -> Error {
+    match error.location() {
+        Some(_) => error.note(format!("included from {}", entry.at)),
+        None => error.at(entry.at),
     }
 }
 

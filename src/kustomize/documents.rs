@@ -35,7 +35,10 @@ impl Source {
 
     /// The documents, after the caller's hook has seen them.
     pub fn documents(&self, dialect: Dialect, session: &Session) -> Result<Vec<Node>> {
-        let mut documents = self.parse(dialect)?;
+        self.hooked(self.parse(dialect)?, session)
+    }
+
+    fn hooked(&self, mut documents: Vec<Node>, session: &Session) -> Result<Vec<Node>> {
         if let Some(hook) = &session.options.on_parse {
             hook(&self.text, &mut documents)?;
         }
@@ -43,8 +46,13 @@ impl Source {
     }
 
     /// The objects, or patches of objects, with lists unpacked.
-    pub fn objects(&self, session: &Session) -> Result<Vec<Node>> {
-        let documents = self.documents(Dialect::Kustomize, session)?;
+    pub fn objects(&self, dialect: Dialect, session: &Session) -> Result<Vec<Node>> {
+        self.objects_in(self.parse(dialect)?, session)
+    }
+
+    /// The same, from what [`Self::parse`] gave.
+    pub fn objects_in(&self, documents: Vec<Node>, session: &Session) -> Result<Vec<Node>> {
+        let documents = self.hooked(documents, session)?;
         for document in &documents {
             session.spend(tree::weigh(document, 0)?)?;
         }

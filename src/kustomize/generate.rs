@@ -25,7 +25,7 @@ const FIELDS: [&str; 9] = [
     "options",
     "type",
 ];
-const OPTIONS: [&str; 4] = [
+pub const OPTIONS: [&str; 4] = [
     "labels",
     "annotations",
     "disableNameSuffixHash",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::field::{Field, Rules};
 use super::session::{Session, Source};
-use super::tree;
+use super::{generate, tree};
 use crate::error::{Error, Result};
 use crate::location::shown;
 use crate::yaml::Node;
@@ -130,6 +130,9 @@ impl Kustomization {
             .of(&["name", "namespace", "labels", "annotations"])?;
         self.get("sortOptions")
             .of(&["order", "legacySortOptions"])?;
+        let options = self.get("generatorOptions").of(&generate::OPTIONS)?;
+        options.get("labels").pairs()?;
+        options.get("annotations").pairs()?;
         self.get("buildMetadata").texts()?;
         let is_blank =
             |node: &Node| tree::as_scalar(node).is_some_and(|value| value.text.is_empty());

@@ -16,6 +16,7 @@ mod kustomization;
 mod label_selector;
 mod native;
 mod options;
+mod parallel;
 mod patch;
 mod pattern;
 mod provenance;
@@ -100,11 +101,8 @@ pub fn print(dir: &Path, options: &Options, reporter: &Reporter) -> Result<Strin
         Output::Native(resources) => resources,
         Output::Binary(text) => return Ok(text),
     };
-    let texts: Result<Vec<_>> = resources
-        .into_iter()
-        .map(|one| Ok(crate::yaml::emit(&Document::new(one, &session)?.body)))
-        .collect();
-    let text = texts?.join("---\n");
+    let texts = native::output(resources, &session, |one| Ok(crate::yaml::emit(&one.body)))?;
+    let text = texts.join("---\n");
     session.report();
     Ok(text)
 }
@@ -159,14 +157,13 @@ fn real_folder(dir: &Path, session: &Session) -> Result<PathBuf> {
 }
 
 fn finish(resources: Result<Vec<Resource>>, session: Session) -> Built {
-    let to_object = |resource| {
-        let Document { body, at, steps } = Document::new(resource, &session)?;
+    let trace = &session.options.trace;
+    let to_object = |Document { body, at, steps }| {
         let object = Object::new(body, &at)?;
-        session.options.trace.adopt(&object, steps);
+        trace.adopt(&object, steps);
         Ok(object)
     };
-    let objects: Result<Vec<_>> =
-        resources.and_then(|all| all.into_iter().map(to_object).collect());
+    let objects = resources.and_then(|all| native::output(all, &session, to_object));
     if objects.is_ok() {
         session.report();
     }

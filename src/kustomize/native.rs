@@ -5,11 +5,11 @@ use serde_json::Value as Json;
 use super::accumulate::{Gathered, Level};
 use super::kustomization::Kustomization;
 use super::provenance::{ORIGIN, Origin, TRANSFORMATIONS};
-use super::resource::Resource;
+use super::resource::{INTERNAL, Resource};
 use super::session::Session;
 use super::specs::Section;
 use super::transform::{Stage, affix};
-use super::{documents, references, sort, tree};
+use super::{documents, parallel, references, sort, tree};
 use crate::error::Result;
 use crate::explain::Step;
 use crate::location::Location;
@@ -18,7 +18,8 @@ use crate::yaml::Node;
 /// The release whose output is reproduced.
 pub const VERSION: &str = "5.8.1";
 
-const INTERNAL: &str = "internal.config.kubernetes.io/";
+const SMALL_BYTES: usize = 256 << 10;
+
 const INTERNAL_NAMES: &[&str] = &[
     "previousKinds",
     "previousNames",
@@ -129,18 +130,30 @@ pub fn render(kustomization: &Kustomization, session: &Session) -> Result<Vec<Re
     Ok(resources)
 }
 
-impl Document {
-    pub fn new(resource: Resource, session: &Session) -> Result<Self> {
-        let body = tree::into_json(resource.node, &mut |entry| {
-            session.kustomize_would_refuse(
-                &entry.key_at,
-                format_args!("it needs the key `{}` in quotes", entry.key.text),
-            );
-        })?;
-        Ok(Self {
-            body,
-            at: resource.at,
-            steps: resource.steps,
-        })
-    }
+/// Turns each object into JSON, and that into what `finish` makes of it.
+pub fn output<T: Send>(
+    resources: Vec<Resource>,
+    session: &Session,
+    finish: impl Fn(Document) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let results = parallel::map(resources, session.spent() < SMALL_BYTES, |resource| {
+        let Resource {
+            node, at, steps, ..
+        } = resource;
+        let mut odd_key = None;
+        let body = tree::into_json(node, &mut |entry| {
+            odd_key = Some((entry.key.text.clone(), entry.key_at.clone()))
+        });
+        (
+            body.and_then(|body| finish(Document { body, at, steps })),
+            odd_key,
+        )
+    });
+    let results = results.into_iter().map(|(result, odd_key)| {
+        if let Some((key, at)) = odd_key {
+            session.kustomize_would_refuse(&at, format_args!("it needs the key `{key}` in quotes"));
+        }
+        result
+    });
+    results.collect()
 }

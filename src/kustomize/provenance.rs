@@ -93,9 +93,18 @@ pub fn annotate(resource: &mut Resource, key: &str, text: &str) {
 
 /// Notes on every object that a transformer ran.
 pub fn note_transformer(resources: &mut Resources, origin: Option<String>, session: &Session) {
-    let Some(origin) = origin.filter(|_| session.lists_transformers.get()) else {
+    let Some(origin) = origin else {
         return;
     };
+    // kustomize rewrites all annotations as strings at this point, which later patches can tell.
+    for position in resources.take_touched() {
+        if let Some(resource) = resources.get_mut(position) {
+            tree::stringify_metadata(&mut resource.node, "annotations");
+        }
+    }
+    if !session.lists_transformers.get() {
+        return;
+    }
     let item = format!("- {}\n", origin.trim_end().replace('\n', "\n  "));
     for position in resources.positions() {
         let Some(resource) = resources.get_mut(position) else {

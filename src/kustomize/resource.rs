@@ -15,6 +15,9 @@ use crate::yaml::{Map, Node};
 /// Stands for the namespace of an object that can have none. A selector's pattern can match it.
 pub const NO_NAMESPACE: &str = "_non_namespaceable_";
 
+/// What the names of kustomize's own annotations start with.
+pub const INTERNAL: &str = "internal.config.kubernetes.io/";
+
 /// Group, version and kind. As a filter, an empty part matches anything.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Type {
@@ -177,8 +180,21 @@ impl Resource {
             vars: Vec::new(),
             steps: Vec::new(),
         };
-        resource.past.needs_hash =
-            resource.annotation("internal.config.kubernetes.io/needsHashSuffix") == Some("enabled");
+        // Output of other tools that are built on kustomize can still carry its notes.
+        if resource.metadata("annotations").is_some() {
+            let note = |name: &str| resource.annotation(&format!("{INTERNAL}{name}"));
+            let list = |name| note(name).into_iter().flat_map(|list| list.split(','));
+            let ids = list("previousKinds")
+                .zip(list("previousNames"))
+                .zip(list("previousNamespaces"));
+            resource.past = Past {
+                ids: ids
+                    .map(|((kind, name), scope)| [kind, name, scope].map(String::from))
+                    .collect(),
+                needs_hash: note("needsHashSuffix") == Some("enabled"),
+                ..Past::default()
+            };
+        }
         resource
     }
 

@@ -14,6 +14,7 @@ pub struct Resources {
     slots: Vec<Option<Resource>>,
     /// From a name, and from a name in a scope, to the objects that may answer to it.
     index: HashMap<u64, Vec<usize>>,
+    touched: Vec<usize>,
 }
 
 /// The step that is changing objects.
@@ -34,6 +35,7 @@ impl Resources {
     pub fn push(&mut self, resource: Resource) -> Result<()> {
         self.slots.push(Some(resource));
         let position = self.slots.len() - 1;
+        self.touched.push(position);
         self.enter(position, usize::MAX);
         self.check_unique(position)
     }
@@ -136,6 +138,7 @@ impl Resources {
         if !resource.id.describes(&resource.node) {
             self.identify(position, cause.session);
         }
+        self.touched.push(position);
         Ok(())
     }
 
@@ -146,6 +149,11 @@ impl Resources {
     ) -> Result<()> {
         self.positions()
             .try_for_each(|position| self.edit(position, cause, &mut change))
+    }
+
+    /// The objects that were added or edited since the last call.
+    pub fn take_touched(&mut self) -> Vec<usize> {
+        std::mem::take(&mut self.touched)
     }
 
     /// Reads an object's id afresh.

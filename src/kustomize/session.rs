@@ -95,6 +95,10 @@ impl<'a> Session<'a> {
         Error::new(reason)
     }
 
+    pub fn spent(&self) -> usize {
+        self.spent.get()
+    }
+
     pub fn spend(&self, bytes: usize) -> Result<()> {
         self.spent.set(self.spent.get().saturating_add(bytes));
         if self.spent.get() > MAX_BYTES {

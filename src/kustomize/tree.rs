@@ -46,7 +46,7 @@ pub fn is_empty(node: &Node) -> bool {
 
 pub fn is_string(node: &Node) -> bool {
     as_scalar(node).is_some_and(|scalar| {
-        scalar.style != Style::Plain
+        !matches!(scalar.style, Style::Plain | Style::Gap)
             || (yaml::timestamp(&scalar.text).is_none()
                 && scalar
                     .resolve(Dialect::Kustomize)
@@ -56,11 +56,11 @@ pub fn is_string(node: &Node) -> bool {
 
 pub fn overwrite(slot: &mut Node, mut value: Node) {
     if let Value::Scalar(new) = &mut value.value {
-        if as_scalar(slot).is_some_and(|old| old.style == Style::Text) {
-            new.style = Style::Text;
-        } else if new.style == Style::Text {
-            new.style = Style::Bare;
-        }
+        new.style = match (as_scalar(slot).map(|old| old.style), new.style) {
+            (Some(kept @ (Style::Text | Style::Folded)), _) => kept,
+            (_, Style::Text | Style::Folded) => Style::Bare,
+            (_, own) => own,
+        };
     }
     *slot = value;
 }
@@ -133,6 +133,9 @@ pub fn stringify_metadata(object: &mut Node, field: &str) {
 /// Respells a tree as a trip through JSON does. Places stay.
 pub fn through_json(node: &mut Node, dialect: Dialect, quote_all: bool) -> Result<()> {
     match &mut node.value {
+        Value::Scalar(scalar) if quote_all && scalar.style == Style::Folded => {
+            scalar.style = Style::Text
+        }
         Value::Scalar(scalar) => {
             let (text, is_string) =
                 match resolve(scalar, dialect).map_err(|error| error.at(&node.at))? {
@@ -175,6 +178,9 @@ fn go_float(value: f64) -> String {
 }
 
 pub fn resolve(scalar: &Scalar, dialect: Dialect) -> Result<Json> {
+    if matches!(scalar.style, Style::Folded | Style::Gap) && dialect == Dialect::Kustomize {
+        return Ok(yaml::refolded(&scalar.text).into());
+    }
     let may_be_time =
         dialect == Dialect::Kustomize && matches!(scalar.style, Style::Plain | Style::Untyped);
     match may_be_time.then(|| yaml::timestamp(&scalar.text)).flatten() {
@@ -230,7 +236,9 @@ pub fn into_json(node: Node, odd_key: &mut dyn FnMut(&Entry)) -> Result<Json> {
 /// A quick test that spares most strings a copy.
 fn is_surely_text(scalar: &Scalar) -> bool {
     matches!(scalar.style, Style::Text | Style::Bare)
-        || (scalar.text.len() > "false".len() && scalar.text.as_bytes()[0].is_ascii_alphabetic())
+        || (scalar.style == Style::Plain
+            && scalar.text.len() > "false".len()
+            && scalar.text.as_bytes()[0].is_ascii_alphabetic())
 }
 
 /// Go's JSON: keys in order, and the characters that matter in HTML escaped.

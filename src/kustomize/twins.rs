@@ -1,6 +1,7 @@
 //! A label or annotation that one transformer adds in several places of an object is a single value
 //! to kustomize: a later change to one copy, say in `metadata`, reaches the selector too.
 
+use super::tree::spelling;
 use crate::location::Location;
 use crate::yaml::{Entry, Node, Value};
 
@@ -22,7 +23,8 @@ impl Twins {
         for twin in &mut self.0 {
             let mut copies = Vec::new();
             collect(object, &twin.key.text, &twin.key_at, &mut copies);
-            let is_changed = |copy: &Node| copy.at != twin.value.at || *copy != twin.value;
+            let is_changed =
+                |copy: &Node| copy.at != twin.value.at || spelling(copy) != spelling(&twin.value);
             if let Some(changed) = copies.iter().rfind(|copy| is_changed(copy)) {
                 twin.value = (**changed).clone();
                 copies

@@ -13,7 +13,7 @@ use super::transform::Stage;
 use super::tree;
 use crate::error::{Error, Result};
 use crate::location::Location;
-use crate::yaml::{Dialect, Node, Value};
+use crate::yaml::{Dialect, Node, Style, Value};
 
 /// By name: the field's path, and where the var is declared.
 #[derive(Default)]
@@ -73,8 +73,12 @@ impl Vars {
             .resources
             .edit_all(stage.cause("vars", first), |resource| {
                 for spec in specs {
+                    let mut changed = false;
                     spec.apply(resource, session, Leaf::Nothing, &mut |slot, shapes| {
-                        let mut expand = |node: &mut Node| session.spend(values.expand(node));
+                        let mut expand = |node: &mut Node| {
+                            changed |= tree::spelling(node).contains('$');
+                            session.spend(values.expand(node))
+                        };
                         match &mut slot.value {
                             Value::Scalar(_) => expand(slot),
                             Value::Map(map) => map
@@ -90,8 +94,10 @@ impl Vars {
                             }),
                         }
                     })?;
+                    if changed {
+                        resource.twins.settle(&mut resource.node);
+                    }
                 }
-                resource.twins.settle(&mut resource.node);
                 Ok(())
             })?;
         for (name, (_, at)) in self
@@ -202,7 +208,8 @@ impl Values {
     /// Says how many bytes it wrote.
     fn expand(&mut self, node: &mut Node) -> usize {
         let mut rest = tree::spelling(node);
-        if !rest.contains('$') || !tree::is_string(node) {
+        let is_folded = tree::as_scalar(node).is_some_and(|scalar| scalar.style == Style::Folded);
+        if !(rest.contains('$') || is_folded) || !tree::is_string(node) {
             return 0;
         }
         let (whole, mut text) = (rest, String::new());

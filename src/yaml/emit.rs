@@ -96,6 +96,9 @@ impl Page {
 
     /// Past the margin, a lone space between two words becomes a line break.
     fn folded(&mut self, text: &str, indent: usize, may_fold: bool) {
+        if text.is_ascii() && may_fold {
+            return self.folded_ascii(text, indent);
+        }
         let mut previous = ' ';
         let mut rest = text.chars().peekable();
         while let Some(c) = rest.next() {
@@ -106,6 +109,22 @@ impl Page {
                 self.put_indented(c, indent);
             }
             previous = c;
+        }
+    }
+
+    /// The same a line at a time, for text in which a byte is a column.
+    fn folded_ascii(&mut self, mut text: &str, indent: usize) {
+        loop {
+            let bytes = text.as_bytes();
+            let margin = (FOLD_AFTER + 1).saturating_sub(self.column).max(1);
+            let is_gap =
+                |at: &usize| bytes[*at] == b' ' && bytes[at - 1] != b' ' && bytes[at + 1] != b' ';
+            let Some(gap) = (margin..bytes.len().saturating_sub(1)).find(is_gap) else {
+                return self.put(text);
+            };
+            self.put(&text[..gap]);
+            self.new_line(indent);
+            text = &text[gap + 1..];
         }
     }
 
@@ -173,7 +192,11 @@ impl Page {
 
     fn new_line(&mut self, indent: usize) {
         self.end_line();
-        self.text.extend(std::iter::repeat_n(' ', indent));
+        const SPACES: &str = "                                ";
+        for start in (0..indent).step_by(SPACES.len()) {
+            self.text
+                .push_str(&SPACES[..SPACES.len().min(indent - start)]);
+        }
         self.column = indent;
     }
 }

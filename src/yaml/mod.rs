@@ -5,6 +5,7 @@
 
 mod comments;
 mod emit;
+mod folding;
 #[cfg(test)]
 pub mod fuzz;
 mod node;
@@ -15,6 +16,7 @@ mod rewrite;
 
 pub use comments::comment_columns;
 pub use emit::emit;
+pub use folding::refolded;
 pub use node::{Entry, Map, Node, Scalar, Style, Value};
 pub use parse::{MAX_DEPTH, parse, read};
 pub use quoting::needs_quotes;

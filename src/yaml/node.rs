@@ -26,8 +26,12 @@ pub struct Scalar {
 pub enum Style {
     /// Unquoted: the dialect decides whether it is text, a number, a boolean or null.
     Plain,
+    /// Nothing, between brackets: null, which kustomize prints as an empty string.
+    Gap,
     /// Quoted, a block, or tagged as text: always a string.
     Text,
+    /// The same, for a `>` block whose line breaks kustomize changes.
+    Folded,
     /// Set by a transformer: a string, but with no quotes for a later value to inherit.
     Bare,
     /// Set by a transformer: read like `Plain`, but with no type for a later value to inherit.
@@ -175,7 +179,7 @@ impl Node {
 
 impl Scalar {
     pub fn is_null(&self) -> bool {
-        self.style == Style::Plain && self.spells_null()
+        matches!(self.style, Style::Plain | Style::Gap) && self.spells_null()
     }
 
     pub(super) fn spells_null(&self) -> bool {

@@ -1,10 +1,10 @@
 //! Builds node trees from parser events: aliases are expanded and `<<` keys merged here.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use base64::Engine;
-use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, Tag};
+use granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, StructureStyle, Tag};
 
 use super::{Dialect, Entry, Map, Node, Scalar, Style, Value};
 use crate::error::{Error, Result};
@@ -68,6 +68,7 @@ struct Builder {
 struct Collection {
     at: Location,
     anchor: usize,
+    is_flow: bool,
     items: Vec<Node>,
     size: Size,
 }
@@ -101,8 +102,16 @@ impl Builder {
                 let is_missing = matches!(style, ScalarStyle::Plain { implicit: true, .. });
                 let value = if is_missing { "".into() } else { value };
                 let size = Size::leaf(value.len());
-                let scalar =
+                let mut scalar =
                     scalar(value.into_owned(), style, tag.as_deref()).map_err(|e| e.at(&at))?;
+                // Between brackets kustomize puts quotes around nothing, and around a time.
+                if self.open.last().is_some_and(|parent| parent.is_flow) {
+                    if is_missing && tag.is_none() {
+                        scalar.style = Style::Gap;
+                    } else if scalar.text.contains(':') {
+                        scalar.style = Style::Text;
+                    }
+                }
                 self.add(
                     Node {
                         value: Value::Scalar(scalar),
@@ -112,8 +121,14 @@ impl Builder {
                     anchor_id,
                 )
             }
-            Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
+            Event::SequenceStart {
+                anchor_id, style, ..
+            }
+            | Event::MappingStart {
+                anchor_id, style, ..
+            } => {
                 self.open.push(Collection {
+                    is_flow: matches!(style, StructureStyle::Flow),
                     at,
                     anchor: anchor_id,
                     items: Vec::new(),
@@ -127,6 +142,7 @@ impl Builder {
                     anchor,
                     mut items,
                     size,
+                    ..
                 }) = self.open.pop()
                 else {
                     return Ok(());
@@ -197,6 +213,9 @@ fn scalar(text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Scalar>
             });
         }
         None if tag.is_none() && matches!(style, ScalarStyle::Plain { .. }) => Style::Plain,
+        _ if matches!(style, ScalarStyle::Folded { .. }) && super::refolded(&text) != text => {
+            Style::Folded
+        }
         _ => Style::Text,
     };
     Ok(Scalar { text, style })
@@ -224,6 +243,10 @@ fn build_map(items: Vec<Node>, dialect: Dialect) -> Result<Map> {
         } else {
             merged.extend(merge_sources(value)?);
         }
+    }
+    if dialect == Dialect::Patch {
+        let mut seen = HashSet::new();
+        entries.retain(|entry| seen.insert(entry.key.text.clone()));
     }
     if !dialect.is_yaml_1_1() {
         if let Some((first, again)) = repeated_key(&entries) {

@@ -13,9 +13,13 @@ pub enum Quoting {
 pub fn choose(text: &str) -> Quoting {
     let space_then_break = || adjacent(text, |a, b| a == ' ' && is_line_break(b));
     let break_then_space = || adjacent(text, |a, b| is_line_break(a) && b == ' ');
-    if !text.chars().all(is_printable) {
+    // With no early exit, the compiler tests many bytes at once.
+    let is_simple = text
+        .bytes()
+        .fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if !is_simple && !text.chars().all(is_printable) {
         Quoting::Double
-    } else if text.contains('\n') {
+    } else if !is_simple && text.contains('\n') {
         if text.ends_with(' ') || space_then_break() {
             Quoting::Double
         } else {
@@ -23,7 +27,7 @@ pub fn choose(text: &str) -> Quoting {
         }
     } else if !is_string_when_plain(text) || timestamp(text).is_some() || is_base_60(text) {
         Quoting::Double
-    } else if !text.is_ascii() && text.contains(is_line_break) {
+    } else if !is_simple && text.contains(is_line_break) {
         if space_then_break() || break_then_space() {
             Quoting::Double
         } else {
@@ -57,7 +61,8 @@ pub fn looks_like_syntax(text: &str) -> bool {
     ) || bytes
         .first()
         .is_some_and(|first| b" #,[]{}&*!|>'\"%@`".contains(first))
-        || bytes.windows(2).any(|pair| matches!(pair, b": " | b" #"))
+        || text.contains(": ")
+        || text.contains(" #")
 }
 
 /// `1:30`, which YAML 1.1 reads as the number 90.

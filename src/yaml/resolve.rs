@@ -14,13 +14,15 @@ pub enum Dialect {
     Kubectl,
     /// kustomize's and Skaffold's: `yes` is text, and a repeated key is an error.
     Kustomize,
+    /// kustomize's for a strategic-merge patch, in which the first of a repeated key wins.
+    Patch,
     /// What kustomize reads its own settings in: kubectl's, but a file gains no final newline.
     Kustomization,
 }
 
 impl Dialect {
     pub(super) fn is_yaml_1_1(self) -> bool {
-        self != Self::Kustomize
+        matches!(self, Self::Kubectl | Self::Kustomization)
     }
 }
 
@@ -56,7 +58,7 @@ impl Scalar {
         let text = &*self.text;
         let old_booleans = dialect.is_yaml_1_1();
         Ok(match text {
-            _ if matches!(self.style, Style::Text | Style::Bare) => text.into(),
+            _ if matches!(self.style, Style::Text | Style::Folded | Style::Bare) => text.into(),
             _ if self.spells_null() => Json::Null,
             "true" | "True" | "TRUE" => true.into(),
             "false" | "False" | "FALSE" => false.into(),

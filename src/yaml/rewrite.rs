@@ -55,7 +55,7 @@ impl Writer {
                     writer.openers.insert(place(&at), opener);
                 }
                 Event::SequenceStart { style, .. } | Event::MappingStart { style, .. }
-                    if matches!(style, StructureStyle::Flow { .. }) =>
+                    if matches!(style, StructureStyle::Flow) =>
                 {
                     writer.flows.insert(place(&at));
                 }

@@ -1,10 +1,11 @@
 //! Which config, modules and profiles to use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::cluster::ClusterFlags;
 use crate::config::{self, Project, Refresh, RemoteCache, Selection, global};
 use crate::error::Result;
+use crate::location::absolute;
 use crate::report::Reporter;
 
 #[derive(clap::Args, Clone, Default)]
@@ -25,6 +26,18 @@ pub struct ProjectFlags {
         allow_hyphen_values = true
     )]
     pub profile: Vec<String>,
+    /// Use this Flux Kustomization in place of a config
+    #[arg(long, value_name = "FILE", conflicts_with = "filename")]
+    pub flux: Option<PathBuf>,
+    /// Which one, if the --flux file holds several
+    #[arg(long, value_name = "NAME", requires = "flux", hide_short_help = true)]
+    flux_name: Option<String>,
+    /// Folder that its spec.path starts from [default: the top of the git repository]
+    #[arg(long, value_name = "DIR", requires = "flux", hide_short_help = true)]
+    flux_root: Option<PathBuf>,
+    /// File of local patches to apply after it
+    #[arg(long, value_name = "FILE", requires = "flux", hide_short_help = true)]
+    flux_patch: Vec<PathBuf>,
     /// Switch profiles on by their activation rules
     #[arg(long, default_value_t = true)]
     profile_auto_activation: bool,
@@ -63,6 +76,7 @@ impl ProjectFlags {
     pub fn selection(&self, command: &str, cluster: &ClusterFlags) -> Selection {
         Selection {
             file: self.filename.clone(),
+            flux: self.flux_entry(),
             modules: named(&self.module),
             profiles: named(&self.profile),
             command: command.to_owned(),
@@ -76,6 +90,20 @@ impl ProjectFlags {
             },
             ..Selection::default()
         }
+    }
+
+    fn flux_entry(&self) -> Option<serde_json::Value> {
+        // Relative, so that they also lead into the checkout of another revision.
+        let relative = |path: &PathBuf| {
+            let path = pathdiff::diff_paths(absolute(path), absolute(".")).unwrap_or(path.clone());
+            Path::new(".").join(path).to_string_lossy().into_owned()
+        };
+        Some(serde_json::json!({
+            "file": relative(self.flux.as_ref()?),
+            "name": self.flux_name,
+            "root": self.flux_root.as_ref().map(relative),
+            "patches": self.flux_patch.iter().map(relative).collect::<Vec<_>>(),
+        }))
     }
 
     /// What `devloop config set` has stored for this context.

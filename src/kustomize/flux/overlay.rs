@@ -108,7 +108,10 @@ fn edit_list(
         .filter_map(|item| item.node.cloned())
         .collect();
     change(&mut items);
-    let list = Node::list(items, field.at);
+    // A list that only Flux has stands in Flux's file, and so in no order with the others.
+    let first = items.first().filter(|_| !field.is_set());
+    let at = first.map_or(field.at, |item| &item.at).clone();
+    let list = Node::list(items, &at);
     set(kustomization, key, list);
     Ok(())
 }

@@ -7,6 +7,7 @@ use super::keyed;
 use crate::error::{Error, Result};
 use crate::kustomize::resource::{Past, Resource};
 use crate::kustomize::schema::{Schema, Shape};
+use crate::kustomize::session::Session;
 use crate::kustomize::tree::{self, text_at};
 use crate::yaml::{Entry, Map, Node, Value};
 
@@ -47,7 +48,7 @@ pub fn merge_into(
     resource: &mut Resource,
     mut patch: Node,
     freedom: Freedom,
-    schema: &Schema,
+    session: &Session,
 ) -> Result<bool> {
     let id = resource.id.clone();
     if freedom.name || freedom.kind {
@@ -58,17 +59,17 @@ pub fn merge_into(
         let marker = tree::string("", &patch.at);
         resource.annotations_mut().insert(MARKER, marker);
     }
-    if let Some(version) = resource
-        .node
-        .get("apiVersion")
-        .filter(|_| patch.get("apiVersion").is_none())
-    {
+    if let Some(version) = resource.node.get("apiVersion") {
         tree::map_at(&mut patch, &[]).insert("apiVersion", version.clone());
     }
-    match Merger(schema).merge(&mut resource.node, Over::Patch(&mut patch), None)? {
+    match Merger(&session.schema.borrow()).merge(&mut resource.node, Over::Patch(&mut patch), None)? {
         Outcome::Kept => {}
         Outcome::Removed => return Ok(false),
-        Outcome::Replaced(node) => resource.node = node,
+        Outcome::Replaced(ignored) => session.warn(
+            Error::new("kustomize ignores a patch that has `$patch: replace` at its top, and so does devloop")
+                .at(&ignored.at)
+                .hint("put the directive inside `spec` or `data`"),
+        ),
     }
     if is_marked && resource.annotations_mut().remove(MARKER).is_none() {
         resource.past = Past::default();

@@ -58,7 +58,7 @@ pub fn set(stage: &mut Stage, entries: &[Field], specs: &Specs) -> Result<()> {
             used.dedup();
             for rule in used.into_iter().map(|index| &rules.all[index]) {
                 visit_images(resource, specs, session, &mut |image, times| {
-                    _ = rule.apply(image, times)
+                    rule.apply(image, times);
                 })?;
                 resource.record("images", &rule.at);
             }

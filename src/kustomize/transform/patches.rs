@@ -30,22 +30,24 @@ pub fn strategic(
         } else {
             stage.read(entry)?
         };
-        let outcome = source.objects(stage.session).and_then(|patches| {
-            for patch in patches {
-                count += 1;
-                if let Some(watch) = &mut watch {
-                    watch.note(&patch);
+        let outcome = source
+            .objects(Dialect::Patch, stage.session)
+            .and_then(|patches| {
+                for patch in patches {
+                    count += 1;
+                    if let Some(watch) = &mut watch {
+                        watch.note(&patch);
+                    }
+                    let target = named_target(stage, &patch)?;
+                    let how = Merge {
+                        what: "patchesStrategicMerge",
+                        freedom: Freedom::default(),
+                        watch: None,
+                    };
+                    how.apply(stage, target, for_any_target(patch))?;
                 }
-                let target = named_target(stage, &patch)?;
-                let how = Merge {
-                    what: "patchesStrategicMerge",
-                    freedom: Freedom::default(),
-                    watch: None,
-                };
-                how.apply(stage, target, for_any_target(patch))?;
-            }
-            Ok(())
-        });
+                Ok(())
+            });
         outcome.map_err(|error| listed_at(error, entry.at))?;
     }
     if count == 0 {
@@ -110,7 +112,7 @@ fn apply_either(stage: &mut Stage, source: &Source, target: Field, how: &Merge) 
     {
         return json(stage, source, target, "patches", how.watch);
     }
-    let patches = source.objects(stage.session)?;
+    let patches = source.objects(Dialect::Patch, stage.session)?;
     if !target.is_set() {
         return patches
             .into_iter()
@@ -181,7 +183,7 @@ impl Merge<'_> {
             .resources
             .edit(position, stage.cause(self.what, &at), |resource| {
                 watched(resource, self.watch, &at, session, |resource| {
-                    survives = merge_into(resource, patch, self.freedom, &session.schema.borrow())?;
+                    survives = merge_into(resource, patch, self.freedom, session)?;
                     Ok(())
                 })
             })?;
@@ -247,7 +249,8 @@ fn select(stage: &Stage, target: Field) -> Result<Vec<usize>> {
 fn for_any_target(mut patch: Node) -> Node {
     tree::stringify_metadata(&mut patch, "labels");
     tree::stringify_metadata(&mut patch, "annotations");
-    tree::map_at(&mut patch, &[]).remove("apiVersion");
+    let version = tree::untyped("", &patch.at);
+    tree::map_at(&mut patch, &[]).insert("apiVersion", version);
     patch
 }
 

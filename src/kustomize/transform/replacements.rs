@@ -279,10 +279,10 @@ impl Writer<'_> {
             return Ok(());
         };
         // A single value keeps its type: a number written over a string is a string.
-        let style = if old.style == Style::Plain && was_string {
-            Style::Bare
-        } else {
-            old.style
+        let style = match old.style {
+            Style::Plain if was_string => Style::Bare,
+            Style::Gap => Style::Plain,
+            kept => kept,
         };
         let new = Scalar { text, style };
         let type_of = |scalar: &Scalar| {

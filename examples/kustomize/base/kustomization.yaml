@@ -1,0 +1,11 @@
+resources:
+  - greeter.yaml
+labels:
+  - pairs:
+      app: greeter
+    includeSelectors: true
+configMapGenerator:
+  - name: settings
+    literals:
+      - GREETING=Hello
+      - LOG_LEVEL=info

@@ -1,0 +1,31 @@
+//! Spreads the reading and writing of YAML, which is most of a render, over the cores.
+
+use std::sync::{Mutex, PoisonError};
+
+const MAX_THREADS: usize = 8;
+
+/// The results in the order of the items. With `is_small`, threads would cost more than they save.
+pub fn map<T: Send, R: Send>(
+    items: Vec<T>,
+    is_small: bool,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    if is_small || items.len() < 2 {
+        return items.into_iter().map(work).collect();
+    }
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = cores.min(MAX_THREADS).min(items.len());
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    let queue = Mutex::new(items.into_iter().zip(&mut results));
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || std::iter::from_fn(next).for_each(|(item, slot)| *slot = Some(work(item)));
+    std::thread::scope(|scope| {
+        for _ in 1..threads {
+            // If no thread can be had, this one does the work.
+            drop(std::thread::Builder::new().spawn_scoped(scope, drain));
+        }
+        drain();
+    });
+    drop(queue);
+    results.into_iter().flatten().collect()
+}
