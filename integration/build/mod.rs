@@ -90,15 +90,7 @@ impl Workshop {
                 log.display()
             ),
         );
-        let inherited = self
-            .program("sh", "")
-            .get_envs()
-            .find(|(name, _)| *name == "PATH")
-            .and_then(|(_, path)| path.map(ToOwned::to_owned));
-        let folders = std::iter::once(self.path("mocks"))
-            .chain(std::env::split_paths(&inherited.unwrap()).collect::<Vec<_>>());
-        let path = std::env::join_paths(folders).unwrap();
-        self.env("PATH", path);
+        self.put_first_on_path(&self.path("mocks"));
     }
 
     #[track_caller]

@@ -15,7 +15,7 @@ mod wait;
 pub use cluster::Cluster;
 pub use docker::{Docker, Registry};
 pub use processes::{children_of, is_alive};
-pub use project::{Project, unique_name};
+pub use project::Project;
 pub use proxy::{Fault, Proxy, Request};
 pub use run::{Exec, Run};
 pub use running::Running;

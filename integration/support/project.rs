@@ -25,7 +25,7 @@ pub struct Project {
     cluster: Option<Cluster>,
 }
 
-pub fn unique_name() -> String {
+fn unique_name() -> String {
     format!("t{:010x}", fastrand::u64(..1 << 40))
 }
 

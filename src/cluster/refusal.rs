@@ -100,10 +100,11 @@ impl Refusal {
 
     /// A 500 that is about the object sent, and so would come again.
     pub fn blames_the_object(&self) -> bool {
-        const WORDS: [&str; 7] = [
+        const WORDS: [&str; 8] = [
             "failed to create typed",
             "failed to create manager",
             "duplicate entries",
+            "resourceVersion should not be set",
             "invalid group/version",
             "failed calling webhook",
             "too large",

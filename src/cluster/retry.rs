@@ -83,13 +83,13 @@ impl Cluster {
         }
     }
 
-    /// False only if the server says that it is not, or says nothing.
+    /// Every user may ask, once the server has read its roles. A proxy may not know the path.
     async fn is_ready(&self) -> bool {
         let Ok(request) = Request::get("/readyz".into()).to_http() else {
             return true;
         };
         let answer = self.session.send(request).await;
-        answer.is_ok_and(|answer| !answer.status().is_server_error())
+        answer.is_ok_and(|answer| matches!(answer.status().as_u16(), 200 | 404))
     }
 
     fn announce(&self, refusal: &Refusal) {

@@ -70,7 +70,12 @@ impl Kustomization {
         let mut present = FILE_NAMES.into_iter().filter(|name| {
             let path = dir.join(name);
             session.watch(&path);
-            path.is_file()
+            // Reading a link that leads to itself names the cause.
+            let is_loop = |error: std::io::Error| {
+                error.kind() != std::io::ErrorKind::NotFound && path.is_symlink()
+            };
+            path.metadata()
+                .map_or_else(is_loop, |found| found.is_file())
         });
         let Some(file_name) = present.next() else {
             return Ok(None);

@@ -98,6 +98,12 @@ impl Pattern {
                 .note(format!("looked in {}", shown(&self.root).display()))
                 .hint("correct the entry, or remove it");
         }
+        if let (true, Err(cause)) = (self.root.is_symlink(), self.root.metadata()) {
+            return Error::new(format!(
+                "cannot follow the link {}: {cause}",
+                shown(&self.root).display()
+            ));
+        }
         let beside = self
             .root
             .parent()

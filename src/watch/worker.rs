@@ -290,7 +290,7 @@ impl Worker {
 
     fn fall_back(&mut self, error: &notify::Error) {
         self.poll(FALLBACK_INTERVAL);
-        self.reporter.warn(fallback_warning(error, &self.known));
+        self.reporter.warn(fallback_warning(error));
     }
 }
 
@@ -310,20 +310,16 @@ impl Source {
     }
 }
 
-fn fallback_warning(error: &notify::Error, known: &Survey) -> Error {
+fn fallback_warning(error: &notify::Error) -> Error {
     const INSTEAD: &str = "checking the files every second instead";
     match error.kind {
-        notify::ErrorKind::MaxFilesWatch => {
-            let folders = known.folders.len();
-            Error::new(format!(
-                "the system's limit on file watches is used up; {INSTEAD}"
-            ))
-            .note(format!("this project has {folders} folders to watch"))
-            .hint(
-                "raise it with `sudo sysctl fs.inotify.max_user_watches=1048576`, \
+        notify::ErrorKind::MaxFilesWatch => Error::new(format!(
+            "the system's limit on file watches is used up; {INSTEAD}"
+        ))
+        .hint(
+            "raise it with `sudo sysctl fs.inotify.max_user_watches=1048576`, \
                      or list large folders in .dockerignore",
-            )
-        }
+        ),
         _ => Error::new(format!("cannot get file events ({error}); {INSTEAD}")).hint(
             "on Linux, raise the limit with `sudo sysctl fs.inotify.max_user_instances=1024`; \
              `--trigger polling` needs no events",

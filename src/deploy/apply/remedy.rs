@@ -27,7 +27,8 @@ impl Attempt<'_> {
         let is_allowed = if is_unknown_field {
             !self.manner.validate
         } else {
-            refusal.says("duplicate entries")
+            // Kubernetes 1.22 cannot create a Service by an apply that names a version.
+            refusal.says("duplicate entries") || refusal.says("resourceVersion should not be set")
         };
         self.method == Method::Apply && refusal.code == 500 && is_allowed
     }
