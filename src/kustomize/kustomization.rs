@@ -1,5 +1,6 @@
 //! Finds a folder's kustomization file and checks its outline.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::field::{Field, Rules};
@@ -70,12 +71,11 @@ impl Kustomization {
         let mut present = FILE_NAMES.into_iter().filter(|name| {
             let path = dir.join(name);
             session.watch(&path);
-            // Reading a link that leads to itself names the cause.
-            let is_loop = |error: std::io::Error| {
-                error.kind() != std::io::ErrorKind::NotFound && path.is_symlink()
-            };
-            path.metadata()
-                .map_or_else(is_loop, |found| found.is_file())
+            // One that cannot be read counts, so that the reason is told.
+            path.metadata().map_or_else(
+                |error| error.kind() != ErrorKind::NotFound,
+                |found| !found.is_dir(),
+            )
         });
         let Some(file_name) = present.next() else {
             return Ok(None);
