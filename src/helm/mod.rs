@@ -23,7 +23,7 @@ pub use chart::Charts;
 
 pub use config::{ModuleReleases, Setting};
 pub use filter::filter;
-pub use install::{Deployed, Policy, Releases};
+pub use install::{Policy, Releases};
 pub use program::{Access, Helm};
 pub use release::Release;
 pub use state::uninstall;

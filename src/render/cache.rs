@@ -1,7 +1,8 @@
 //! Keeps each source's objects until a file that they came from changes.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::stream::{FuturesOrdered, StreamExt};
@@ -39,9 +40,22 @@ impl Cache {
     }
 
     /// Reads every source that changed, several at once, and gives the first failure in order.
-    pub async fn refresh(&mut self, sources: &[Source], loader: &Loader<'_>) -> Result<()> {
+    /// Given `edited`, it looks at no other plain file.
+    pub async fn refresh(
+        &mut self,
+        sources: &[Source],
+        edited: Option<&BTreeSet<PathBuf>>,
+        loader: &Loader<'_>,
+    ) -> Result<()> {
         let (flux, plain): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_flux(source));
-        let mut outcome = self.refresh_together(&plain, loader).await;
+        let is_due = |source: &&Source| match (&source.origin, edited) {
+            (Origin::File(path), Some(edited)) => edited
+                .iter()
+                .any(|other| other.as_os_str() == path.as_os_str()),
+            _ => !self.is_current(source, &[]),
+        };
+        let due: Vec<_> = plain.iter().copied().filter(is_due).collect();
+        let mut outcome = self.refresh_together(&due, loader).await;
         // A Flux entry may take variables from anything but a later Flux entry.
         let mut earlier = plain;
         for source in flux {
@@ -82,10 +96,7 @@ impl Cache {
         let cores = std::thread::available_parallelism().map_or(2, NonZero::get);
         let (working, waiting) = (Semaphore::new(cores), Semaphore::new(WAITING_JOBS));
         let mut jobs = FuturesOrdered::new();
-        for &source in sources
-            .iter()
-            .filter(|source| !self.is_current(source, &[]))
-        {
+        for &source in sources {
             let slot = self.0.get(&source.key);
             let had_objects = slot.is_some_and(|slot| !slot.declared.is_empty());
             let turns = match source.origin {

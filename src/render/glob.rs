@@ -2,14 +2,14 @@
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
 use crate::location::{absolute, shown};
-use crate::watch::Input;
+use crate::watch::{Filter, Input};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum DoubleStar {
@@ -23,6 +23,8 @@ pub enum DoubleStar {
 pub struct Pattern {
     root: PathBuf,
     segments: Arc<[Segment]>,
+    /// Made once, because a new filter makes the watcher survey the whole tree again.
+    filter: Arc<OnceLock<Filter>>,
 }
 
 enum Segment {
@@ -51,6 +53,7 @@ impl Pattern {
             return Ok(Self {
                 root: whole,
                 segments: Arc::new([]),
+                filter: Arc::default(),
             });
         }
         let shared = whole.components().zip(dir.components());
@@ -63,6 +66,7 @@ impl Pattern {
             segments: segments
                 .map(|name| Segment::new(name, double_star))
                 .collect::<Result<_>>()?,
+            filter: Arc::default(),
         })
     }
 
@@ -125,10 +129,14 @@ impl Pattern {
         if !self.is_glob() && !self.root.is_dir() {
             return Input::File(self.root.clone());
         }
-        let pattern = self.clone();
+        let pattern = Self {
+            filter: Arc::default(),
+            ..self.clone()
+        };
+        let filter = || -> Filter { Arc::new(move |path, is_dir| pattern.wants(path, is_dir)) };
         Input::Tree {
             root: self.root.clone(),
-            filter: Arc::new(move |path, is_dir| pattern.wants(path, is_dir)),
+            filter: self.filter.get_or_init(filter).clone(),
         }
     }
 

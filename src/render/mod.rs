@@ -19,6 +19,8 @@ mod substitute;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use kustomization::{Kustomization, kustomizations};
@@ -61,6 +63,9 @@ pub struct Renderer {
     lister: sources::Lister,
     cache: cache::Cache,
     hooks: hooks::RenderHooks,
+    /// The last render's, if that was whole.
+    listing: Option<sources::Listing>,
+    changed: BTreeSet<PathBuf>,
 }
 
 impl Renderer {
@@ -70,6 +75,8 @@ impl Renderer {
             lister: sources::Lister::new(&options),
             options,
             cache: cache::Cache::default(),
+            listing: None,
+            changed: BTreeSet::new(),
             hooks: hooks::RenderHooks::default(),
         }
     }
@@ -87,6 +94,7 @@ impl Renderer {
         }
         if substitutions != *self.substitutions {
             self.substitutions = Arc::new(substitutions);
+            self.listing = None;
         }
         let mut rendered = self.collect_after_hooks(project, reporter).await?;
         let after = self.hooks.run_after(
@@ -98,6 +106,12 @@ impl Renderer {
         );
         after.await?;
         Ok(rendered)
+    }
+
+    /// A caller that watches the config and [`Self::inputs`] tells every change. Then an edit to a
+    /// plain manifest costs no look at the other files.
+    pub fn note_changes(&mut self, paths: &BTreeSet<PathBuf>) {
+        self.changed.extend(paths.iter().cloned());
     }
 
     /// What to watch. After a failure, it includes what has to change for a fix.
@@ -167,20 +181,35 @@ impl Renderer {
     }
 
     async fn collect(&mut self, project: &Project, reporter: &Reporter) -> Result<Rendered> {
-        let listing = self
-            .lister
-            .list(project, &self.options, &self.substitutions, reporter)?;
+        let changed = std::mem::take(&mut self.changed);
+        // A hook writes files before any watcher could tell of them.
+        let last = self.listing.take().filter(|_| !hooks::any_before(project));
+        let (listing, edited) = match last.filter(|last| last.holds_after(&changed)) {
+            Some(last) => (last, Some(&changed)),
+            None => (
+                self.lister
+                    .list(project, &self.options, &self.substitutions, reporter)?,
+                None,
+            ),
+        };
         let loader = load::Loader::new(project, &self.options, &self.substitutions, reporter);
-        self.cache.refresh(&listing.sources, &loader).await?;
-        let modules = listing.releases.into_iter().map(|releases| RenderedModule {
-            objects: Vec::new(),
-            releases,
-        });
+        self.cache
+            .refresh(&listing.sources, edited, &loader)
+            .await?;
+        let modules = listing
+            .releases
+            .iter()
+            .cloned()
+            .map(|releases| RenderedModule {
+                objects: Vec::new(),
+                releases,
+            });
         let mut modules: Vec<_> = modules.collect();
         for source in &listing.sources {
             let objects = self.cache.finished(source, &loader);
             modules[source.module].objects.extend_from_slice(objects);
         }
+        self.listing = Some(listing);
         Ok(Rendered { modules })
     }
 }

@@ -1,6 +1,6 @@
 //! Lists what a project's config names, in declared order, without reading any of it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,6 +17,8 @@ use crate::report::Reporter;
 use crate::template::Vars;
 use crate::watch::Input;
 
+/// With more, as after a checkout, files may come and go too, and listing again costs no more.
+const FEW_EDITS: usize = 16;
 const MISSED_FILES_SHOWN: usize = 10;
 
 /// One thing to read: a file, a URL, a kustomization or a chart.
@@ -47,6 +49,20 @@ pub struct Listing {
     pub sources: Vec<Source>,
     /// For each module, its real releases.
     pub releases: Vec<Vec<Release>>,
+}
+
+impl Listing {
+    /// Whether a new listing would be the same, given that only these paths changed.
+    pub fn holds_after(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let origins = || self.sources.iter().map(|source| &source.origin);
+        let is_listed = |path: &PathBuf| {
+            origins().any(|origin| matches!(origin, Origin::File(file) if file.as_os_str() == path.as_os_str()))
+        };
+        // A chart's key is a digest of files, which these could be among.
+        (1..=FEW_EDITS).contains(&changed.len())
+            && changed.iter().all(|path| path.is_file() && is_listed(path))
+            && !origins().any(|origin| matches!(origin, Origin::Chart(_)))
+    }
 }
 
 /// What lasts from one listing to the next.

@@ -18,21 +18,27 @@ fn write(dir: &Path, name: &str, text: &str) {
     std::fs::write(path, text).unwrap();
 }
 
-#[tokio::test]
-async fn only_what_changed_becomes_a_new_object() {
+async fn project() -> (tempfile::TempDir, Project) {
     let folder = tempfile::tempdir().unwrap();
-    let dir = &folder.path().canonicalize().unwrap();
-    write(dir, "devloop.yaml", CONFIG);
-    write(dir, "k/1.yaml", &(pod("a", "x") + &pod("b", "web")));
-    write(dir, "k/2.yaml", &pod("c", "x"));
-    write(dir, "o/kustomization.yaml", "resources: [d.yaml]");
-    write(dir, "o/d.yaml", &pod("d", "x"));
-    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
+    let dir = folder.path().canonicalize().unwrap();
+    write(&dir, "devloop.yaml", CONFIG);
+    write(&dir, "k/1.yaml", &(pod("a", "x") + &pod("b", "web")));
+    write(&dir, "k/2.yaml", &pod("c", "x"));
+    write(&dir, "o/kustomization.yaml", "resources: [d.yaml]");
+    write(&dir, "o/d.yaml", &pod("d", "x"));
     let selection = Selection {
-        dir: dir.clone(),
+        dir,
         ..Selection::default()
     };
-    let project = config::load(&selection, &reporter).await.0.unwrap();
+    let (project, _) = config::load(&selection, &Reporter::recording()).await;
+    (folder, project.unwrap())
+}
+
+#[tokio::test]
+async fn only_what_changed_becomes_a_new_object() {
+    let (_folder, project) = project().await;
+    let dir = &project.dir;
+    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
     let mut seen: Vec<Arc<Object>> = Vec::new();
     let mut renew = async |image: &str| {
         let images = [("web".to_owned(), crate::image::Reference::parse(image)?)]
@@ -72,5 +78,34 @@ async fn only_what_changed_becomes_a_new_object() {
     assert_eq!(
         ["k/new.yaml", "o/d.yaml", "o/unused.yaml"].map(is_watched),
         [true, true, false]
+    );
+}
+
+#[tokio::test]
+async fn a_noted_edit_reads_that_file_alone_and_any_other_change_reads_all() {
+    let (folder, project) = project().await;
+    let dir = &project.dir;
+    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
+    let mut images_after = async |noted: &[&str]| {
+        renderer.note_changes(&noted.iter().map(|name| dir.join(name)).collect());
+        let rendered = renderer
+            .render(&project, &Images::default(), &reporter)
+            .await
+            .unwrap();
+        let images = rendered
+            .objects()
+            .filter_map(|object| object.body["spec"]["image"].as_str());
+        images.collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(images_after(&[]).await, "x web x x");
+    write(dir, "k/1.yaml", &pod("a", "unnoted"));
+    write(dir, "k/2.yaml", &pod("c", "noted"));
+    assert_eq!(images_after(&["k/2.yaml"]).await, "x web noted x");
+    std::fs::remove_file(folder.path().join("k/2.yaml")).unwrap();
+    assert_eq!(images_after(&["k/2.yaml"]).await, "unnoted x");
+    write(dir, "k/3.yaml", &pod("e", "new"));
+    assert_eq!(
+        images_after(&["k/1.yaml", "k/3.yaml"]).await,
+        "unnoted new x"
     );
 }

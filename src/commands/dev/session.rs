@@ -281,6 +281,7 @@ impl Session {
             .iter()
             .any(|file| changed.iter().any(|path| file.starts_with(path)));
         self.due.deploy |= touches(&self.renderer.inputs());
+        self.renderer.note_changes(&changed);
         self.builder.mark_tests_due(&changed);
         for (artifact, paths) in self.builder.affected(&changed) {
             if self.flags.follows(&artifact) {
