@@ -131,3 +131,22 @@ fn skaffold_env_feeds_flags_activation_and_templates_but_yields_to_the_environme
         ["base", "flag"]
     );
 }
+
+#[test]
+fn a_patch_sees_helm_values_flattened() {
+    let project = project_with(&module(
+        "
+        deploy: {helm: {releases: [{name: r, setValues: {image: {name: a, tag: old}}}]}}
+        profiles:
+          - name: p
+            patches:
+              - {op: add, path: /deploy/helm/releases/0/setValues/image, value: {pull: never}}
+              - {path: /deploy/helm/releases/0/setValues/image.tag, value: new}
+    ",
+    ));
+    let values = &effective(&project, "-p p")["deploy"]["helm"]["releases"][0]["setValues"];
+    assert_eq!(
+        *values,
+        yaml("{image.name: a, image.tag: new, image.pull: never}")
+    );
+}

@@ -44,6 +44,7 @@ fn old_fields_move_to_their_new_places() {
         ("v2beta29", "deploy: {kustomize: {defaultNamespace: ns}}", "/deploy/kubectl/defaultNamespace", "ns"),
         ("v2beta3", "deploy: {helm: {releases: [{name: r, values: {i: my-app}}]}}", "/manifests/helm/releases/0/setValueTemplates", "i: '{{.IMAGE_FULLY_QUALIFIED_my_app}}'"),
         ("v2beta29", "deploy: {helm: {releases: [{name: r, artifactOverrides: {i: a}, imageStrategy: {helm: {}}}]}}", "/deploy/helm/releases/0/setValueTemplates", "{i.repository: '{{.IMAGE_REPO_a}}', i.tag: '{{.IMAGE_TAG_a}}@{{.IMAGE_DIGEST_a}}'}"),
+        ("v1", "portForward: [{resourceType: pod, port: '80'}]", "/portForward/0/localPort", "80"),
         ("v3", "deploy: {kubectl: {remoteManifests: [deployment/a]}}", "/manifests/remoteManifests", "[manifest: deployment/a]"),
     ];
     for (version, body, pointer, expected) in cases {

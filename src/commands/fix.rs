@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::config::{Source, Version, fix, write};
+use crate::config::{Source, Version, fix};
 use crate::error::{Error, Kind, Result};
 use crate::location::{Location, absolute, shown};
 use crate::report::Reporter;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::config::init::{self, Pairing, Survey};
 use crate::config::model::Artifact;
-use crate::config::{USUAL_NAMES, Version, write};
+use crate::config::{USUAL_NAMES, Version};
 use crate::error::{Error, Kind, Result};
 use crate::location::absolute;
 use crate::report::{Event, Reporter};

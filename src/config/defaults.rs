@@ -20,8 +20,12 @@ pub fn fill(config: &mut Config, tree: &Node) {
     }
     for forward in &mut config.port_forward {
         or(&mut forward.address, "127.0.0.1");
-        if let (None | Some(0), Port::Number(port)) = (forward.local_port, &forward.port) {
-            forward.local_port = Some(*port);
+        if let Some(port) = forward.port.number() {
+            forward.port = Port::Number(port);
+            forward.local_port = forward
+                .local_port
+                .filter(|local| *local != 0)
+                .or(Some(port));
         }
     }
     config.deploy.logs.prefix.get_or_insert_default();

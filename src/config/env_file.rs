@@ -131,6 +131,7 @@ mod tests {
             ("export B = a#b", "a#b"),
             ("B: yaml\r", "yaml"),
             ("B=", ""),
+            ("X=1\rB=2", "2"),
             ("B='$A\\n' # note", "$A\\n"),
             ("B=\"${A}x\\n\\\"\\$A\ny\"", "1x\n\"$A\ny"),
             ("B=$A-$NONE-$lower", "1--$lower"),

@@ -12,6 +12,12 @@ use crate::yaml::{self, Dialect, Node, Value};
 ///
 /// A module in which nothing moves keeps its text but for `apiVersion`. Another is written anew.
 pub fn fix(text: &str, file: &Location, target: Version) -> Result<(String, Vec<Error>)> {
+    // YAML also ends a line at a lone carriage return.
+    let text = &text
+        .split("\r\n")
+        .map(|part| part.replace('\r', "\n"))
+        .collect::<Vec<_>>()
+        .join("\r\n");
     let documents = Document::parse_all(text, file)?;
     let lone = documents.len() == 1 && documents[0].written.requires.is_empty();
     let olds = yaml::parse(text, file, Dialect::Kustomize)?;

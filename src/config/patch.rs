@@ -13,7 +13,7 @@ const MAX_VALUES: usize = 200_000;
 const MAX_DEPTH: usize = 100;
 
 pub fn apply(config: &mut Node, patch: &Patch) -> Result<()> {
-    for path in resolve(config, &patch.path)? {
+    for path in resolve(config, &patch.path, patch.op == PatchOp::Add)? {
         apply_at(config, &path, patch).map_err(|error| bad_path(error, &patch.path))?;
     }
     if count(config, 0) > MAX_VALUES {
@@ -95,7 +95,7 @@ fn source(config: &mut Node, patch: &Patch) -> Result<Node> {
         .from
         .as_ref()
         .ok_or_else(|| Error::new("`move` and `copy` need a `from`"))?;
-    let path = resolve(config, from)?.swap_remove(0);
+    let path = resolve(config, from, false)?.swap_remove(0);
     let value = reach(config, &path)
         .map_err(|error| bad_path(error, from))?
         .clone();
@@ -160,7 +160,7 @@ fn missing(parent: &Node, above: &[String], step: &str) -> Error {
 
 /// The plain paths that a pointer stands for, last first so that removals do not shift them.
 /// Never empty.
-fn resolve(config: &mut Node, pointer: &Text) -> Result<Vec<Vec<String>>> {
+fn resolve(config: &mut Node, pointer: &Text, adds: bool) -> Result<Vec<Vec<String>>> {
     let Some(rest) = pointer.strip_prefix('/') else {
         return Err(Error::new("a patch's path must start with `/`")
             .at(&pointer.at)
@@ -183,7 +183,7 @@ fn resolve(config: &mut Node, pointer: &Text) -> Result<Vec<Vec<String>>> {
             if depth + 2 == steps.len() && matches!(&**step, "setValues" | "setValueTemplates") {
                 reach(config, &path)
                     .into_iter()
-                    .for_each(|values| expose(values, &steps[depth + 1]));
+                    .for_each(|values| expose(values, &steps[depth + 1], adds));
             }
             longer.push(path);
         }
@@ -199,9 +199,12 @@ fn resolve(config: &mut Node, pointer: &Text) -> Result<Vec<Vec<String>>> {
     Ok(paths)
 }
 
-/// Lets a patch name nested Helm values as `image.tag`.
-fn expose(values: &mut Node, key: &str) {
-    if values.as_map().is_some_and(|map| map.get(key).is_none()) {
+/// Lets a patch name nested Helm values as `image.tag`. As in Skaffold, adding `image` keeps them.
+fn expose(values: &mut Node, key: &str, adds: bool) {
+    if values
+        .as_map()
+        .is_some_and(|map| adds || map.get(key).is_none())
+    {
         let flat = tree::flatten(values)
             .into_iter()
             .map(|(key, value)| Entry::new(key, value.clone()));

@@ -99,7 +99,9 @@ pub fn sync_map(artifact: &mut Node, old: Node) -> Result<()> {
     match old.as_map() {
         Some(map) if map.0.is_empty() => {}
         Some(map) => {
-            let rules = map.0.iter().map(sync_rule).collect();
+            let mut entries = Vec::from_iter(&map.0);
+            entries.sort_by_key(|entry| &entry.key.text);
+            let rules = entries.into_iter().map(sync_rule).collect();
             set(artifact, "sync.manual", Node::list(rules, &old.at));
         }
         None => set(artifact, "sync", old),
