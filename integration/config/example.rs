@@ -28,10 +28,13 @@ fn the_modules_example_deploys_in_order_and_follows_its_profiles() {
 
     run("-p toolbox");
     assert_eq!(project.field("deployment/web", "/spec/replicas"), 1);
-    assert!(project.exists("deployment/toolbox") && !project.exists("poddisruptionbudget/store"));
+    assert!(project.exists("deployment/toolbox"));
 
-    project.devloop("delete").succeeds();
-    assert_eq!(project.list("deployments,services,limitranges").len(), 0);
+    project.devloop("delete --all").succeeds();
+    assert_eq!(
+        project.list("deployments,services,limitranges,pdb").len(),
+        0
+    );
 }
 
 #[test]

@@ -47,7 +47,7 @@ fn init_finds_dockerfiles_manifests_kustomizations_and_charts() {
     assert_eq!(yaml(&project.read("devloop.yaml")), yaml(expected));
     assert_eq!(
         rendered(&project, "--digest-source=none"),
-        ["k8s-web-yaml", "base-cache-yaml", "settings"]
+        ["settings", "k8s-web-yaml", "base-cache-yaml"]
     );
 }
 
