@@ -90,7 +90,8 @@ impl Workshop {
                 log.display()
             ),
         );
-        self.put_first_on_path(&self.path("mocks"));
+        let mocks = self.path("mocks");
+        self.put_first_on_path(&mocks);
     }
 
     #[track_caller]
