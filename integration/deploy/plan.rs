@@ -62,3 +62,18 @@ fn it_finds_what_an_empty_cluster_would_lack() {
     .fold(plan, |plan, gap| plan.says(&format!("needs {gap}")));
     plan.never_says("spare").never_says("ignored");
 }
+
+#[test]
+fn a_release_comes_a_step_after_those_that_it_depends_on() {
+    let project = Project::new();
+    project.write(
+        "chart/Chart.yaml",
+        "{apiVersion: v2, name: empty, version: 1.0.0}",
+    );
+    let releases = "[{name: web, chartPath: chart, dependsOn: [db]}, {name: db, chartPath: chart}]";
+    project.write("skaffold.yaml", format!("apiVersion: skaffold/v4beta13\nkind: Config\ndeploy: {{helm: {{releases: {releases}}}}}"));
+    project
+        .devloop("plan")
+        .succeeds()
+        .says_in_order(&["1. Release.helm.sh/db", "2. Release.helm.sh/web"]);
+}

@@ -1,7 +1,9 @@
 //! The stages that `run`, `dev`, `deploy` and `apply` share.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use tokio_util::sync::CancellationToken;
 
 use super::connect::{connect, reach};
@@ -45,6 +47,30 @@ pub struct Pipeline {
 }
 
 impl PipelineFlags {
+    /// The command line that deletes what these flags deploy. It names the active profiles, since
+    /// some may have been switched on by the command.
+    pub fn delete_command(&self, project: &Project) -> String {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let list =
+            |names: IndexSet<&str>| (!names.is_empty()).then(|| Vec::from_iter(names).join(","));
+        let modules = self.project.module.iter().map(String::as_str);
+        let profiles = project.modules.iter().flat_map(|module| &module.profiles);
+        let flags = [
+            ("-f", path(&self.project.filename)),
+            ("-m", list(modules.collect())),
+            ("-p", list(profiles.map(|name| name.as_str()).collect())),
+            ("-n", self.cluster.namespace.clone()),
+            ("--kube-context", self.cluster.kube_context.clone()),
+            ("--kubeconfig", path(&self.cluster.kubeconfig)),
+            ("--project-id", self.deploy.owner.project_id.clone()),
+        ];
+        let given = flags.iter().filter_map(|(flag, value)| {
+            let quoted = shlex::try_quote(value.as_ref()?).ok()?;
+            Some(format!(" {flag} {quoted}"))
+        });
+        format!("devloop delete{}", given.collect::<String>())
+    }
+
     /// Hooks are told the default repo, which is a flag of the build.
     pub fn naming(self, names: &NameFlags) -> Self {
         Self {

@@ -7,6 +7,7 @@ use crate::config::model::ApplyMode;
 use crate::config::{self, Project};
 use crate::deploy::{Options, Settings};
 use crate::error::{Error, Result};
+use crate::helm;
 use crate::image::Images;
 use crate::manifest::Object;
 use crate::plan::{self, Scopes, Stage};
@@ -72,11 +73,11 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let stages = modules.map(|(((module, settings), rendered), objects)| Stage {
         title: (project.modules.len() > 1).then(|| module.label()),
         mode: settings.mode,
-        releases: rendered
-            .releases
-            .iter()
-            .map(|release| release.id(&options.namespace))
-            .collect(),
+        releases: helm::steps(
+            &rendered.releases,
+            &options.namespace,
+            settings.mode == ApplyMode::Sequential,
+        ),
         objects,
     });
     let (text, mut faults) = plan::outline(&stages.collect::<Vec<_>>());

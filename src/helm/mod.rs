@@ -26,4 +26,5 @@ pub use filter::filter;
 pub use install::{Policy, Releases};
 pub use program::{Access, Helm};
 pub use release::Release;
+pub use schedule::steps;
 pub use state::uninstall;

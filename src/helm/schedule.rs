@@ -6,6 +6,7 @@ use super::install::{Deployed, Releases};
 use super::release::Release;
 use crate::cluster::Cluster;
 use crate::error::Error;
+use crate::manifest::ObjectId;
 use crate::report::Reporter;
 
 /// Each `helm` holds tens of megabytes.
@@ -114,6 +115,36 @@ impl Releases {
         let id = release.id(&self.policy.namespace);
         let outcome = self.bring_up(release, cluster, reporter).await;
         outcome.unwrap_or_else(|error| Deployed::failed(id, release.blame(error)))
+    }
+}
+
+/// The releases, in groups that can each be installed at once.
+pub fn steps(releases: &[Release], namespace: &str, sequential: bool) -> Vec<Vec<ObjectId>> {
+    let limit = releases.first().and_then(|release| release.concurrency);
+    let limit = if sequential {
+        1
+    } else {
+        limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX)
+    };
+    let (mut is_up, mut steps) = (vec![false; releases.len()], Vec::new());
+    loop {
+        let can_start = |index: &usize| {
+            !is_up[*index]
+                && releases[*index]
+                    .depends_on
+                    .iter()
+                    .all(|other| is_up[*other])
+        };
+        let step: Vec<_> = (0..releases.len()).filter(can_start).take(limit).collect();
+        if step.is_empty() {
+            return steps;
+        }
+        step.iter().for_each(|index| is_up[*index] = true);
+        steps.push(
+            step.iter()
+                .map(|index| releases[*index].id(namespace))
+                .collect(),
+        );
     }
 }
 

@@ -13,7 +13,8 @@ pub struct Stage {
     /// None in a project of one module.
     pub title: Option<String>,
     pub mode: ApplyMode,
-    pub releases: Vec<ObjectId>,
+    /// In steps, each of which needs the one before.
+    pub releases: Vec<Vec<ObjectId>>,
     pub objects: Vec<Object>,
 }
 
@@ -30,13 +31,9 @@ pub fn outline(stages: &[Stage]) -> (String, Vec<Error>) {
         if stage.mode == ApplyMode::Batch {
             steps.push(hoisted(stage, &containers, &mut sent));
         }
-        steps.push(
-            stage
-                .releases
-                .iter()
-                .map(|release| format!("{release:#}"))
-                .collect(),
-        );
+        let names =
+            |step: &Vec<ObjectId>| step.iter().map(|release| format!("{release:#}")).collect();
+        steps.extend(stage.releases.iter().map(names));
         let mut rest = Vec::new();
         for object in &stage.objects {
             for container in
@@ -116,6 +113,7 @@ fn hoisted<'a>(
     for id in stage
         .releases
         .iter()
+        .flatten()
         .chain(stage.objects.iter().map(|object| &object.id))
     {
         for container in needed(id, containers).filter(|container| sent.insert(&container.id)) {

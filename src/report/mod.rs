@@ -46,11 +46,12 @@ impl Reporter {
         ))))))
     }
 
-    /// Keeps events for [`Self::recorded`] and prints nothing.
+    /// Prints nothing. Tests can read its events.
     pub fn recording() -> Self {
         Self(Arc::new(Mutex::new(Sink::Record(Vec::new()))))
     }
 
+    #[cfg(test)]
     pub fn recorded(&self) -> Vec<Event> {
         match &*self.sink() {
             Sink::Record(events) => events.clone(),

@@ -1,6 +1,7 @@
 //! `devloop dev`: the pass of `run`, repeated on what changed, and then `delete`.
 
 mod flags;
+mod inbox;
 mod keys;
 mod session;
 

@@ -9,6 +9,7 @@ use std::time::SystemTime;
 
 use super::Args;
 use super::flags::{Allowed, LoopFlags};
+use super::inbox::Inbox;
 use super::keys::{Key, Keys};
 use crate::build::Builder;
 use crate::commands::connect::{project_id, reach};
@@ -47,38 +48,6 @@ struct Due {
     /// The changed files of each artifact.
     syncs: BTreeMap<String, BTreeSet<PathBuf>>,
     deploy: bool,
-}
-
-/// What has happened and is yet to be acted on.
-struct Inbox {
-    watcher: Watcher,
-    keys: Keys,
-    changed: BTreeSet<PathBuf>,
-    key: Option<Key>,
-}
-
-impl Inbox {
-    /// Waits for the next thing, and gives the paths if it is a change.
-    async fn receive(&mut self) -> BTreeSet<PathBuf> {
-        tokio::select! {
-            changed = self.watcher.changes() => {
-                self.changed.extend(changed.iter().cloned());
-                changed
-            }
-            key = self.keys.next() => {
-                self.key = self.key.max(Some(key));
-                BTreeSet::new()
-            }
-        }
-    }
-
-    fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.key.is_none()
-    }
-
-    fn says_quit(&self) -> bool {
-        self.key == Some(Key::Quit)
-    }
 }
 
 async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project>, Vec<PathBuf>) {
@@ -165,42 +134,7 @@ impl Session {
     }
 
     pub fn delete_command(&self) -> String {
-        let PipelineFlags {
-            project,
-            cluster,
-            deploy,
-            ..
-        } = &self.pipeline.flags;
-        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
-        let profiles = self
-            .project
-            .modules
-            .iter()
-            .flat_map(|module| &module.profiles)
-            .map(|name| name.as_str());
-        let list = |names: Vec<&str>| (!names.is_empty()).then(|| names.join(","));
-        let flags = [
-            ("-f", path(&project.filename)),
-            (
-                "-m",
-                list(project.module.iter().map(String::as_str).collect()),
-            ),
-            (
-                "-p",
-                list(Vec::from_iter(profiles.collect::<indexmap::IndexSet<_>>())),
-            ),
-            ("-n", cluster.namespace.clone()),
-            ("--kube-context", cluster.kube_context.clone()),
-            ("--kubeconfig", path(&cluster.kubeconfig)),
-            ("--project-id", deploy.owner.project_id.clone()),
-        ];
-        let given = flags.iter().filter_map(|(flag, value)| {
-            Some(format!(
-                " {flag} {}",
-                shlex::try_quote(value.as_ref()?).ok()?
-            ))
-        });
-        format!("devloop delete{}", given.collect::<String>())
+        self.pipeline.flags.delete_command(&self.project)
     }
 
     async fn idle(&mut self) {

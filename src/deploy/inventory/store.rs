@@ -281,7 +281,7 @@ impl Store {
                     });
                 }
                 Err(refusal) if refusal.is_forbidden() || refusal.is_not_found() => {
-                    drop(first_refusal.get_or_insert(refusal))
+                    first_refusal.get_or_insert(refusal);
                 }
                 Err(refusal) => return Err(failure("write", refusal)),
             }
