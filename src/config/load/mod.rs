@@ -1,23 +1,21 @@
 //! Follows `requires` from the first file to a list of modules in dependency order.
 
-use std::cell::RefCell;
+mod requires;
+mod resolve;
+
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use futures::future::BoxFuture;
 use indexmap::IndexMap;
 
 use super::document::Document;
-use super::model::{Config, Located, Requirement, Text};
-use super::profiles::{self, Situation};
 use super::source::Source;
-use super::version::Version;
-use super::{Module, Project, Selection, de, defaults, rules, validate};
+use super::{Module, Project, Selection, defaults, validate};
 use crate::error::{Error, Result};
 use crate::location::{Location, absolute};
 use crate::report::Reporter;
-use crate::yaml::Node;
 
 /// How long a chain of `requires` may be. Real ones are under ten.
 const MAX_DEPTH: usize = 64;
@@ -306,212 +304,5 @@ impl Loader<'_> {
             .hint("give it the same `activeProfiles` wherever it is required"));
         }
         Ok(visit.module)
-    }
-
-    /// The module with its profiles applied and its defaults filled in.
-    fn resolve(&mut self, request: &Request, document: &Document, key: Key) -> Result<Module> {
-        let selection = self.selection;
-        let context = || self.context.get_or_init(|| selection.context()).clone();
-        let all = &document.written.profiles;
-        let candidates = if selection.no_auto_activation {
-            &[]
-        } else {
-            &all[..]
-        };
-        let automatic = profiles::activated(
-            candidates,
-            &Situation {
-                command: &selection.command,
-                context: &context,
-            },
-        )?;
-        let on = profiles::choose(
-            all,
-            automatic.iter().map(|(profile, _)| *profile).collect(),
-            &request.profiles,
-        );
-        let tree = profiles::apply(document, &on)?;
-        let problems = RefCell::new(Vec::new());
-        let section = |name: &str, node: &Node| {
-            problems.borrow_mut().extend(rules::problem(name, node));
-            rules::check_version(name, node, document.version)
-        };
-        let is_new = key.wanted && !self.visits.contains_key(&key);
-        // Only a patch can have added one, and Skaffold passes over those.
-        let unknown_field = |error: Error| {
-            if document.version == Version::native() {
-                return Err(error);
-            }
-            if is_new {
-                self.reporter
-                    .warn(error.note("a profile's patch adds it, to no effect"));
-            }
-            Ok(())
-        };
-        let mut config: Config = de::from_node(
-            &tree,
-            de::Checks {
-                section: &section,
-                unknown_field: &unknown_field,
-            },
-        )?;
-        defaults::fill(&mut config, &tree);
-        let by_context = automatic
-            .iter()
-            .filter(|(profile, _)| on.contains(profile))
-            .flat_map(|(_, held)| held);
-        if let Some(rule) = by_context
-            .filter_map(|entry| entry.kube_context.as_ref())
-            .next()
-            && let (Some(target), None) = (&config.deploy.kube_context, &selection.kube_context)
-            && **target != context()?
-        {
-            let message = format!(
-                "the context `{}` switches this profile on, but `deploy.kubeContext` is `{target}`",
-                context()?
-            );
-            problems.borrow_mut().push(
-                Error::new(message)
-                    .at(&rule.at)
-                    .hint("choose one with --kube-context"),
-            );
-        }
-        if is_new {
-            self.problems.extend(problems.into_inner());
-        }
-        Ok(Module {
-            name: document.name().map(str::to_owned),
-            file: request.source.name(),
-            document: key.document,
-            dir: request.dir.clone(),
-            requires: Vec::new(),
-            profiles: on.iter().map(|profile| profile.name.clone()).collect(),
-            native: document.version == Version::native(),
-            remote: request.remote,
-            config,
-            tree,
-        })
-    }
-
-    /// Where a requirement leads, and with which profiles.
-    async fn request(
-        &mut self,
-        from: &Request,
-        key: Key,
-        requirement: &Located<Requirement>,
-        active: &[Text],
-    ) -> Result<Request> {
-        if requirement.google_cloud_storage.is_some()
-            || requirement.google_cloud_build_repo_v2.is_some()
-        {
-            return Err(
-                Error::new("devloop does not fetch configs from Google Cloud")
-                    .at(&requirement.at)
-                    .hint("use `git`, or copy the files and use `path`"),
-            );
-        }
-        let base = from.source.folder().unwrap_or(&self.dir).to_owned();
-        let source = match (&requirement.git, &requirement.path) {
-            (Some(git), _) => {
-                let top = self
-                    .selection
-                    .remote_cache
-                    .checkout(git, &base, self.reporter)
-                    .await?;
-                let path = git
-                    .path
-                    .as_ref()
-                    .map_or(".", |path| path.trim_start_matches('/'));
-                Source::find(Some(&top.join(path)), &top, &mut self.tried)
-                    .map_err(|error| error.at(&requirement.at))?
-            }
-            (None, Some(path)) => Source::find(Some(Path::new(&**path)), &base, &mut self.tried)
-                .map_err(|error| error.at(&path.at))?,
-            (None, None) => from.source.clone(),
-        };
-        let due = requirement.active_profiles.iter().filter(|profile| {
-            profile.activated_by.is_empty()
-                || profile
-                    .activated_by
-                    .iter()
-                    .any(|name| active.contains(name))
-        });
-        let passed_on = self
-            .selection
-            .profiles
-            .iter()
-            .filter(|_| !self.selection.no_propagation);
-        let is_first = self.files.get_index_of(&source.identity()) == Some(0);
-        Ok(Request {
-            dir: source
-                .folder()
-                .filter(|_| !is_first)
-                .unwrap_or(&self.dir)
-                .to_owned(),
-            remote: from.remote || requirement.git.is_some() || matches!(source, Source::Url(_)),
-            profiles: due
-                .map(|profile| profile.name.to_string())
-                .chain(passed_on.cloned())
-                .collect(),
-            wanted: key.wanted,
-            at: requirement.at.clone(),
-            source,
-        })
-    }
-
-    async fn require(
-        &mut self,
-        request: &Request,
-        from: Key,
-        requirement: &Requirement,
-    ) -> Result<Vec<usize>> {
-        let (file, documents) = self.read(request).await?;
-        if file == from.file && documents.len() == 1 && requirement.path.is_some() {
-            let label = self.chain.last().map_or("", |(_, label)| label);
-            return Err(Error::new(format!("the module `{label}` requires itself"))
-                .at(&request.at)
-                .hint("remove this entry, or lead it to another file"));
-        }
-        let names = || documents.iter().filter_map(Document::name);
-        if let Some(unknown) = requirement
-            .configs
-            .iter()
-            .find(|name| names().all(|known| known != ***name))
-        {
-            let place = Location::of_file(request.source.name());
-            return Err(super::selection::unknown("module", unknown, names())
-                .note(format!("looked in {place}"))
-                .at(&unknown.at));
-        }
-        let chosen =
-            documents.iter().enumerate().filter(
-                |(index, document)| match &requirement.configs[..] {
-                    [] => (file, *index) != (from.file, from.document),
-                    configs => configs.iter().any(|name| Some(&***name) == document.name()),
-                },
-            );
-        let chosen: Vec<_> = chosen.collect();
-        let profiles = || {
-            chosen
-                .iter()
-                .flat_map(|(_, document)| &document.written.profiles)
-                .map(|profile| profile.name.as_str())
-        };
-        for name in requirement
-            .active_profiles
-            .iter()
-            .map(|profile| &profile.name)
-            .filter(|_| from.wanted)
-        {
-            if profiles().all(|known| known != name.trim_start_matches('-')) {
-                self.reporter
-                    .warn(super::selection::unknown("profile", name, profiles()).at(&name.at));
-            }
-        }
-        let mut modules = Vec::new();
-        for (document, _) in &chosen {
-            modules.extend(self.visit(request, file, *document).await?);
-        }
-        Ok(modules)
     }
 }
