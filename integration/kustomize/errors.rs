@@ -61,6 +61,10 @@ const CASES: &[(&str, &[&str])] = &[
         &["base/kustomization.yaml:2:3", "no ConfigMap/c to merge"],
     ),
     (
+        "resources: [a.yaml]\nconfigMapGenerator:\n- {name: a, behavior: Merge}",
+        &["base/kustomization.yaml:3:3", "or `replace`, not `Merge`"],
+    ),
+    (
         "secretGenerator:\n- {name: c, literals: [hunter2]}",
         &["base/kustomization.yaml:2:24", "KEY=VALUE"],
     ),

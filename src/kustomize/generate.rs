@@ -268,9 +268,13 @@ fn absorb(
         }
         [(position, _)] if joins => position,
         [(_, old)] => {
+            let hint = match behavior {
+                "" | "create" => "set `behavior: merge` or `behavior: replace`".to_owned(),
+                other => format!("`behavior` must be `merge` or `replace`, not `{other}`"),
+            };
             return Err(Error::new(format!("{id} is already defined at {}", old.at))
                 .at(&at)
-                .hint("add `behavior: merge` or `behavior: replace`"));
+                .hint(hint));
         }
         [(_, one), (_, other), ..] => {
             return Err(

@@ -55,9 +55,8 @@ impl Sandbox {
             detail,
         });
         let sandbox = sandbox?;
-        reporter.notice(
-            "The sandbox has no node of its own, so it accepts pods but does not run them.",
-        );
+        reporter
+            .notice("The sandbox has no node of its own, so pods stay pending unless one joins.");
         if programs.controllers.is_none() {
             reporter.notice(
                 "kube-controller-manager was not found: workloads make no pods, \

@@ -23,12 +23,9 @@ pub fn read(path: &Path, dialect: Dialect) -> Result<Vec<Node>> {
 /// Every document that is not empty. If `start` has a line, the text began on that line of a
 /// larger file.
 pub fn parse(text: &str, start: &Location, dialect: Dialect) -> Result<Vec<Node>> {
-    let place = |mark: &granit_parser::Marker| {
-        start.moved_to(
-            mark.line() + start.line.saturating_sub(1) as usize,
-            mark.col() + 1,
-        )
-    };
+    let lines_before = start.line.saturating_sub(1) as usize;
+    let place =
+        |mark: &granit_parser::Marker| start.moved_to(mark.line() + lines_before, mark.col() + 1);
     let mut options = Options::default();
     options.set_emit_comments(false);
     options.block_scalar_eof_without_line_feed = dialect != Dialect::Kubectl;
@@ -45,11 +42,28 @@ pub fn parse(text: &str, start: &Location, dialect: Dialect) -> Result<Vec<Node>
                 ErrorKind::RecursionLimitExceeded => too_deep(),
                 _ => Error::new(format!("not valid YAML: {}", error.info())),
             };
-            fault.at(&place(error.marker()))
+            let fault = fault.at(&place(error.marker()));
+            match pasted_space(text, error.marker().line()) {
+                Some(line) => fault.hint(format!(
+                    "line {} has a no-break space where YAML needs an ordinary one",
+                    line + lines_before
+                )),
+                None => fault,
+            }
         })?;
         builder.accept(event, place(&span.start))?;
     }
     Ok(builder.documents)
+}
+
+/// Text pasted from a web page has spaces that look right, and the parser stops only further on.
+fn pasted_space(text: &str, stopped_at: usize) -> Option<usize> {
+    let is_misplaced = |line: &str| {
+        line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
+    };
+    let lines = text.lines().zip(1..=stopped_at);
+    let found = lines.filter(|(line, _)| is_misplaced(line)).last();
+    found.map(|(_, number)| number)
 }
 
 fn too_deep() -> Error {
@@ -364,6 +378,17 @@ mod tests {
                 .message()
                 .contains("aliases expand")
         );
+    }
+
+    #[test]
+    fn a_no_break_space_is_named_only_where_it_breaks_the_file() {
+        let error = load("a: 1\nb:\u{a0}2\nc: 3", Dialect::Kubectl).unwrap_err();
+        assert_eq!(
+            error.next_step(),
+            Some("line 2 has a no-break space where YAML needs an ordinary one")
+        );
+        let error = load("a: 1\u{a0}m\nb: c: d", Dialect::Kubectl).unwrap_err();
+        assert_eq!(error.next_step(), None);
     }
 
     #[test]
