@@ -42,6 +42,10 @@ pub fn time_builds(project: &mut Project) {
         );
     }
     project.put_first_on_path(&project.home.join("bin"));
+    // devloop starts Docker's plugin by itself.
+    let plugin = project.home.join(".docker/cli-plugins/docker-buildx");
+    fs_err::remove_file(&plugin).unwrap();
+    fs_err::copy(project.home.join("bin/docker-buildx"), plugin).unwrap();
 }
 
 pub fn last_build(project: &Project) -> [SystemTime; 2] {

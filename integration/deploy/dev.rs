@@ -156,6 +156,29 @@ fn an_edit_that_finds_its_object_gone_restores_everything() {
 }
 
 #[test]
+fn an_edit_deletes_nothing_and_yields_to_a_later_copy_of_its_object() {
+    let project = project_of(&[&config_map("paint"), &config_map("wall")]);
+    project.write("later.yaml", config_map("paint").replace("red", "green"));
+    configure(&project, "app.yaml, later.yaml", "");
+    let mut dev = start(&project, "");
+
+    project.write("app.yaml", project.read("app.yaml").replace("red", "blue"));
+    dev.wait_for("1 changed, 1 unchanged");
+    assert_eq!(colour(&project, "paint"), "green");
+    assert_eq!(colour(&project, "wall"), "blue");
+
+    project.edit("later.yaml", "green", "white");
+    dev.wait_for("1 changed, 1 unchanged");
+    assert_eq!(colour(&project, "paint"), "white");
+    assert_eq!(colour(&project, "wall"), "blue");
+
+    project.edit("app.yaml", "wall", "door");
+    dev.wait_for("1 pruned");
+    assert!(project.exists("configmap/door") && !project.exists("configmap/wall"));
+    dev.stop().succeeds().says("2 deleted");
+}
+
+#[test]
 fn a_manual_trigger_waits_for_enter_and_r_repairs_drift() {
     let project = project_of(&[&config_map("paint")]);
     for flags in [

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use tokio_util::sync::CancellationToken;
 
+use super::edit::Edit;
 use super::inventory::{Inventory, Scope};
 use super::live::Live;
 use super::parts::{likely_homes, parts};
-use super::pass::Pass;
+use super::pass::{Pass, Reach, has_hooks};
 use super::place::{Placer, Wanted};
 use super::rollouts::Rollouts;
 use super::{Results, Settings, Site, settings};
@@ -39,6 +40,8 @@ pub struct Deployer {
     pub(super) placer: Placer,
     /// As the last pass left it. None after a failure, and the next pass then looks at everything.
     inventory: Option<Inventory>,
+    /// What the last pass deployed, if it went well and its objects can be edited one by one.
+    deployed: Option<Rendered>,
     pub(super) known: HashMap<ObjectId, Known>,
     pub(super) rollouts: Rollouts,
     helm: HashMap<(bool, bool), Arc<Releases>>,
@@ -66,6 +69,7 @@ impl Deployer {
             site,
             placer: Placer::default(),
             inventory: None,
+            deployed: None,
             known: HashMap::new(),
             rollouts: Rollouts::default(),
             helm: HashMap::new(),
@@ -104,35 +108,66 @@ impl Deployer {
             .filter_map(|settings| settings.grace_period)
             .max();
         self.scope = Some(scope.clone());
+        let last = self.deployed.take().filter(|_| self.inventory.is_some());
+        let mut edit = last.and_then(|last| Edit::between(&last, job.rendered));
         loop {
-            let cached = self.inventory.take();
-            let is_full = cached.is_none();
-            if is_full {
-                self.homes = likely_homes(&self.site, &settings, Some(job.rendered));
-            }
-            let inventory = async {
-                match cached {
-                    Some(inventory) => Ok(inventory),
-                    None => Inventory::read(&self.site, self.homes.clone()).await,
-                }
-            };
-            let parts = parts(
-                &self.site,
-                &mut self.placer,
-                job.project,
-                &settings,
-                job.rendered,
-            );
-            let (inventory, (parts, warnings)) = tokio::try_join!(inventory, parts)?;
-            warnings.iter().for_each(|warning| self.warn_once(warning));
-            self.inventory = Pass::new(self, job, results, inventory, parts, &scope, is_full)
-                .run()
+            self.pass(job, edit.take(), &settings, &scope, results)
                 .await?;
             if self.inventory.is_some() {
-                return Ok(());
+                break;
             }
             self.forget();
         }
+        // Hooks and sequential waits take their meaning from the whole module.
+        let is_plain = settings.iter().all(|it| it.mode == ApplyMode::Batch)
+            && !job.project.modules.iter().any(has_hooks);
+        self.deployed = (is_plain && job.prunes).then(|| job.rendered.clone());
+        Ok(())
+    }
+
+    /// Leaves no inventory if it fails, or if the cluster turns out to have changed.
+    async fn pass(
+        &mut self,
+        job: &Job<'_>,
+        edit: Option<Edit>,
+        settings: &[Settings],
+        scope: &Scope,
+        results: &mut Results,
+    ) -> Result<()> {
+        let cached = self.inventory.take();
+        let reach = match (&cached, &edit) {
+            (None, _) => Reach::Cluster,
+            (Some(_), None) => Reach::Project,
+            (Some(_), Some(_)) => Reach::Edit,
+        };
+        if reach == Reach::Cluster {
+            self.homes = likely_homes(&self.site, settings, Some(job.rendered));
+        }
+        match &edit {
+            Some(edit) => self.placer.start_edit(&edit.outdated),
+            None => self.placer.start_pass(),
+        }
+        results.count_untouched(edit.as_ref().map_or(0, |edit| edit.left_out));
+        let inventory = async {
+            match cached {
+                Some(inventory) => Ok(inventory),
+                None => Inventory::read(&self.site, self.homes.clone()).await,
+            }
+        };
+        let rendered = edit.as_ref().map_or(job.rendered, |edit| &edit.part);
+        let parts = parts(
+            &self.site,
+            &mut self.placer,
+            job.project,
+            settings,
+            rendered,
+        );
+        let (inventory, (parts, warnings)) = tokio::try_join!(inventory, parts)?;
+        warnings.iter().for_each(|warning| self.warn_once(warning));
+        self.inventory = Pass::new(self, job, results, inventory, parts, scope, reach)
+            .run()
+            .await?;
+        Ok(())
     }
 
     pub fn has_rollouts(&self) -> bool {

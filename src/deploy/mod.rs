@@ -5,6 +5,7 @@
 mod apply;
 mod deployer;
 mod digest;
+mod edit;
 mod identity;
 mod inventory;
 mod kubectl_flags;

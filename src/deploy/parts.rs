@@ -79,7 +79,6 @@ pub async fn parts<'a>(
 ) -> Result<(Vec<Part<'a>>, Vec<Error>)> {
     let objects = rendered.modules.iter().flat_map(|module| &module.objects);
     let kinds = Kinds::of(&site.cluster, objects.map(|object| &**object)).await?;
-    placer.start_pass();
     let mut parts = Vec::new();
     for ((module, settings), rendered) in
         project.modules.iter().zip(settings).zip(&rendered.modules)

@@ -170,6 +170,15 @@ impl Placer {
         self.generated.clear();
     }
 
+    /// In place of [`Self::start_pass`], for a pass that places only some of the objects.
+    pub fn start_edit(&mut self, outdated: &[Arc<Object>]) {
+        for object in outdated {
+            self.current.remove(&Arc::as_ptr(object).addr());
+        }
+        self.previous.clear();
+        self.generated.clear();
+    }
+
     pub fn place(
         &mut self,
         declared: &Arc<Object>,
@@ -178,9 +187,8 @@ impl Placer {
         project: &str,
     ) -> Result<Arc<Wanted>> {
         let key = Arc::as_ptr(declared).addr();
-        let known = self
-            .previous
-            .remove(&key)
+        let known = (self.previous.remove(&key))
+            .or_else(|| self.current.remove(&key))
             .filter(|placed| placed.namespace == namespace && placed.wanted.resource == *resource);
         let placed = match known {
             Some(placed) => placed,

@@ -12,6 +12,8 @@ pub struct Results {
     started: Instant,
     lists_unchanged: bool,
     lines: HashMap<ObjectId, Line>,
+    /// Unchanged objects that have no line.
+    untouched: usize,
     failures: Vec<Error>,
 }
 
@@ -30,6 +32,7 @@ impl Results {
             started: Instant::now(),
             lists_unchanged: true,
             lines: HashMap::new(),
+            untouched: 0,
             failures: Vec::new(),
         }
     }
@@ -62,6 +65,11 @@ impl Results {
                 },
             );
         }
+    }
+
+    /// How many objects the pass that now starts leaves out.
+    pub(super) fn count_untouched(&mut self, count: usize) {
+        self.untouched = count;
     }
 
     pub(super) fn fail(&mut self, id: &ObjectId, error: Error) {
@@ -129,6 +137,9 @@ impl Results {
 
     pub fn summarise(&self) {
         let mut counts = BTreeMap::new();
+        if self.untouched > 0 {
+            counts.insert(Outcome::Unchanged, self.untouched);
+        }
         for line in self.lines.values() {
             *counts.entry(line.outcome).or_default() += 1;
         }

@@ -38,6 +38,7 @@ use crate::report::Reporter;
 use crate::watch::Input;
 use crate::yaml;
 
+#[derive(Clone)]
 pub struct Rendered {
     /// One for each of the project's modules, in the same order.
     pub modules: Vec<RenderedModule>,

@@ -12,6 +12,8 @@ mod wave;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+pub use hooks::has_any as has_hooks;
+
 use super::inventory::{Inventory, Scope};
 use super::parts::{Item, Part};
 use super::place::Wanted;
@@ -19,6 +21,17 @@ use super::{Deployer, Job, Results, Settings};
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
 use crate::report::Outcome;
+
+/// How much a pass looks at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    /// Every object, as it is in the cluster.
+    Cluster,
+    /// Every declared object, trusting what the last pass left.
+    Project,
+    /// The same, but its parts hold only what an edit touched.
+    Edit,
+}
 
 pub struct Pass<'a> {
     deployer: &'a mut Deployer,
@@ -29,6 +42,7 @@ pub struct Pass<'a> {
     scope: &'a Scope,
     /// Whether it looks at the cluster, or trusts what the last pass left.
     is_full: bool,
+    is_edit: bool,
     /// The project's Namespaces and CRDs.
     containers: HashMap<ObjectId, Arc<Wanted>>,
     /// Names that this pass recorded, and that are sure not to have been created.
@@ -50,7 +64,7 @@ impl<'a> Pass<'a> {
         inventory: Inventory,
         parts: Vec<Part<'a>>,
         scope: &'a Scope,
-        is_full: bool,
+        reach: Reach,
     ) -> Self {
         let declared = parts
             .iter()
@@ -68,7 +82,8 @@ impl<'a> Pass<'a> {
             inventory,
             parts,
             scope,
-            is_full,
+            is_full: reach == Reach::Cluster,
+            is_edit: reach == Reach::Edit,
             containers,
             unused,
             has_failed: false,
@@ -86,7 +101,7 @@ impl<'a> Pass<'a> {
         (0..self.parts.len()).for_each(|index| self.show(index));
         self.remember_objects();
         let mut removed = Ok(HashSet::new());
-        if !self.has_failed && !self.is_stale && self.job.prunes {
+        if self.is_complete() {
             removed = self.prune().await;
         }
         let recorded = self
@@ -129,6 +144,11 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    /// Whether its parts are the whole project, and all went out.
+    fn is_complete(&self) -> bool {
+        !self.has_failed && !self.is_stale && !self.is_edit && self.job.prunes
+    }
+
     fn settings(&self, index: usize) -> &'a Settings {
         self.parts[index].settings
     }
@@ -159,7 +179,17 @@ impl<'a> Pass<'a> {
 
     fn remember_objects(&mut self) {
         let wanted = self.parts.iter().flat_map(Part::wanted);
-        self.deployer.objects = wanted.map(|wanted| wanted.object.clone()).collect();
+        let objects = wanted.map(|wanted| &wanted.object);
+        if !self.is_edit {
+            self.deployer.objects = objects.cloned().collect();
+            return;
+        }
+        let edited: HashMap<_, _> = objects.map(|object| (&object.id, object)).collect();
+        for object in &mut self.deployer.objects {
+            if let Some(&new) = edited.get(&object.id) {
+                *object = new.clone();
+            }
+        }
     }
 
     /// After a failure nothing is awaited, as what it needs may be what failed.

@@ -99,7 +99,7 @@ impl Pass<'_> {
         }
         let (parts, known, unused) = (&self.parts, &self.deployer.known, &self.unused);
         let (scope, holder) = (self.scope, self.deployer.site.options.holder.as_ref());
-        let is_complete = !self.has_failed && !self.is_stale && self.job.prunes;
+        let is_complete = self.is_complete();
         let declared: HashSet<_> = parts
             .iter()
             .flat_map(Part::names)
