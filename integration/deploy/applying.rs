@@ -154,6 +154,9 @@ fn a_variable_set_twice_deploys_and_can_be_changed_and_removed() {
     let variables = || project.field("deployment/web", "/spec/template/spec/containers/0/env");
     project.devloop(RUN).succeeds().says("warning:");
     assert_eq!(variables()[1]["value"], "loud");
+    // An older server records no owners for such an object, so a dropped field stays.
+    let owners = project.kubectl("get deployment/web -o yaml --show-managed-fields");
+    let dropped = (!owners.succeeds().stdout.contains("f:minReadySeconds")).then_some(5);
     project
         .edit("app.yaml", "loud", "louder")
         .edit("app.yaml", "minReadySeconds: 5,", "");
@@ -163,7 +166,7 @@ fn a_variable_set_twice_deploys_and_can_be_changed_and_removed() {
             &variables()[1]["value"],
             project.field("deployment/web", "/spec/minReadySeconds")
         ),
-        (&json!("louder"), json!(null))
+        (&json!("louder"), json!(dropped))
     );
     project.edit(
         "app.yaml",

@@ -1,6 +1,6 @@
 //! Small manifests, each a single line of YAML.
 
-use crate::support::{Project, Proxy, eventually};
+use crate::support::{Project, Proxy, Request, eventually};
 
 pub const RUN: &str = "run --status-check=false";
 pub const DEV: &str = "dev --status-check=false";
@@ -130,21 +130,15 @@ pub fn records(project: &Project) -> usize {
 
 /// The last two segments of the path of each object that was created, in order of arrival.
 pub fn created(proxy: &Proxy) -> Vec<String> {
-    let creations = proxy
-        .requests()
-        .into_iter()
-        .filter(|request| request.method == "PATCH" && request.status() == Some(201));
-    creations
-        .map(|request| {
-            request
-                .path
-                .rsplit('/')
-                .take(2)
-                .collect::<Vec<_>>()
-                .into_iter()
-                .rev()
-                .collect::<Vec<_>>()
-                .join("/")
-        })
-        .collect()
+    let name = |request: Request| {
+        let body: serde_json::Value = serde_json::from_slice(&request.body).unwrap();
+        let mut path = request.path.rsplit('/');
+        let plural = path.nth(usize::from(request.method == "PATCH"))?;
+        let name = body["metadata"]["name"].as_str()?;
+        let is_record = body["metadata"]["labels"]["devloop.dev/inventory"].is_string();
+        (!is_record).then(|| format!("{plural}/{name}"))
+    };
+    let creations = (proxy.requests().into_iter())
+        .filter(|request| request.is_write() && request.status() == Some(201));
+    creations.filter_map(name).collect()
 }

@@ -62,6 +62,13 @@ impl Site {
             (attempt.live, attempt.looked) = (self.fetch(wanted).await?, true);
             return Ok(None);
         }
+        // Older servers validate a Service merged with the one in the way, and never get to the conflict.
+        if refusal.is_invalid() && attempt.live.is_none() && !attempt.looked {
+            (attempt.live, attempt.looked) = (self.fetch(wanted).await.ok().flatten(), true);
+            if attempt.live.is_some() {
+                return Ok(None);
+            }
+        }
         if attempt.needs_plain_method(&refusal) {
             attempt.method = Method::Plain;
             return Ok(None);
