@@ -145,6 +145,23 @@ fn what_kubectl_applied_is_taken_over_field_by_field() {
 }
 
 #[test]
+fn an_aggregated_role_keeps_the_rules_that_were_gathered() {
+    let selector = "{matchLabels: {rbac.authorization.k8s.io/aggregate-to-view: 'true'}}";
+    let project = project_of(&[&object(
+        "rbac.authorization.k8s.io/v1",
+        "ClusterRole",
+        "@ID@",
+        &format!("aggregationRule: {{clusterRoleSelectors: [{selector}]}}, rules: []"),
+    )]);
+    project.devloop(RUN).succeeds();
+    let role = project.expand("clusterrole/@ID@");
+    eventually("its rules", || project.field(&role, "/rules/0").is_object());
+    project.devloop("diff").succeeds();
+    project.devloop(RUN).succeeds().says("1 unchanged");
+    project.devloop("delete").succeeds().says("1 deleted");
+}
+
+#[test]
 fn a_variable_set_twice_deploys_and_can_be_changed_and_removed() {
     let project = project_of(&[&deployment(
         "web",

@@ -47,6 +47,13 @@ pub fn normalise(object: &mut Object) -> Result<()> {
     if object.id.is("", "Secret") {
         encode_string_data(body);
     }
+    // A controller fills these in, and each apply of the placeholder would revoke them for a moment.
+    if object.id.is("rbac.authorization.k8s.io", "ClusterRole")
+        && body.contains_key("aggregationRule")
+        && body.get("rules") == Some(&Value::Array(Vec::new()))
+    {
+        body.shift_remove("rules");
+    }
     Ok(())
 }
 
