@@ -235,3 +235,33 @@ fn an_inventory_in_a_newer_format_is_left_alone() {
     }
     assert!(project.exists("configmap/settings"));
 }
+
+#[test]
+fn an_aggregated_role_goes_before_those_that_it_gathers() {
+    let role = |name: &str, rest: &str| {
+        let name = format!("@ID@-{name}, labels: {{@ID@: {name}}}");
+        object("rbac.authorization.k8s.io/v1", "ClusterRole", &name, rest)
+    };
+    let gathering = |name: &str| {
+        format!("aggregationRule: {{clusterRoleSelectors: [{{matchLabels: {{@ID@: {name}}}}}]}}")
+    };
+    let project = project_of(&[
+        &role(
+            "a",
+            "rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]",
+        ),
+        &role("b", &gathering("a")),
+        &role("c", &gathering("b")),
+    ]);
+    let proxy = project.proxy();
+    project.devloop(RUN).succeeds();
+    let top = project.expand("clusterrole/@ID@-c");
+    eventually("its rules", || project.field(&top, "/rules/0").is_object());
+    project.devloop("delete").succeeds().says("3 deleted");
+    let deleted: String = (proxy.requests().iter())
+        .filter(|request| request.method == "DELETE" && request.path.contains("/clusterroles/"))
+        .filter_map(|request| request.path.chars().last())
+        .collect();
+    assert_eq!(deleted, "cba");
+    assert!(!project.exists(&top));
+}

@@ -14,6 +14,7 @@ pub struct Live {
     pub owner: Option<String>,
     pub terminating: bool,
     pub keep: bool,
+    pub has_aggregation_rule: bool,
     /// Of the manifest that was last applied to it.
     pub digest: Option<String>,
     /// Covers the uid, the digest and the set of fields that the project manages. Whoever changes
@@ -57,6 +58,8 @@ impl Live {
             owner: text(&metadata["labels"][PROJECT_LABEL]),
             terminating: metadata["deletionTimestamp"].is_string(),
             keep: is_marked_keep(object),
+            has_aggregation_rule: entries()
+                .any(|entry| entry["fieldsV1"].get("f:aggregationRule").is_some()),
             digest: applied,
         }
     }

@@ -53,6 +53,7 @@ pub struct Doomed<'a> {
     pub object: Option<(Arc<Resource>, String)>,
     /// It goes even if the project did not create it.
     pub is_adopted: bool,
+    pub gathers_roles: bool,
 }
 
 /// What is on these records but no longer declared.
@@ -105,6 +106,7 @@ impl Removal<'_> {
                         id,
                         object: None,
                         is_adopted,
+                        gathers_roles: false,
                     };
                     fates.push((id, self.claim_on(id).unwrap_or(Fate::Doomed(release))));
                     continue;
@@ -176,6 +178,8 @@ impl Removal<'_> {
                     id,
                     object: Some((resource, live.uid)),
                     is_adopted,
+                    gathers_roles: live.has_aggregation_rule
+                        && id.is("rbac.authorization.k8s.io", "ClusterRole"),
                 }),
             }),
         }

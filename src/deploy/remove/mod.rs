@@ -1,5 +1,6 @@
 //! Deletes objects that the project created, in an order that leaves none stuck.
 
+mod aggregation;
 mod fate;
 mod guards;
 
@@ -93,7 +94,10 @@ impl Removal<'_> {
                     None => free.push(doomed),
                 }
             }
-            let lingering = self.delete_all(&free, &mut removed, results).await?;
+            let mut lingering = Vec::new();
+            for turn in self.in_turns(free).await {
+                lingering.extend(self.delete_all(&turn, &mut removed, results).await?);
+            }
             if *phase == Phase::Custom && has_controllers {
                 self.await_finalizers(lingering).await?;
             }
