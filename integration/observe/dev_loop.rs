@@ -161,6 +161,46 @@ fn synced_edits_survive_a_pass_for_something_else() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_sync_does_not_wait_for_the_build_of_another_artifact() {
+    let project = with_nodes();
+    let artifact = format!("{GATE}, sync: {{infer: ['site/**']}}");
+    write_services(&project, &["a", "b"], &artifact, "");
+    let mut dev = start_dev(&project, "");
+    let a = Site::of(&mut dev, "Service/a");
+    project.write("hold-b", "");
+    project.edit("b/start.sh", "has started", "is back");
+    dev.wait_for("building b");
+    project.write("a/site/index.html", "a 2");
+    a.wait_for("a 2");
+
+    project.remove("hold-b");
+    dev.wait_for("b is back");
+    assert_eq!(builds(&mut dev), [1, 2]);
+    assert_eq!(dev.output().matches("a/site/index.html in").count(), 1);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_edit_is_not_lost_to_an_image_that_was_waiting_to_be_deployed() {
+    let project = with_nodes();
+    write_services(&project, &["a"], "sync: {infer: ['site/**']}", "");
+    let mut dev = start_dev(&project, "");
+    let site = Site::of(&mut dev, "Service/a");
+    project.write("k8s/broken.yaml", "a: b: c");
+    dev.wait_for(IDLE);
+    project.edit("a/start.sh", "has started", "is back");
+    dev.wait_for(IDLE);
+    project.write("a/site/index.html", "a 2");
+    dev.wait_for(IDLE);
+
+    project.remove("k8s/broken.yaml");
+    finish_pass(&project, &mut dev);
+    dev.wait_for_anywhere("a is back");
+    site.wait_for("a 2");
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn going_back_to_the_deployed_source_undoes_what_was_synced() {
     let project = with_nodes();
     write_services(&project, &["a"], "sync: {infer: ['site/**']}", "");

@@ -1,7 +1,7 @@
 //! The project's builds and tests, and what of them is still to do.
 
 use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -18,7 +18,7 @@ use super::{Layout, LocalCluster, Options, Task, locked};
 use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
 use crate::error::{Error, Result};
-use crate::image::Images;
+use crate::image::{Images, Reference};
 use crate::report::Reporter;
 use crate::watch::Input;
 
@@ -325,6 +325,24 @@ impl Builder {
             }
         }
         is_outdated
+    }
+
+    pub fn last_image(&self, artifact: &str) -> Option<Reference> {
+        let progress = locked(&self.progress[self.index_of(artifact)?]);
+        progress.built.as_ref().map(|(image, _)| image.clone())
+    }
+
+    /// Whether some artifact reads this path, but none that is due, and no test.
+    pub fn feeds_only_finished(&self, path: &Path) -> bool {
+        let readers = self.progress.iter().map(locked);
+        let are_due: Vec<_> = readers
+            .filter(|progress| progress.is_affected_by(path))
+            .map(|progress| progress.due.is_due())
+            .collect();
+        let mut checks = self.checks.iter();
+        !are_due.is_empty()
+            && !are_due.contains(&true)
+            && !checks.any(|(_, progress)| locked(progress).watched.covers(path))
     }
 
     /// Where the files are in the artifact's last good image.

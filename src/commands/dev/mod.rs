@@ -4,6 +4,7 @@ mod flags;
 mod inbox;
 mod keys;
 mod session;
+mod syncing;
 
 use flags::LoopFlags;
 use session::Session;

@@ -7,10 +7,13 @@ use std::path::PathBuf;
 use std::pin::pin;
 use std::time::SystemTime;
 
+use futures::future::maybe_done;
+
 use super::Args;
 use super::flags::{Allowed, LoopFlags};
 use super::inbox::Inbox;
 use super::keys::{Key, Keys};
+use super::syncing::Syncing;
 use crate::build::Builder;
 use crate::commands::connect::{project_id, reach};
 use crate::commands::flags::build::BuildFlags;
@@ -18,7 +21,6 @@ use crate::commands::pipeline::{Pipeline, PipelineFlags};
 use crate::config::{self, Project, Stage};
 use crate::deploy::{Deployer, Results};
 use crate::error::{Error, Kind, Result};
-use crate::hooks::HookEnv;
 use crate::image::Images;
 use crate::observe::Synced;
 use crate::render::{self, Renderer};
@@ -33,6 +35,8 @@ pub struct Session {
     config_files: Vec<PathBuf>,
     builder: Builder,
     images: Images,
+    /// Those of the last deploy, which lag behind while a build or a render fails.
+    deployed: Images,
     renderer: Renderer,
     pub pipeline: Pipeline,
     inbox: Inbox,
@@ -85,6 +89,7 @@ impl Session {
         Ok(Self {
             builder: pipeline.builder("dev", &project, &args.build).await?,
             images: Images::default(),
+            deployed: Images::default(),
             renderer: Renderer::new(options),
             inbox: Inbox {
                 watcher: Watcher::new(args.watch.trigger(), reporter),
@@ -203,18 +208,20 @@ impl Session {
         Ok(())
     }
 
+    fn touches_config(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let mut files = self.config_files.iter();
+        files.any(|file| changed.iter().any(|path| file.starts_with(path)))
+    }
+
+    fn touches_manifests(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let inputs = self.renderer.inputs();
+        (changed.iter()).any(|path| inputs.iter().any(|input| input.covers(path)))
+    }
+
     fn sort_changes(&mut self) {
         let changed = std::mem::take(&mut self.inbox.changed);
-        let touches = |inputs: &[Input]| {
-            changed
-                .iter()
-                .any(|path| inputs.iter().any(|input| input.covers(path)))
-        };
-        self.due.config |= self
-            .config_files
-            .iter()
-            .any(|file| changed.iter().any(|path| file.starts_with(path)));
-        self.due.deploy |= touches(&self.renderer.inputs());
+        self.due.config |= self.touches_config(&changed);
+        self.due.deploy |= self.touches_manifests(&changed);
         self.renderer.note_changes(&changed);
         self.builder.mark_tests_due(&changed);
         for (artifact, paths) in self.builder.affected(&changed) {
@@ -269,20 +276,23 @@ impl Session {
         Ok(())
     }
 
+    fn syncing(&self) -> Syncing<'_> {
+        Syncing {
+            project: &self.project,
+            builder: &self.builder,
+            pipeline: &self.pipeline,
+            deployed: &self.deployed,
+        }
+    }
+
     /// What cannot be synced becomes due for a build.
     async fn sync(&mut self, allowed: Allowed) -> Result<()> {
-        let site = self.pipeline.site();
-        let env = HookEnv::new(&self.project.dir)
-            .with("KUBE_CONTEXT", &site.options.context)
-            .with("NAMESPACES", self.pipeline.deployer.namespace())
-            .with_kubeconfig(site.options.access.kubeconfig.as_deref());
-        let observer = &self.pipeline.observer;
         for (artifact, paths) in self.due.syncs.clone() {
-            let (paths, layout) = (Vec::from_iter(paths), || self.builder.layout(&artifact));
-            if !allowed.sync && observer.has_rules_for(&artifact, &paths, layout()).await {
+            let (paths, syncing) = (Vec::from_iter(paths), self.syncing());
+            if !allowed.sync && syncing.is_possible(&artifact, &paths).await {
                 continue;
             }
-            if observer.sync(&artifact, &paths, layout(), &env).await? == Synced::NeedsRebuild {
+            if syncing.send(&artifact, &paths).await? == Synced::NeedsRebuild {
                 self.builder.mark_due(&artifact);
             }
             self.due.syncs.remove(&artifact);
@@ -290,18 +300,56 @@ impl Session {
         Ok(())
     }
 
+    /// Syncs for other artifacts do not wait for it.
     async fn build(&mut self) -> Result<Images> {
-        let mut images = pin!(self.pipeline.images(&self.builder));
+        let mut images = pin!(maybe_done(self.pipeline.images(&self.builder)));
         loop {
-            tokio::select! {
-                images = &mut images => return images,
-                changed = self.inbox.receive() => {
-                    if self.inbox.key > Some(Key::Go) || self.builder.is_outdated_by(&changed) {
-                        return Err(Error::cancelled());
-                    }
+            if let Some(images) = images.as_mut().take_output() {
+                return images;
+            }
+            let changed = tokio::select! {
+                () = &mut images => continue,
+                changed = self.inbox.receive() => changed,
+            };
+            if self.inbox.key > Some(Key::Go) || self.builder.is_outdated_by(&changed) {
+                return Err(Error::cancelled());
+            }
+            let is_synced = {
+                let mut synced = pin!(self.sync_meanwhile(&changed));
+                tokio::select! {
+                    is_synced = &mut synced => is_synced,
+                    () = &mut images => synced.await,
+                }
+            };
+            if is_synced {
+                self.inbox.changed.retain(|path| !changed.contains(path));
+            }
+        }
+    }
+
+    /// Whether that was all that these changes call for. If not, the next pass sees to them.
+    async fn sync_meanwhile(&self, changed: &BTreeSet<PathBuf>) -> bool {
+        let is_for_sync_alone = self.flags.automatic().sync
+            && !self.touches_config(changed)
+            && !self.touches_manifests(changed)
+            && (changed.iter()).all(|path| self.builder.feeds_only_finished(path));
+        if !is_for_sync_alone {
+            return false;
+        }
+        let syncing = self.syncing();
+        for (artifact, paths) in self.builder.affected(changed) {
+            if !self.flags.follows(&artifact) || !syncing.is_possible(&artifact, &paths).await {
+                return false;
+            }
+            match syncing.send(&artifact, &paths).await {
+                Ok(Synced::Yes) => {}
+                outcome => {
+                    self.report(outcome.map(drop));
+                    return false;
                 }
             }
         }
+        true
     }
 
     async fn deploy(&mut self) -> Result<()> {
@@ -315,6 +363,7 @@ impl Session {
             .render(&self.project, &self.images, &self.reporter)
             .await?;
         let job = self.pipeline.job(&self.project, &rendered)?;
+        self.deployed.clone_from(&self.images);
         let outcome = {
             let mut deployed = pin!(self.pipeline.deploy(&job, &self.images, &mut results));
             loop {
