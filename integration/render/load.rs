@@ -46,6 +46,18 @@ fn entries_keep_their_order_and_a_file_counts_where_it_first_appears() {
 }
 
 #[test]
+fn a_file_beside_a_config_in_another_folder_is_pointed_out() {
+    let project = with_maps(&["app/a.yaml"]);
+    project.write(
+        "app/skaffold.yaml",
+        "apiVersion: skaffold/v4beta11\nkind: Config\nmanifests: {rawYaml: [a.yaml]}",
+    );
+    let run = project.devloop("render -f app/skaffold.yaml").exits(1);
+    run.says("there is no file a.yaml")
+        .says("run devloop in app");
+}
+
+#[test]
 fn a_double_star_is_any_depth_only_in_devloops_own_config() {
     let project = with_maps(&["k/top.yaml", "k/a/mid.yaml", "k/a/b/low.yaml"]);
     let body = "manifests: {rawYaml: ['k/**/*.yaml']}";

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::glob::{DoubleStar, Pattern};
@@ -225,7 +225,8 @@ impl Pass<'_> {
         let missed = self.missed(&text, &files)?;
         let is_default = !entry.at.is_known();
         if files.is_empty() && (!is_default || self.lister.default_has_matched) {
-            return Err(missed.unwrap_or_else(|| pattern.nothing_found(&text)));
+            let error = missed.unwrap_or_else(|| pattern.nothing_found(&text));
+            return Err(self.with_other_folder(error, &text, double_star));
         }
         self.lister.default_has_matched |= is_default && !files.is_empty();
         missed
@@ -234,6 +235,21 @@ impl Pass<'_> {
         files.retain(|file| self.files.insert(file.clone()));
         let source = |file: PathBuf| (file.clone().into(), Origin::File(file));
         Ok(files.into_iter().map(source).collect())
+    }
+
+    /// With `-f`, people expect paths to start from that file.
+    fn with_other_folder(&self, error: Error, text: &str, double_star: DoubleStar) -> Error {
+        let has_files = |folder: &&Path| {
+            let files = Pattern::new(folder, text, double_star).and_then(|found| found.files());
+            files.is_ok_and(|files| !files.is_empty())
+        };
+        match self.module.file.parent().filter(has_files) {
+            Some(folder) => error.note(format!(
+                "paths start from the working directory; run devloop in {}",
+                shown(folder).display()
+            )),
+            None => error,
+        }
     }
 
     /// Names the files that `**` would match in a `devloop.yaml` but not here.
