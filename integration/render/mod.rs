@@ -5,6 +5,7 @@ mod diff;
 mod diff_base;
 mod explain;
 mod fixtures;
+mod handover;
 mod hooks;
 mod load;
 mod releases;

@@ -45,7 +45,7 @@ pub struct Deployer {
     pub(super) known: HashMap<ObjectId, Known>,
     pub(super) rollouts: Rollouts,
     helm: HashMap<(bool, bool), Arc<Releases>>,
-    release_objects: IndexMap<ObjectId, Vec<Arc<Object>>>,
+    pub(super) release_objects: IndexMap<ObjectId, Vec<Arc<Object>>>,
     pub(super) objects: Vec<Arc<Object>>,
     /// What left the manifests but holds data, and has been named already.
     pub(super) spared: HashSet<ObjectId>,

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::ProjectId;
 use super::digest::{digest, short_hash};
 use super::marks::{DIGEST_ANNOTATION, KEEP_ANNOTATION, PROJECT_LABEL};
+use crate::manifest::ObjectId;
 
 #[derive(Debug, Clone)]
 pub struct Live {
@@ -15,6 +16,8 @@ pub struct Live {
     pub terminating: bool,
     pub keep: bool,
     pub has_aggregation_rule: bool,
+    /// The Helm release that installed it.
+    pub release: Option<Box<ObjectId>>,
     /// Of the manifest that was last applied to it.
     pub digest: Option<String>,
     /// Covers the uid, the digest and the set of fields that the project manages. Whoever changes
@@ -60,6 +63,7 @@ impl Live {
             keep: is_marked_keep(object),
             has_aggregation_rule: entries()
                 .any(|entry| entry["fieldsV1"].get("f:aggregationRule").is_some()),
+            release: release_of(&metadata["annotations"]).map(Box::new),
             digest: applied,
         }
     }
@@ -67,6 +71,12 @@ impl Live {
     pub fn belongs_to(&self, project: &ProjectId) -> bool {
         self.owner.as_deref() == Some(project.as_str())
     }
+}
+
+fn release_of(annotations: &Value) -> Option<ObjectId> {
+    let namespace = annotations["meta.helm.sh/release-namespace"].as_str()?;
+    let name = annotations["meta.helm.sh/release-name"].as_str()?;
+    Some(ObjectId::release(namespace, name))
 }
 
 /// Any value but `false` counts, since a misspelt one must not cost the object.

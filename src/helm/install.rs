@@ -268,6 +268,11 @@ fn explain(error: Error, id: &ObjectId, state: Option<&State>) -> Error {
     {
         return error.hint("set `createNamespace: true` on the release");
     }
+    if error.message().contains("invalid ownership metadata") {
+        return error.hint(
+            "delete that object or its release, or add --take-ownership to Helm's `flags.install` and `flags.upgrade`",
+        );
+    }
     if error.message().contains("field is immutable") {
         return error.hint(
             "Helm cannot change this field, even with --force: delete the object and run again",

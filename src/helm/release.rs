@@ -71,7 +71,7 @@ impl Release {
     /// What stands for the release in the inventory and in output.
     pub fn id(&self, default_namespace: &str) -> ObjectId {
         let namespace = self.namespace.as_deref().unwrap_or(default_namespace);
-        ObjectId::new("helm.sh", "Release", namespace, &self.name)
+        ObjectId::release(namespace, &self.name)
     }
 
     pub fn creates_namespace(&self) -> bool {

@@ -37,6 +37,10 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    pub fn release(namespace: &str, name: &str) -> Self {
+        Self::new("helm.sh", "Release", namespace, name)
+    }
+
     /// Whether this stands for a Helm release, which is no object of the API.
     pub fn is_release(&self) -> bool {
         self.is("helm.sh", "Release")

@@ -1,5 +1,6 @@
 //! One pass over the project: record the names, deploy module by module, then prune.
 
+mod handover;
 mod hooks;
 mod look;
 mod objects;

@@ -19,7 +19,9 @@ impl Pass<'_> {
         self.parts
             .iter()
             .for_each(|part| self.inventory.open(&part.settings.selection));
-        let (site, candidates) = (self.deployer.site.clone(), self.leftovers());
+        let (site, mut candidates) = (self.deployer.site.clone(), self.leftovers());
+        let ceded = self.cede_to_releases(&mut candidates);
+        self.spare_releases_with_data(&mut candidates);
         let holder = site.options.holder.as_ref();
         let (own, others): (Vec<_>, Vec<_>) = self
             .inventory
@@ -42,7 +44,15 @@ impl Pass<'_> {
             dry_run: false,
             grace_period: self.deployer.grace_period,
         };
-        let removed = removal.remove(&candidates, self.results).await?;
+        let mut removed = removal.remove(&candidates, self.results).await?;
+        // What went with a release but is still declared comes back in the pass that follows.
+        self.is_stale |= removed
+            .iter()
+            .any(|id| self.declared_in(id).next().is_some());
+        removed.extend(ceded.iter().cloned());
+        ceded
+            .iter()
+            .for_each(|id| drop(self.deployer.known.remove(id)));
         for id in candidates.keys() {
             self.deployer.forget_object(id);
             if holds_data(id) && !removed.contains(id) {
