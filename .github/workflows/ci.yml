@@ -32,7 +32,9 @@ jobs:
       - uses: helm/kind-action@v1
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - run: sudo apt-get update
-      - run: DEVLOOP_TEST_KUBECONFIG=$HOME/.kube/config integration/test
+      - run: |
+          export DEVLOOP_TEST_KUBECONFIG=$HOME/.kube/config DEVLOOP_TEST_NODES_KUBECONFIG=$HOME/.kube/config
+          integration/test
 
   binaries:
     strategy:
@@ -53,7 +55,7 @@ jobs:
       - run: cargo build --locked --release
       - name: Render an example and gather the files
         run: |
-          target/release/devloop render --filename examples/first-deploy/devloop.yaml
+          (cd examples/first-deploy && ../../target/release/devloop render)
           mkdir dist
           cp "target/release/${{ matrix.file }}" LICENSE dist/
           target/release/devloop man >dist/devloop.1
