@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use crate::node::{APISERVER_FLAGS, Node};
-use crate::support::{Cluster, DEVLOOP, Docker, Exec, Project, Running, eventually, patience};
+use crate::support::{Cluster, Docker, Exec, Project, Running, eventually, patience};
 
 /// Names the kubeconfig of a cluster with real nodes, to use in place of the stand-in.
 const REAL_CLUSTER: &str = "DEVLOOP_TEST_NODES_KUBECONFIG";
@@ -155,10 +155,9 @@ fn write_service(project: &Project, name: &str) {
 /// Starts `dev` and waits until its first pass is over.
 #[track_caller]
 pub fn start_dev(project: &Project, flags: &str) -> Running {
-    // One pipe for stdout and stderr, so that their lines keep their order.
-    let mut shell = project.program("sh", r#"-c 'exec "$@" 2>&1' sh"#);
-    shell.args([DEVLOOP, "dev"]).args(flags.split_whitespace());
-    let mut dev = shell.stdin(Stdio::piped()).start();
+    let mut command = project.command("dev");
+    command.args(flags.split_whitespace());
+    let mut dev = command.stdin(Stdio::piped()).start();
     finish_pass(project, &mut dev);
     dev
 }

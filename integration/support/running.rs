@@ -31,14 +31,24 @@ impl Running {
         let words = std::iter::once(command.get_program()).chain(command.get_args());
         let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
         let line = words.join(" ");
-        command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = match command.process_group(0).spawn() {
+        let (sender, lines) = mpsc::channel();
+        let (reader, stdout) = std::io::pipe().unwrap();
+        relay(reader, Stream::Stdout, sender.clone());
+        // Tests of `dev` rely on the order of errors and other lines, which two pipes would not keep.
+        let stderr = if command.get_args().next().is_some_and(|word| word == "dev") {
+            stdout.try_clone().unwrap()
+        } else {
+            let (reader, stderr) = std::io::pipe().unwrap();
+            relay(reader, Stream::Stderr, sender);
+            stderr
+        };
+        command.stdout(stdout).stderr(stderr);
+        let child = match command.process_group(0).spawn() {
             Ok(child) => child,
             Err(error) => panic!("cannot run `{line}`: {error}"),
         };
-        let (sender, lines) = mpsc::channel();
-        relay(child.stdout.take().unwrap(), Stream::Stdout, sender.clone());
-        relay(child.stderr.take().unwrap(), Stream::Stderr, sender);
+        // The command holds the pipes open until it is given others.
+        command.stdout(Stdio::null()).stderr(Stdio::null());
         Self {
             child,
             lines,
