@@ -39,11 +39,7 @@ impl Releases {
         cluster: &Cluster,
         reporter: &Reporter,
     ) -> Vec<Deployed> {
-        let limit = match releases.first().and_then(|release| release.concurrency) {
-            _ if self.policy.sequential => 1,
-            Some(0) => usize::MAX,
-            limit => limit.unwrap_or(AT_ONCE),
-        };
+        let limit = most_at_once(releases, self.policy.sequential);
         let recalled = releases.iter().map(|release| self.recall(release));
         let waiting = || Progress::Waiting { in_turn: false };
         let mut progress: Vec<_> = recalled
@@ -120,12 +116,7 @@ impl Releases {
 
 /// The releases, in groups that can each be installed at once.
 pub fn steps(releases: &[Release], namespace: &str, sequential: bool) -> Vec<Vec<ObjectId>> {
-    let limit = releases.first().and_then(|release| release.concurrency);
-    let limit = if sequential {
-        1
-    } else {
-        limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX)
-    };
+    let limit = most_at_once(releases, sequential);
     let (mut is_up, mut steps) = (vec![false; releases.len()], Vec::new());
     loop {
         let can_start = |index: &usize| {
@@ -145,6 +136,14 @@ pub fn steps(releases: &[Release], namespace: &str, sequential: bool) -> Vec<Vec
                 .map(|index| releases[*index].id(namespace))
                 .collect(),
         );
+    }
+}
+
+fn most_at_once(releases: &[Release], sequential: bool) -> usize {
+    match releases.first().and_then(|release| release.concurrency) {
+        _ if sequential => 1,
+        Some(0) => usize::MAX,
+        limit => limit.unwrap_or(AT_ONCE),
     }
 }
 
