@@ -41,9 +41,7 @@ pub struct Pass<'a> {
     inventory: Inventory,
     parts: Vec<Part<'a>>,
     scope: &'a Scope,
-    /// Whether it looks at the cluster, or trusts what the last pass left.
-    is_full: bool,
-    is_edit: bool,
+    reach: Reach,
     /// The project's Namespaces and CRDs.
     containers: HashMap<ObjectId, Arc<Wanted>>,
     /// Names that this pass recorded, and that are sure not to have been created.
@@ -83,8 +81,7 @@ impl<'a> Pass<'a> {
             inventory,
             parts,
             scope,
-            is_full: reach == Reach::Cluster,
-            is_edit: reach == Reach::Edit,
+            reach,
             containers,
             unused,
             has_failed: false,
@@ -114,14 +111,14 @@ impl<'a> Pass<'a> {
     }
 
     async fn apply_all(&mut self) -> Result<()> {
-        if self.is_full {
+        if self.is_full() {
             self.look(0).await?;
         }
         self.create_homes().await;
         if self.is_halted {
             return Ok(());
         }
-        self.record_names(self.is_full).await?;
+        self.record_names(self.is_full()).await?;
         let mut has_deployed = false;
         for index in 0..self.parts.len() {
             let (has_releases, has_objects) =
@@ -145,9 +142,17 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    fn is_full(&self) -> bool {
+        self.reach == Reach::Cluster
+    }
+
+    fn is_edit(&self) -> bool {
+        self.reach == Reach::Edit
+    }
+
     /// Whether its parts are the whole project, and all went out.
     fn is_complete(&self) -> bool {
-        !self.has_failed && !self.is_stale && !self.is_edit && self.job.prunes
+        !self.has_failed && !self.is_stale && !self.is_edit() && self.job.prunes
     }
 
     fn settings(&self, index: usize) -> &'a Settings {
@@ -181,7 +186,7 @@ impl<'a> Pass<'a> {
     fn remember_objects(&mut self) {
         let wanted = self.parts.iter().flat_map(Part::wanted);
         let objects = wanted.map(|wanted| &wanted.object);
-        if !self.is_edit {
+        if !self.is_edit() {
             self.deployer.objects = objects.cloned().collect();
             return;
         }

@@ -27,7 +27,7 @@ impl Pass<'_> {
             .map(|kubectl| &kubectl.hooks);
         let has_hooks =
             hooks.is_some_and(|hooks| !hooks.before.is_empty() || !hooks.after.is_empty());
-        (self.is_full && (has_hooks || !part.items.is_empty()))
+        (self.is_full() && (has_hooks || !part.items.is_empty()))
             || part.items.iter().any(|item| self.is_due(item))
     }
 
@@ -153,7 +153,7 @@ impl Pass<'_> {
 
     /// A run waits for every workload, since the run before may have been cut short.
     fn expect_rollout_if_full(&mut self, index: usize, item: usize) {
-        if let Some(options) = self.job.rollouts[index].as_ref().filter(|_| self.is_full) {
+        if let Some(options) = self.job.rollouts[index].as_ref().filter(|_| self.is_full()) {
             self.deployer
                 .rollouts
                 .add(self.parts[index].items[item].object(), options);

@@ -11,7 +11,7 @@ impl Pass<'_> {
     pub(super) fn has_due_releases(&mut self, index: usize) -> bool {
         let part = &self.parts[index];
         let helm = self.deployer.helm(part.settings);
-        if (self.is_full && part.module.config.deploy.helm.is_some())
+        if (self.is_full() && part.module.config.deploy.helm.is_some())
             || !part.releases.iter().all(|release| helm.is_current(release))
         {
             return true;
@@ -43,7 +43,7 @@ impl Pass<'_> {
             self.unused.remove(&deployed.id);
             if let Some(options) = self.job.rollouts[index]
                 .as_ref()
-                .filter(|_| self.is_full || deployed.outcome != Outcome::Unchanged)
+                .filter(|_| self.is_full() || deployed.outcome != Outcome::Unchanged)
             {
                 deployed
                     .objects

@@ -78,7 +78,7 @@ impl Pass<'_> {
             .any(|part| !part.releases.is_empty() || super::hooks::has_any(part.module));
         // An edit's parts leave out the workloads that are there already.
         runs_programs
-            || self.is_edit
+            || self.is_edit()
             || objects.any(|wanted| {
                 is_workload(wanted.id())
                     || !wanted.id().is_built_in()

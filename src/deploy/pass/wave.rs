@@ -92,7 +92,7 @@ impl Pass<'_> {
             }
             match sent {
                 Ok(applied) => self.succeed(index, wanted, applied, was_there),
-                Err(Failure::Refused(refusal)) if refusal.is_not_found() && !self.is_full => {
+                Err(Failure::Refused(refusal)) if refusal.is_not_found() && !self.is_full() => {
                     (self.is_stale, self.is_halted) = (true, true)
                 }
                 Err(failure) if self.may_pass(index, wanted, &failure) => {
@@ -190,7 +190,7 @@ impl Pass<'_> {
     fn succeed(&mut self, index: usize, wanted: &Wanted, applied: Applied, was_there: bool) {
         let id = wanted.id();
         if applied.outcome == Outcome::Created {
-            self.is_stale |= was_there && !self.is_full;
+            self.is_stale |= was_there && !self.is_full();
             self.forget_contents(wanted);
         }
         if let Some(options) = &self.job.rollouts[index] {
