@@ -173,7 +173,11 @@ fn a_variable_set_twice_deploys_and_can_be_changed_and_removed() {
     assert_eq!(variables()[1]["value"], "loud");
     // An older server records no owners for such an object, so a dropped field stays.
     let owners = project.kubectl("get deployment/web -o yaml --show-managed-fields");
-    let dropped = (!owners.succeeds().stdout.contains("f:minReadySeconds")).then_some(5);
+    let version = project.kubectl("get --raw /version").succeeds().json();
+    let minor = version["minor"].as_str().unwrap().trim_end_matches('+');
+    let is_older = minor.parse::<u32>().unwrap() < 29;
+    let dropped =
+        (is_older && !owners.succeeds().stdout.contains("f:minReadySeconds")).then_some(5);
     project
         .edit("app.yaml", "loud", "louder")
         .edit("app.yaml", "minReadySeconds: 5,", "");

@@ -128,7 +128,7 @@ pub fn records(project: &Project) -> usize {
     project.list("configmaps -l devloop.dev/inventory").len()
 }
 
-/// The last two segments of the path of each object that was created, in order of arrival.
+/// Each object that was created, as `plural/name`, in order of arrival.
 pub fn created(proxy: &Proxy) -> Vec<String> {
     let name = |request: Request| {
         let body: serde_json::Value = serde_json::from_slice(&request.body).unwrap();
