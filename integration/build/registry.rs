@@ -1,11 +1,15 @@
 //! Pushing, pinning and reuse, on a real registry.
 
+use base64::prelude::*;
+use serde_json::json;
+
 use super::*;
 use crate::support::Registry;
 
 const APP: &str = "build: {artifacts: [{image: @ID@}]}\nmanifests: {rawYaml: [pod.yaml]}";
 /// The password is `sesame`.
 const USERS: &str = "dev:$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW\n";
+const GIVE_PASSWORD: &str = r#"echo '{"Username": "dev", "Secret": "sesame"}'"#;
 
 fn pushing(config: &str, registry: &Registry) -> Workshop {
     let mut shop = Workshop::new(config);
@@ -77,11 +81,8 @@ fn a_credential_helper_serves_both_pushes_and_lookups() {
     let registry = Registry::with_users(USERS);
     let mut shop = pushing(APP, &registry);
     shop.devloop("build -t v1").exits(1).says("docker login");
-    shop.mock(
-        "docker-credential-test",
-        r#"echo '{"Username": "dev", "Secret": "sesame"}'"#,
-    );
-    let settings = serde_json::json!({"credHelpers": {&registry.host: "test"}});
+    shop.mock("docker-credential-test", GIVE_PASSWORD);
+    let settings = json!({"credHelpers": {&registry.host: "test"}});
     fs_err::write(shop.home.join(".docker/config.json"), settings.to_string()).unwrap();
     let pushed = image(&shop.build("-t v1 -v=trace").never_says("sesame"), 0);
     shop.docker.remove_images();
@@ -93,6 +94,31 @@ fn a_credential_helper_serves_both_pushes_and_lookups() {
         0,
     );
     assert_eq!(digest(&reused), digest(&pushed));
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn lookups_choose_credentials_as_docker_does_and_name_a_failed_helper() {
+    const LOOK_UP: &str = "render --offline --digest-source=remote -t v1";
+    let registry = Registry::with_users(USERS);
+    let mut shop = pushing(APP, &registry);
+    let file = shop.home.join(".docker/config.json");
+    let keep = |store: &str, password: &str| {
+        let auth = BASE64_STANDARD.encode(format!("dev:{password}"));
+        let settings = json!({"credsStore": store, "auths": {&registry.host: {"auth": auth}}});
+        fs_err::write(&file, settings.to_string()).unwrap();
+    };
+    shop.mock("docker-credential-test", GIVE_PASSWORD);
+    keep("test", "stale");
+    let pushed = image(&shop.build("-t v1"), 0);
+    shop.devloop(LOOK_UP).succeeds().says(&pushed);
+    keep("", "sesame");
+    shop.devloop(LOOK_UP).succeeds().says(&pushed);
+    keep("missing", "sesame");
+    shop.devloop(LOOK_UP)
+        .fails()
+        .says("`docker-credential-missing` was not found")
+        .says("docker login");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod buildkit;
 mod cache;
+mod credentials;
 mod engine;
 mod engine_address;
 mod registry;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use docker_credential::DockerCredential;
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::OciDistributionError;
 use oci_client::manifest::{
@@ -17,6 +16,8 @@ use oci_client::{Client, Reference as Address};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::credentials;
+use crate::build::blocking;
 use crate::build::image_config::ImageConfig;
 use crate::build::memo::Memo;
 use crate::build::platforms::Platform;
@@ -31,8 +32,6 @@ const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
     OCI_IMAGE_INDEX_MEDIA_TYPE,
 ];
-/// The user name that goes with an identity token at Azure, the registry that hands them out.
-const TOKEN_USER: &str = "00000000-0000-0000-0000-000000000000";
 
 pub struct Registries<'a> {
     insecure: &'a [String],
@@ -42,7 +41,29 @@ pub struct Registries<'a> {
 struct Login {
     /// Tried in order, until one can connect.
     clients: Vec<Client>,
-    auth: RegistryAuth,
+    /// Without credentials, what is public can still be read.
+    auth: Result<RegistryAuth>,
+}
+
+impl Login {
+    fn explain(&self, host: &str, image: &Reference, error: &OciDistributionError) -> Error {
+        let refusal = |cause: &str| Error::new(format!("the registry refuses {image}: {cause}"));
+        match error {
+            OciDistributionError::UnauthorizedError { .. }
+            | OciDistributionError::AuthenticationFailure(_) => {
+                let refusal = refusal("not authorized").hint(format!("run `docker login {host}`"));
+                match &self.auth {
+                    Ok(_) => refusal,
+                    Err(cause) => refusal.note(cause.message()),
+                }
+            }
+            OciDistributionError::RegistryError { envelope, .. } => {
+                let causes = envelope.errors.iter().map(|error| &*error.message);
+                refusal(&Vec::from_iter(causes).join("; "))
+            }
+            other => refusal(&other.to_string()),
+        }
+    }
 }
 
 impl<'a> Registries<'a> {
@@ -159,14 +180,13 @@ impl<'a> Registries<'a> {
                 log_in(host, is_insecure(image, self.insecure)),
             )
             .await?;
+        let auth = login.auth.clone().unwrap_or(RegistryAuth::Anonymous);
         let mut cause = String::new();
         for client in &login.clients {
-            match request(client.clone(), address.clone(), login.auth.clone()).await {
+            match request(client.clone(), address.clone(), auth.clone()).await {
                 Ok(answer) => return Ok(answer),
                 Err(error @ OciDistributionError::RequestError(_)) => cause = with_causes(&error),
-                Err(error) => {
-                    return Err(Error::new(format!("the registry refuses {image}: {error}")));
-                }
+                Err(error) => return Err(login.explain(host, image, &error)),
             }
         }
         Err(
@@ -214,24 +234,8 @@ fn locate(image: &Reference) -> (&str, Address) {
 }
 
 async fn log_in(host: &str, is_insecure: bool) -> Result<Arc<Login>> {
-    let server = if host == "docker.io" {
-        "https://index.docker.io/v1/"
-    } else {
-        host
-    }
-    .to_owned();
-    // Runs the credential helper. What a failed one prints may hold a secret, so it is not shown.
-    let auth = match tokio::task::spawn_blocking(move || docker_credential::get_credential(&server))
-        .await
-    {
-        Ok(Ok(DockerCredential::UsernamePassword(user, password))) => {
-            RegistryAuth::Basic(user, password)
-        }
-        Ok(Ok(DockerCredential::IdentityToken(token))) => {
-            RegistryAuth::Basic(TOKEN_USER.to_owned(), token)
-        }
-        _ => RegistryAuth::Anonymous,
-    };
+    let host = host.to_owned();
+    let auth = blocking(move || credentials::find(&host)).await;
     let protocols = [ClientProtocol::Https]
         .into_iter()
         .chain(is_insecure.then_some(ClientProtocol::Http));
