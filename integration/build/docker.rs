@@ -142,6 +142,34 @@ fn faults_are_named_before_docker_is_needed() {
 }
 
 #[test]
+#[ignore = "needs Docker"]
+fn an_ignore_file_that_docker_misreads_is_named() {
+    let shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
+    shop.dockerfile("Dockerfile", "COPY src /src\n")
+        .write("src/key", "@ID@")
+        .write("src/page", "@ID@");
+    let in_utf16 = "\u{feff}src/key\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes);
+    let cases = [
+        (b"*.log\r\nsrc/key\r\n".to_vec(), None),
+        (b"src/key\r".to_vec(), None),
+        (b"*.log\rsrc/key\r".to_vec(), Some("CR alone")),
+        (in_utf16.collect(), Some("UTF-16")),
+    ];
+    for (bytes, cause) in cases {
+        shop.write_bytes(".dockerignore", bytes);
+        let built = shop.devloop("build --quiet -t v1");
+        let is_obeyed = built.code == Some(0) && shop.look(&built, "ls /src") == "page\n";
+        assert_eq!(is_obeyed, cause.is_none(), "{built}");
+        match cause {
+            Some(cause) => built.says(".dockerignore").says(cause),
+            None => built.never_says("misread"),
+        };
+    }
+}
+
+#[test]
 fn a_project_with_no_artifacts_needs_no_program_and_writes_nothing() {
     let mut project = Project::new();
     project.env("PATH", "");

@@ -396,6 +396,12 @@ impl Builder {
         checks.for_each(|(_, progress)| locked(progress).due.mark());
     }
 
+    pub(super) fn warn_once(&self, warning: &Error) {
+        if locked(&self.warned).insert(warning.to_string()) {
+            self.reporter.warn(warning.clone());
+        }
+    }
+
     pub(super) fn tagger(&self) -> Tagger<'_> {
         Tagger::new(&self.artifacts, &self.options, &self.warned, &self.reporter)
     }

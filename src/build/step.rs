@@ -264,6 +264,9 @@ impl<'a> Step<'a> {
     async fn try_survey(&self) -> Result<Survey> {
         let (artifact, cache) = (self.job.artifact, self.job.stores.cache);
         let plan = Arc::new(self.job.plan().await?);
+        for warning in &plan.warnings {
+            self.pass.builder.warn_once(warning);
+        }
         let owner = format!("{}\0{}", artifact.context.display(), artifact.name);
         let mut hashes = locked(self.progress)
             .hashes

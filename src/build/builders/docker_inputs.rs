@@ -12,7 +12,7 @@ use crate::build::dockerfile::{Dockerfile, Source, Variables};
 use crate::build::files::{FileSet, Ignore, Links, Tree};
 use crate::build::image_config::ImageConfig;
 use crate::config::model::{BuildArgs, Text};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::image::Reference;
 use crate::location::{Location, absolute};
 use crate::text;
@@ -146,6 +146,7 @@ impl DockerInputs<'_> {
         Ok(Plan {
             files,
             settings: json!({"arguments": values, "target": target, "images": versions, "dockerfile": self.dockerfile}),
+            warnings: recipes.iter().filter_map(|file| misreading(file)).collect(),
             recipes,
             in_image: reading.in_image,
             counted_in_tag,
@@ -208,6 +209,22 @@ fn lenient(bytes: &[u8]) -> String {
         .decode_with_bom_removal(bytes)
         .0
         .into_owned()
+}
+
+/// Docker's own error does not name the cause: for a `.dockerignore` it is `PROTOCOL_ERROR`.
+fn misreading(file: &Path) -> Option<Error> {
+    let bytes = text::read_bytes(file).ok()?;
+    let text = bytes.trim_ascii_end();
+    let cause = if text.contains(&0) {
+        "it is in UTF-16"
+    } else if text.contains(&b'\r') && !text.contains(&b'\n') {
+        "its lines end in CR alone"
+    } else {
+        return None;
+    };
+    let warning = Error::new(format!("Docker will misread this file: {cause}"));
+    let warning = warning.hint("save it as UTF-8, with LF or CRLF line ends");
+    Some(warning.at(&Location::of_file(file)))
 }
 
 /// The values given as `--name value` or `--name=value`.

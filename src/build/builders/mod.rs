@@ -67,6 +67,7 @@ pub struct Plan {
     pub counted_in_tag: FileSet,
     /// As the config spells it.
     pub dockerfile: Option<String>,
+    pub warnings: Vec<Error>,
 }
 
 impl Plan {
