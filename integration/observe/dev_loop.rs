@@ -181,6 +181,37 @@ fn a_sync_does_not_wait_for_the_build_of_another_artifact() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_sync_that_fails_during_a_build_is_tried_once_and_not_lost() {
+    let project = with_nodes();
+    let hook = "{host: {command: [sh, -c, 'echo hook $((6*7)); [ ! -e broken ]']}}";
+    let artifact = format!("{GATE}, sync: {{infer: ['site/**'], hooks: {{before: [{hook}]}}}}");
+    write_services(&project, &["a", "b"], &artifact, "");
+    project.edit("a/Dockerfile", "CMD", "RUN rm \"$(which tar)\"\nCMD");
+    let mut dev = start_dev(&project, "");
+    let a = Site::of(&mut dev, "Service/a");
+    let edit_during_build = |dev: &mut Running, page: &str, expected: &str| {
+        project.write("hold-b", "");
+        project.write("b/Dockerfile", project.read("b/Dockerfile") + "# More.\n");
+        dev.wait_for("building b");
+        project.write("a/site/index.html", page);
+        dev.wait_for(expected);
+        project.remove("hold-b");
+        dev.wait_for(IDLE);
+        dev.output().matches("hook 42").count()
+    };
+
+    assert_eq!(edit_during_build(&mut dev, "a 2", "has no `tar`"), 1);
+    a.wait_for("a 2");
+
+    project.write("broken", "");
+    assert_eq!(edit_during_build(&mut dev, "a 3", "exit status: 1"), 2);
+    project.remove("broken");
+    dev.type_in("\n");
+    a.wait_for("a 3");
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn an_edit_is_not_lost_to_an_image_that_was_waiting_to_be_deployed() {
     let project = with_nodes();
     write_services(&project, &["a"], "sync: {infer: ['site/**']}", "");

@@ -11,6 +11,8 @@ pub struct Inbox {
     pub keys: Keys,
     pub changed: BTreeSet<PathBuf>,
     pub key: Option<Key>,
+    /// An edit could not be synced during a build, and needs a pass of its own.
+    pub has_rebuild: bool,
 }
 
 impl Inbox {
@@ -29,7 +31,7 @@ impl Inbox {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.changed.is_empty() && self.key.is_none()
+        self.changed.is_empty() && self.key.is_none() && !self.has_rebuild
     }
 
     pub fn says_quit(&self) -> bool {

@@ -96,6 +96,7 @@ impl Session {
                 keys: Keys::listen(),
                 changed: BTreeSet::new(),
                 key: Some(Key::Go),
+                has_rebuild: false,
             },
             flags: args.watch,
             build_flags: args.build,
@@ -172,6 +173,7 @@ impl Session {
 
     async fn work(&mut self) -> Result<()> {
         let key = self.inbox.key.take();
+        self.inbox.has_rebuild = false;
         let allowed = if key.is_some() {
             Allowed::ALL
         } else {
@@ -314,42 +316,56 @@ impl Session {
             if self.inbox.key > Some(Key::Go) || self.builder.is_outdated_by(&changed) {
                 return Err(Error::cancelled());
             }
-            let is_synced = {
-                let mut synced = pin!(self.sync_meanwhile(&changed));
+            let syncs = {
+                let mut syncs = pin!(self.sync_meanwhile(&changed));
                 tokio::select! {
-                    is_synced = &mut synced => is_synced,
-                    () = &mut images => synced.await,
+                    syncs = &mut syncs => syncs,
+                    () = &mut images => syncs.await,
                 }
             };
-            if is_synced {
+            if !syncs.is_empty() {
                 self.inbox.changed.retain(|path| !changed.contains(path));
+            }
+            for (artifact, paths, outcome) in syncs {
+                match outcome {
+                    Ok(Synced::Yes) => {}
+                    Ok(Synced::NeedsRebuild) => {
+                        self.builder.mark_due(&artifact);
+                        self.inbox.has_rebuild = true;
+                    }
+                    Err(error) => {
+                        self.report(Err(error));
+                        self.due.syncs.entry(artifact).or_default().extend(paths);
+                    }
+                }
             }
         }
     }
 
-    /// Whether that was all that these changes call for. If not, the next pass sees to them.
-    async fn sync_meanwhile(&self, changed: &BTreeSet<PathBuf>) -> bool {
+    /// Sends nothing unless syncs are all that these changes call for; else the next pass sees to them.
+    async fn sync_meanwhile(
+        &self,
+        changed: &BTreeSet<PathBuf>,
+    ) -> Vec<(String, Vec<PathBuf>, Result<Synced>)> {
         let is_for_sync_alone = self.flags.automatic().sync
             && !self.touches_config(changed)
             && !self.touches_manifests(changed)
             && (changed.iter()).all(|path| self.builder.feeds_only_finished(path));
         if !is_for_sync_alone {
-            return false;
+            return Vec::new();
         }
-        let syncing = self.syncing();
-        for (artifact, paths) in self.builder.affected(changed) {
-            if !self.flags.follows(&artifact) || !syncing.is_possible(&artifact, &paths).await {
-                return false;
-            }
-            match syncing.send(&artifact, &paths).await {
-                Ok(Synced::Yes) => {}
-                outcome => {
-                    self.report(outcome.map(drop));
-                    return false;
-                }
+        let (syncing, affected) = (self.syncing(), self.builder.affected(changed));
+        for (artifact, paths) in &affected {
+            if !self.flags.follows(artifact) || !syncing.is_possible(artifact, paths).await {
+                return Vec::new();
             }
         }
-        true
+        let mut syncs = Vec::new();
+        for (artifact, paths) in affected {
+            let outcome = syncing.send(&artifact, &paths).await;
+            syncs.push((artifact, paths, outcome));
+        }
+        syncs
     }
 
     async fn deploy(&mut self) -> Result<()> {
