@@ -64,7 +64,7 @@ fn it_finds_what_an_empty_cluster_would_lack() {
 }
 
 #[test]
-fn a_release_comes_a_step_after_those_that_it_depends_on() {
+fn a_release_comes_a_step_after_those_that_it_depends_on_or_after_eight_others() {
     let project = Project::new();
     project.write(
         "chart/Chart.yaml",
@@ -76,4 +76,14 @@ fn a_release_comes_a_step_after_those_that_it_depends_on() {
         .devloop("plan")
         .succeeds()
         .says_in_order(&["1. Release.helm.sh/db", "2. Release.helm.sh/web"]);
+
+    let nine = (1..=9).map(|number| format!("{{name: r{number}, chartPath: chart}}"));
+    let nine = format!("[{}]", Vec::from_iter(nine).join(", "));
+    project.edit("skaffold.yaml", releases, &nine);
+    let steps = [
+        "1. Release.helm.sh/r1",
+        "   Release.helm.sh/r8",
+        "2. Release.helm.sh/r9",
+    ];
+    project.devloop("plan").succeeds().says_in_order(&steps);
 }
