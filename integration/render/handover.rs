@@ -1,6 +1,6 @@
 //! Objects that move between a Helm release and the manifests.
 
-use super::fixtures::{chart, config_map, configure};
+use super::fixtures::{chart, config_map, configure, secret};
 use crate::support::Project;
 
 const RUN: &str = "run --status-check=false";
@@ -40,11 +40,35 @@ fn a_release_stays_while_a_claim_in_it_is_declared() {
     project.devloop(RUN).succeeds();
     let uid = project.field("pvc/data", "/metadata/uid");
     configure(&project, AS_MANIFEST);
+    project.devloop("diff").never_says("prune");
     let run = project.devloop(RUN).succeeds();
     run.says("would delete PersistentVolumeClaim/data");
+    project.devloop("diff").succeeds();
     assert_eq!(project.field("pvc/data", "/metadata/uid"), uid);
     project.devloop("delete").succeeds();
     assert!(!project.exists("configmap/app"));
+}
+
+#[test]
+fn diff_shows_what_an_uninstall_deletes_and_no_secret() {
+    let role =
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: @ID@}}";
+    let kept = "{apiVersion: v1, kind: ConfigMap, metadata: {name: kept, annotations: {helm.sh/resource-policy: keep}}}";
+    let project = with_chart();
+    project.write("app/templates/role.yaml", role);
+    project.write("app/templates/kept.yaml", kept);
+    project.write("app/templates/login.yaml", secret("login", "sesame"));
+    as_release(&project, "");
+    project.devloop(RUN).succeeds();
+    configure(&project, AS_MANIFEST);
+    (project.devloop("diff").exits(1))
+        .says("prune Secret/login")
+        .says(&project.expand("prune ClusterRole/@ID@ (release app"))
+        .says("3 to prune")
+        .never_says("sesame");
+    project.devloop(RUN).succeeds();
+    assert!(!project.exists("secret/login"));
+    assert!(project.exists("configmap/kept") && project.exists("configmap/app"));
 }
 
 #[test]
@@ -55,6 +79,7 @@ fn an_object_that_a_release_takes_over_is_not_pruned() {
     as_release(&project, "");
     project.devloop(RUN).fails().says("--take-ownership");
     as_release(&project, "--take-ownership");
+    project.devloop("diff").never_says("prune");
     project.devloop(RUN).succeeds().never_says("pruned");
     project.devloop(RUN).succeeds().never_says("pruned");
     assert!(project.exists("configmap/app"));

@@ -234,7 +234,7 @@ fn a_failed_install_is_mended_by_the_next_run_and_a_removed_release_is_pruned() 
         .devloop("diff")
         .exits(1)
         .says("create ConfigMap/two")
-        .says("prune Release.helm.sh/one");
+        .says_in_order(&["prune Release.helm.sh/one", "prune ConfigMap/one"]);
     project.devloop("run").succeeds();
     assert_eq!(installed(&project), "two:1");
 }

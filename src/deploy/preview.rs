@@ -14,14 +14,12 @@ use super::survey::survey;
 use super::{Deployer, IN_FLIGHT, Settings, settings};
 use crate::cluster::Detail;
 use crate::config::Project;
-use crate::diff::{Action, Comparison};
+use crate::diff::Comparison;
 use crate::error::Result;
 use crate::helm;
-use crate::location::Location;
 use crate::manifest::ObjectId;
 use crate::plan::is_workload;
 use crate::render::Rendered;
-use crate::report::Outcome;
 
 impl Deployer {
     /// In declared order, and then what would be pruned.
@@ -165,46 +163,31 @@ impl Deployer {
             purpose: Purpose::Prune,
             others,
             own_homes: Vec::new(),
+            staying: parts,
             dry_run: true,
             grace_period: None,
         };
         let compare = async |(id, fate): (&ObjectId, Fate<'_>)| {
-            let comparison = || Comparison::new(id.clone(), &Location::default());
-            match fate {
-                Fate::Doomed(doomed) => Some(
-                    self.preview_prune(&doomed, comparison())
-                        .await
-                        .unwrap_or_else(|error| comparison().failed(error)),
-                ),
-                Fate::Unknown(error) => Some(comparison().failed(error)),
-                Fate::Gone | Fate::NotOurs(_) | Fate::Spared(_) => None,
-            }
+            let compared = match fate {
+                Fate::Doomed(doomed) => self.preview_prune(&doomed).await,
+                Fate::Unknown(error) => Err(error),
+                Fate::Gone | Fate::NotOurs(_) | Fate::Spared(_) => Ok(Vec::new()),
+            };
+            compared.unwrap_or_else(|error| vec![Comparison::undeclared(id).failed(error)])
         };
         let compared = stream::iter(removal.fates(&candidates).await?)
             .map(compare)
             .buffered(IN_FLIGHT);
-        Ok(compared.filter_map(std::future::ready).collect().await)
+        Ok(compared.concat().await)
     }
 
-    async fn preview_prune(
-        &self,
-        doomed: &Doomed<'_>,
-        mut comparison: Comparison,
-    ) -> Result<Comparison> {
+    async fn preview_prune(&self, doomed: &Doomed<'_>) -> Result<Vec<Comparison>> {
         let (site, id) = (&self.site, doomed.id);
-        if let Some((resource, _)) = &doomed.object {
-            return Ok(comparison.between(
-                site.cluster
-                    .get(resource, &id.namespace, &id.name, Detail::Whole)
-                    .await?,
-                None,
-            ));
-        }
-        if helm::uninstall(&site.options.access, id, Some(site.project.as_str()), true).await?
-            == Some(Outcome::Deleted)
-        {
-            comparison.action = Action::Prune;
-        }
-        Ok(comparison)
+        let (access, cluster) = (&site.options.access, &site.cluster);
+        let Some((resource, _)) = &doomed.object else {
+            return helm::preview_uninstall(access, id, site.project.as_str(), cluster).await;
+        };
+        let live = cluster.get(resource, &id.namespace, &id.name, Detail::Whole);
+        Ok(vec![Comparison::undeclared(id).between(live.await?, None)])
     }
 }

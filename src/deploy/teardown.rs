@@ -224,6 +224,7 @@ async fn remove(
         purpose: Purpose::Delete,
         others,
         own_homes,
+        staying: &[],
         dry_run,
         grace_period,
     }

@@ -53,6 +53,11 @@ impl Comparison {
         Self::new(object.id.clone(), &object.at)
     }
 
+    /// Of something that no file declares any more.
+    pub fn undeclared(id: &ObjectId) -> Self {
+        Self::new(id.clone(), &Location::default())
+    }
+
     /// `None` is an object that does not exist.
     #[must_use]
     pub fn between(mut self, before: Option<Value>, after: Option<Value>) -> Self {

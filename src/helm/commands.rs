@@ -10,7 +10,7 @@ use super::release::{Chart, Release};
 use super::state::State;
 use super::{filter, output};
 use crate::error::{Error, Result};
-use crate::manifest::{self, Object};
+use crate::manifest::Object;
 use crate::platform::private_folder;
 
 impl Release {
@@ -97,16 +97,8 @@ impl Release {
         self.objects_in(&report.manifest, namespace)
     }
 
-    /// Helm puts an object that names no namespace in the release's.
     pub(super) fn objects_in(&self, manifest: &str, namespace: &str) -> Result<Vec<Object>> {
-        let mut objects = output::objects(manifest, self.chart_path(), manifest::parse)?;
-        for object in objects
-            .iter_mut()
-            .filter(|object| object.id.namespace.is_empty())
-        {
-            object.set_namespace(namespace);
-        }
-        Ok(objects)
+        output::placed(manifest, self.chart_path(), namespace)
     }
 
     /// Runs `helm dependency build`, once for as long as the dependencies stay the same, and gives

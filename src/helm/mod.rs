@@ -24,6 +24,7 @@ pub use chart::Charts;
 pub use config::{ModuleReleases, Setting};
 pub use filter::filter;
 pub use install::{Policy, Releases};
+pub use preview::preview_uninstall;
 pub use program::{Access, Helm};
 pub use release::Release;
 pub use schedule::steps;

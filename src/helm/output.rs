@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::error::Result;
 use crate::location::Location;
-use crate::manifest::Object;
+use crate::manifest::{self, Object};
 
 /// Each document with the `---` line before it. Joined, they are `text` again.
 pub fn documents(mut text: &str) -> impl Iterator<Item = &str> {
@@ -18,6 +18,17 @@ pub fn documents(mut text: &str) -> impl Iterator<Item = &str> {
         text = rest;
         (!document.is_empty()).then_some(document)
     })
+}
+
+/// The objects of a release in `namespace`, where Helm puts those that name none.
+pub fn placed(text: &str, chart: Option<&Path>, namespace: &str) -> Result<Vec<Object>> {
+    let mut objects = objects(text, chart, manifest::parse)?;
+    for object in &mut objects {
+        if object.id.namespace.is_empty() {
+            object.set_namespace(namespace);
+        }
+    }
+    Ok(objects)
 }
 
 /// The objects, each located at the template that made it, under `chart` if that is on disk.

@@ -6,10 +6,12 @@ use futures::future::join_all;
 
 use super::drift::Probe;
 use super::install::{Releases, is_made_from};
+use super::output;
+use super::program::{Access, Helm};
 use super::release::Release;
 use super::state::State;
 use crate::cluster::{Cluster, Refusal};
-use crate::diff::Comparison;
+use crate::diff::{Action, Comparison};
 use crate::error::Result;
 use crate::manifest::{Object, ObjectId};
 
@@ -31,12 +33,8 @@ impl Releases {
         });
         let mut comparisons = join_all(compared).await;
         let wanted: HashSet<_> = after.iter().map(|object| &object.id).collect();
-        let leaving = before
-            .iter()
-            .filter(|object| !wanted.contains(&object.id) && !is_kept(object));
-        comparisons.extend(
-            leaving.map(|object| Comparison::of(object).between(Some(object.body.clone()), None)),
-        );
+        let leaving = before.iter().filter(|object| !wanted.contains(&object.id));
+        comparisons.extend(removals(leaving, cluster).await);
         for comparison in &mut comparisons {
             comparison.release = Some(release.name.clone());
         }
@@ -83,6 +81,46 @@ impl Releases {
         call.switch("--dry-run=server", true);
         release.objects_reported(&self.helm.run(call).await?, &id.namespace)
     }
+}
+
+/// The release and then what goes with it, or nothing if `owner` has no such release.
+pub async fn preview_uninstall(
+    access: &Access,
+    id: &ObjectId,
+    owner: &str,
+    cluster: &Cluster,
+) -> Result<Vec<Comparison>> {
+    let state = State::of_recorded(&Helm::new(access.clone()), id).await?;
+    let Some(state) = state.filter(|state| state.owner == owner) else {
+        return Ok(Vec::new());
+    };
+    let mut release = Comparison::undeclared(id);
+    release.action = Action::Prune;
+    if state.is_uninstalled() {
+        return Ok(vec![release]);
+    }
+    let objects = output::placed(&state.manifest, None, &id.namespace)?;
+    let mut comparisons = removals(objects.iter(), cluster).await;
+    for comparison in &mut comparisons {
+        comparison.release = Some(id.name.to_string());
+    }
+    comparisons.insert(0, release);
+    Ok(comparisons)
+}
+
+async fn removals<'a>(
+    objects: impl Iterator<Item = &'a Object>,
+    cluster: &Cluster,
+) -> Vec<Comparison> {
+    let removal = async |object: &Object| {
+        let mut object = object.clone();
+        let kind = cluster.resource(&object.id.group, &object.version, &object.id.kind);
+        if matches!(kind.await, Ok(Some(resource)) if !resource.namespaced) {
+            object.set_namespace("");
+        }
+        Comparison::of(&object).between(Some(object.body), None)
+    };
+    join_all(objects.filter(|object| !is_kept(object)).map(removal)).await
 }
 
 fn compare(

@@ -68,6 +68,13 @@ impl State {
         }))
     }
 
+    /// For a release that is known only from the inventory, which anyone may have edited.
+    pub async fn of_recorded(helm: &Helm, id: &ObjectId) -> Result<Option<Self>> {
+        super::release::check_name(&id.name)?;
+        let state = Self::read(helm, id, &[]).await;
+        state.map_err(|error| error.about(id))
+    }
+
     pub fn is_deployed(&self) -> bool {
         self.status == "deployed"
     }
@@ -87,9 +94,7 @@ pub async fn uninstall(
     dry_run: bool,
 ) -> Result<Option<Outcome>> {
     let helm = Helm::new(access.clone());
-    super::release::check_name(&id.name)?;
-    let state = State::read(&helm, id, &[]).await;
-    let Some(state) = state.map_err(|error| error.about(id))? else {
+    let Some(state) = State::of_recorded(&helm, id).await? else {
         return Ok(None);
     };
     if owner.is_some_and(|owner| state.owner != owner) {

@@ -6,8 +6,6 @@ use super::Pass;
 use crate::deploy::parts::Part;
 use crate::deploy::remove::Candidates;
 use crate::manifest::ObjectId;
-use crate::plan::holds_data;
-use crate::report::Outcome;
 
 impl Pass<'_> {
     /// Takes out of `candidates` what a release has taken over, and gives those names.
@@ -25,19 +23,6 @@ impl Pass<'_> {
             .collect();
         candidates.retain(|id, _| !ceded.contains(id));
         ceded
-    }
-
-    /// Takes out each release whose uninstall would destroy data that is still declared.
-    pub(super) fn spare_releases_with_data(&mut self, candidates: &mut Candidates) {
-        candidates.retain(|release, _| {
-            let Some(held) = self.declared_in(release).find(|id| holds_data(id)) else {
-                return true;
-            };
-            let reason = format!("uninstalling it would delete {held}, which is declared");
-            self.results.tell(release, Outcome::Kept, Some(reason));
-            self.deployer.spared.insert(release.clone());
-            false
-        });
     }
 
     /// The declared objects that Helm would delete with this release.

@@ -21,7 +21,6 @@ impl Pass<'_> {
             .for_each(|part| self.inventory.open(&part.settings.selection));
         let (site, mut candidates) = (self.deployer.site.clone(), self.leftovers());
         let ceded = self.cede_to_releases(&mut candidates);
-        self.spare_releases_with_data(&mut candidates);
         let holder = site.options.holder.as_ref();
         let (own, others): (Vec<_>, Vec<_>) = self
             .inventory
@@ -41,6 +40,7 @@ impl Pass<'_> {
             purpose: Purpose::Prune,
             others,
             own_homes: Vec::new(),
+            staying: &self.parts,
             dry_run: false,
             grace_period: self.deployer.grace_period,
         };
@@ -55,7 +55,8 @@ impl Pass<'_> {
             .for_each(|id| drop(self.deployer.known.remove(id)));
         for id in candidates.keys() {
             self.deployer.forget_object(id);
-            if holds_data(id) && !removed.contains(id) {
+            let has_data = holds_data(id) || self.declared_in(id).any(holds_data);
+            if has_data && !removed.contains(id) {
                 self.deployer.spared.insert(id.clone());
             }
         }

@@ -108,7 +108,11 @@ impl Removal<'_> {
                         is_adopted,
                         gathers_roles: false,
                     };
-                    fates.push((id, self.claim_on(id).unwrap_or(Fate::Doomed(release))));
+                    let fate = match self.claim_on(id) {
+                        Some(fate) => fate,
+                        None => self.data_in(id).await?.unwrap_or(Fate::Doomed(release)),
+                    };
+                    fates.push((id, fate));
                     continue;
                 }
                 Some(Ok(Some(resource))) => findings
@@ -132,6 +136,30 @@ impl Removal<'_> {
             fates.push((id, fate));
         }
         Ok(fates)
+    }
+
+    /// Spares a release whose uninstall would destroy data that is still declared.
+    async fn data_in<'c>(&self, release: &ObjectId) -> Result<Option<Fate<'c>>> {
+        let declared = self.staying.iter().flat_map(Part::wanted);
+        let holders = declared
+            .filter(|wanted| holds_data(wanted.id()))
+            .map(|wanted| (wanted.id(), &*wanted.resource));
+        let findings = survey(&self.site.cluster, &self.site.project, holders).await;
+        for (id, finding) in BTreeMap::from_iter(findings) {
+            match finding {
+                Ok(Some(live)) if live.release.as_deref() == Some(release) => {
+                    let reason = format!("uninstalling it would delete {id}, which is declared");
+                    return Ok(Some(Fate::Spared(reason)));
+                }
+                Ok(_) => {}
+                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
+                Err(refusal) => {
+                    let doubt = format!("cannot tell whether {release:#} holds {id:#}");
+                    return Ok(Some(Fate::Unknown(Error::from(refusal).about(doubt))));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The recorded version may no longer be served.

@@ -13,6 +13,7 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::inventory::Record;
+use super::parts::Part;
 use super::{IN_FLIGHT, Results, Site, survey};
 use crate::cluster::Request;
 use crate::error::{Error, Result};
@@ -38,6 +39,8 @@ pub struct Removal<'a> {
     pub others: Vec<(&'a Record, &'a str)>,
     /// The namespaces that hold the records of those that go.
     pub own_homes: Vec<&'a str>,
+    /// What the project goes on declaring.
+    pub staying: &'a [Part<'a>],
     pub dry_run: bool,
     pub grace_period: Option<u64>,
 }
