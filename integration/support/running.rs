@@ -171,7 +171,7 @@ impl Drop for Running {
             let _ = killpg(self.pid(), Signal::SIGKILL);
             let _ = self.child.wait();
         }
-        if std::thread::panicking() {
+        if std::thread::panicking() && !self.seen.command.is_empty() {
             let command = self.seen.command.clone();
             eprintln!("--- output of `{command}`:\n{}---", self.output());
         }
