@@ -1,6 +1,6 @@
 //! The project's builds and tests, and what of them is still to do.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -19,7 +19,7 @@ use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
 use crate::error::{Error, Result};
 use crate::image::{Images, Reference};
-use crate::report::Reporter;
+use crate::report::{Reporter, Warnings};
 use crate::watch::Input;
 
 /// One pass is [`Self::build`]. A dev loop goes on like this:
@@ -47,7 +47,7 @@ pub struct Builder {
     is_unfinished: AtomicBool,
     /// Kept until something is to be built, as other commands have no use for them.
     notices: Mutex<Vec<String>>,
-    warned: Mutex<HashSet<String>>,
+    pub(super) warnings: Warnings,
     pub(super) reporter: Reporter,
 }
 
@@ -116,7 +116,7 @@ impl Builder {
             options,
             is_unfinished: AtomicBool::new(false),
             notices: Mutex::new(notices),
-            warned: Mutex::default(),
+            warnings: Warnings::new(reporter),
             reporter: reporter.clone(),
         })
     }
@@ -396,14 +396,8 @@ impl Builder {
         checks.for_each(|(_, progress)| locked(progress).due.mark());
     }
 
-    pub(super) fn warn_once(&self, warning: &Error) {
-        if locked(&self.warned).insert(warning.to_string()) {
-            self.reporter.warn(warning.clone());
-        }
-    }
-
     pub(super) fn tagger(&self) -> Tagger<'_> {
-        Tagger::new(&self.artifacts, &self.options, &self.warned, &self.reporter)
+        Tagger::new(&self.artifacts, &self.options, &self.warnings)
     }
 
     fn stores(&self) -> Stores<'_> {

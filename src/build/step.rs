@@ -265,7 +265,7 @@ impl<'a> Step<'a> {
         let (artifact, cache) = (self.job.artifact, self.job.stores.cache);
         let plan = Arc::new(self.job.plan().await?);
         for warning in &plan.warnings {
-            self.pass.builder.warn_once(warning);
+            self.pass.builder.warnings.once(warning);
         }
         let owner = format!("{}\0{}", artifact.context.display(), artifact.name);
         let mut hashes = locked(self.progress)

@@ -16,11 +16,12 @@ use super::rollouts::Rollouts;
 use super::{Results, Settings, Site, settings};
 use crate::config::Project;
 use crate::config::model::ApplyMode;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::helm::{Policy, Releases};
 use crate::manifest::{Object, ObjectId};
 use crate::observe::status;
 use crate::render::Rendered;
+use crate::report::Warnings;
 
 pub struct Job<'a> {
     pub project: &'a Project,
@@ -49,7 +50,7 @@ pub struct Deployer {
     pub(super) objects: Vec<Arc<Object>>,
     /// What left the manifests but holds data, and has been named already.
     pub(super) spared: HashSet<ObjectId>,
-    warned: HashSet<String>,
+    pub(super) warnings: Warnings,
     /// That of the last pass that may have written something.
     pub(super) scope: Option<Scope>,
     pub(super) homes: Vec<String>,
@@ -66,6 +67,7 @@ pub(super) struct Known {
 impl Deployer {
     pub fn new(site: Site) -> Self {
         Self {
+            warnings: Warnings::new(&site.reporter),
             site,
             placer: Placer::default(),
             inventory: None,
@@ -76,7 +78,6 @@ impl Deployer {
             release_objects: IndexMap::new(),
             objects: Vec::new(),
             spared: HashSet::new(),
-            warned: HashSet::new(),
             scope: None,
             homes: Vec::new(),
             grace_period: None,
@@ -102,7 +103,7 @@ impl Deployer {
         settings
             .iter()
             .flat_map(|settings| &settings.warnings)
-            .for_each(|warning| self.warn_once(warning));
+            .for_each(|warning| self.warnings.once(warning));
         self.grace_period = settings
             .iter()
             .filter_map(|settings| settings.grace_period)
@@ -163,7 +164,9 @@ impl Deployer {
             rendered,
         );
         let (inventory, (parts, warnings)) = tokio::try_join!(inventory, parts)?;
-        warnings.iter().for_each(|warning| self.warn_once(warning));
+        warnings
+            .iter()
+            .for_each(|warning| self.warnings.once(warning));
         self.inventory = Pass::new(self, job, results, inventory, parts, scope, reach)
             .run()
             .await?;
@@ -241,12 +244,6 @@ impl Deployer {
             .filter(|old| own.iter().all(|new| new.id != old.id))
         {
             self.rollouts.remove(&old.id);
-        }
-    }
-
-    pub(super) fn warn_once(&mut self, warning: &Error) {
-        if self.warned.insert(warning.to_string()) {
-            self.site.reporter.warn(warning.clone());
         }
     }
 }

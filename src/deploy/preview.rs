@@ -42,7 +42,7 @@ impl Deployer {
         warnings
             .iter()
             .chain(settings.iter().flat_map(|settings| &settings.warnings))
-            .for_each(|warning| self.warn_once(warning));
+            .for_each(|warning| self.warnings.once(warning));
         let helms: Vec<_> = settings
             .iter()
             .map(|settings| self.helm(settings))

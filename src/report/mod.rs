@@ -5,6 +5,7 @@ mod json;
 mod line;
 mod live;
 mod printer;
+mod warnings;
 
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use event::{Event, Outcome};
 pub use line::printable;
 use printer::Printer;
+pub use warnings::Warnings;
 
 use crate::error::{Error, Kind, Result};
 

@@ -4,20 +4,17 @@ mod git;
 mod input_digest;
 mod time_layout;
 
-use std::collections::HashSet;
-use std::sync::Mutex;
-
 use jiff::Zoned;
 use time_layout::format_time;
 
 use super::artifact::Artifact;
 use super::builders::Job;
 use super::store::Stores;
-use super::{Options, blocking, locked};
+use super::{Options, blocking};
 use crate::config::model::{Chosen, CustomTagger, DateTagger, GitTagger, TagPolicy};
 use crate::error::{Error, Result};
 use crate::image::Reference;
-use crate::report::Reporter;
+use crate::report::Warnings;
 use crate::template::{self, Vars};
 
 const DEFAULT_TIME_LAYOUT: &str = "2006-01-02_15-04-05.999_MST";
@@ -28,9 +25,7 @@ pub struct Tagger<'a> {
     options: &'a Options,
     git: git::Git<'a>,
     now: jiff::Timestamp,
-    /// The warnings given so far, by this pass or an earlier one.
-    warned: &'a Mutex<HashSet<String>>,
-    reporter: &'a Reporter,
+    warnings: &'a Warnings,
 }
 
 /// Refuses a policy that could never work, before anything is built.
@@ -47,12 +42,7 @@ pub fn check(policy: &TagPolicy) -> Result<()> {
 }
 
 impl<'a> Tagger<'a> {
-    pub fn new(
-        artifacts: &'a [Artifact],
-        options: &'a Options,
-        warned: &'a Mutex<HashSet<String>>,
-        reporter: &'a Reporter,
-    ) -> Self {
+    pub fn new(artifacts: &'a [Artifact], options: &'a Options, warnings: &'a Warnings) -> Self {
         let git = git::Git::new(
             artifacts
                 .iter()
@@ -64,8 +54,7 @@ impl<'a> Tagger<'a> {
             options,
             git,
             now: jiff::Timestamp::now(),
-            warned,
-            reporter,
+            warnings,
         }
     }
 
@@ -204,11 +193,9 @@ impl<'a> Tagger<'a> {
     }
 
     fn warn(&self, error: Error) {
-        if locked(self.warned).insert(error.to_string()) {
-            let warning = error.about("tagging with `latest`, as the tag policy failed");
-            self.reporter
-                .warn(warning.hint("choose another `build.tagPolicy`, or pass --tag"));
-        }
+        let warning = error.about("tagging with `latest`, as the tag policy failed");
+        let warning = warning.hint("choose another `build.tagPolicy`, or pass --tag");
+        self.warnings.once(&warning);
     }
 }
 

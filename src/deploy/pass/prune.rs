@@ -32,7 +32,8 @@ impl Pass<'_> {
             let warning =
                 Error::new("not pruning: another devloop has deployed this project since");
             self.deployer
-                .warn_once(&warning.hint("start this one again to take the deployment back"));
+                .warnings
+                .once(&warning.hint("start this one again to take the deployment back"));
             return Ok(HashSet::new());
         }
         let removal = Removal {

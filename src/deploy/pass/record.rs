@@ -54,7 +54,7 @@ impl Pass<'_> {
             let changes_hands = takes_over && stored.is_some_and(|record| record.holder != holder);
             if changes_hands && stored.is_some_and(|record| record.holder.is_some()) {
                 let warning = Error::new("taking this deployment over from another `devloop dev`");
-                self.deployer.warn_once(
+                self.deployer.warnings.once(
                     &warning.note("if that one still runs, it will no longer prune or clean up"),
                 );
             }
