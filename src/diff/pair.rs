@@ -3,7 +3,6 @@
 use std::collections::{HashMap, VecDeque};
 
 use super::Comparison;
-use crate::location::Location;
 use crate::manifest::Object;
 
 /// In the order of `after`, and then those that only `before` has. Objects that share an id, as
@@ -26,8 +25,7 @@ pub fn pair(before: Vec<Object>, after: Vec<Object>) -> Vec<Comparison> {
         comparisons.push(Comparison::of(&object).between(old, Some(object.body)));
     }
     let gone = before.into_iter().flatten();
-    comparisons.extend(
-        gone.map(|old| Comparison::new(old.id, &Location::default()).between(Some(old.body), None)),
-    );
+    comparisons
+        .extend(gone.map(|old| Comparison::undeclared(&old.id).between(Some(old.body), None)));
     comparisons
 }

@@ -1,10 +1,12 @@
 //! Whether a release in the cluster still is what its inputs would make.
 
+use std::sync::Arc;
+
 use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::Value;
 
 use super::state::State;
-use crate::cluster::{Cluster, Detail, Refusal, Request};
+use crate::cluster::{Cluster, Detail, Refusal, Request, Resource};
 use crate::diff::without_noise;
 use crate::image::Images;
 use crate::manifest::{Object, ObjectId};
@@ -48,6 +50,19 @@ pub async fn has_drifted(cluster: &Cluster, objects: &[Object]) -> bool {
     false
 }
 
+/// Takes the release's namespace off an object whose kind has none, and gives that kind.
+pub async fn fit_to_kind(
+    cluster: &Cluster,
+    object: &mut Object,
+) -> Result<Option<Arc<Resource>>, Refusal> {
+    let kind = cluster.resource(&object.id.group, &object.version, &object.id.kind);
+    let resource = kind.await?;
+    if resource.as_ref().is_some_and(|kind| !kind.namespaced) {
+        object.set_namespace("");
+    }
+    Ok(resource)
+}
+
 /// One of a release's objects, tried against the cluster without a write.
 pub struct Probe {
     /// Without a namespace if its kind has none.
@@ -60,14 +75,10 @@ pub struct Probe {
 impl Probe {
     /// `None` if the cluster does not have the kind.
     pub async fn run(cluster: &Cluster, object: &Object) -> Result<Option<Self>, Refusal> {
-        let kind = cluster.resource(&object.id.group, &object.version, &object.id.kind);
-        let Some(resource) = kind.await? else {
+        let mut object = object.clone();
+        let Some(resource) = fit_to_kind(cluster, &mut object).await? else {
             return Ok(None);
         };
-        let mut object = object.clone();
-        if !resource.namespaced {
-            object.set_namespace("");
-        }
         // Helm overwrites this label, whatever the chart says.
         if let Some(label) = object
             .body

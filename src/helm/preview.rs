@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use futures::future::join_all;
 
-use super::drift::Probe;
+use super::drift::{Probe, fit_to_kind};
 use super::install::{Releases, is_made_from};
 use super::output;
 use super::program::{Access, Helm};
@@ -114,10 +114,8 @@ async fn removals<'a>(
 ) -> Vec<Comparison> {
     let removal = async |object: &Object| {
         let mut object = object.clone();
-        let kind = cluster.resource(&object.id.group, &object.version, &object.id.kind);
-        if matches!(kind.await, Ok(Some(resource)) if !resource.namespaced) {
-            object.set_namespace("");
-        }
+        // It goes whether or not its kind can be looked up.
+        let _ = fit_to_kind(cluster, &mut object).await;
         Comparison::of(&object).between(Some(object.body), None)
     };
     join_all(objects.filter(|object| !is_kept(object)).map(removal)).await
