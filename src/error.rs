@@ -1,6 +1,6 @@
 //! The one error type: where it happened, what went wrong and what to do next.
 //!
-//! `report` renders it. Callers decide by [`Kind`], never by the text.
+//! `report` renders it. Callers decide by [`Code`], never by the text.
 
 use std::fmt;
 
@@ -8,10 +8,10 @@ use crate::location::Location;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a caller may do differently about an error, the exit code included.
+/// What went wrong, for callers, the exit code and scripts. A released name never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    /// Bad input, a refusal by the cluster or a failed program.
+pub enum Code {
+    /// Nothing more exact is known.
     Failed,
     /// The command line makes no sense.
     Usage,
@@ -19,6 +19,54 @@ pub enum Kind {
     Cancelled,
     /// The user has been told already; only the exit code is left.
     Exit(u8),
+    Config,
+    Build,
+    Test,
+    Sync,
+    Hook,
+    Render,
+    Deploy,
+    Helm,
+    Rollout,
+    CleanUp,
+    ProgramMissing,
+    /// The cluster did not answer.
+    Unreachable,
+    /// The cluster did not accept the credentials.
+    Unauthorized,
+    Forbidden,
+    /// The API server or an admission webhook refused an object.
+    Rejected,
+    ContextNotAllowed,
+    /// `dev` was being set off by files that its own work wrote.
+    RebuildLoop,
+}
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Failed | Self::Exit(_) => "failed",
+            Self::Usage => "usage",
+            Self::Cancelled => "cancelled",
+            Self::Config => "config",
+            Self::Build => "build",
+            Self::Test => "test",
+            Self::Sync => "sync",
+            Self::Hook => "hook",
+            Self::Render => "render",
+            Self::Deploy => "deploy",
+            Self::Helm => "helm",
+            Self::Rollout => "rollout",
+            Self::CleanUp => "cleanup",
+            Self::ProgramMissing => "program-missing",
+            Self::Unreachable => "unreachable",
+            Self::Unauthorized => "unauthorized",
+            Self::Forbidden => "forbidden",
+            Self::Rejected => "rejected",
+            Self::ContextNotAllowed => "context-not-allowed",
+            Self::RebuildLoop => "rebuild-loop",
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -26,7 +74,7 @@ pub struct Error(Box<Details>);
 
 #[derive(Debug, Clone)]
 struct Details {
-    kind: Kind,
+    code: Code,
     message: String,
     at: Option<Location>,
     notes: Vec<String>,
@@ -35,12 +83,12 @@ struct Details {
 
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self::of(Kind::Failed, message)
+        Self::of(Code::Failed, message)
     }
 
-    pub fn of(kind: Kind, message: impl Into<String>) -> Self {
+    pub fn of(code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
-            kind,
+            code,
             message: message.into(),
             at: None,
             notes: Vec::new(),
@@ -49,7 +97,7 @@ impl Error {
     }
 
     pub fn cancelled() -> Self {
-        Self::of(Kind::Cancelled, "interrupted")
+        Self::of(Code::Cancelled, "interrupted")
     }
 
     /// Names the place at fault. The first place given is the most exact, so it stays.
@@ -57,6 +105,15 @@ impl Error {
     pub fn at(mut self, at: &Location) -> Self {
         if self.0.at.is_none() && at.is_known() {
             self.0.at = Some(at.clone());
+        }
+        self
+    }
+
+    /// Says what sort of error it is. The first code given is the most exact, so it stays.
+    #[must_use]
+    pub fn with_code(mut self, code: Code) -> Self {
+        if self.0.code == Code::Failed {
+            self.0.code = code;
         }
         self
     }
@@ -97,8 +154,13 @@ impl Error {
         }
     }
 
-    pub fn kind(&self) -> Kind {
-        self.0.kind
+    pub fn code(&self) -> Code {
+        self.0.code
+    }
+
+    /// Whether work went wrong, as opposed to a usage error, an interruption or a bare exit code.
+    pub fn is_failure(&self) -> bool {
+        !matches!(self.code(), Code::Usage | Code::Cancelled | Code::Exit(_))
     }
 
     pub fn message(&self) -> &str {

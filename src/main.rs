@@ -3,12 +3,12 @@
 mod build;
 mod cluster;
 mod commands;
+mod compare;
 mod config;
 mod deploy;
-mod diff;
 mod download;
 mod error;
-mod explain;
+mod event;
 mod helm;
 mod hooks;
 mod image;
@@ -21,9 +21,13 @@ mod platform;
 mod program;
 mod render;
 mod report;
+mod review;
 mod sandbox;
 mod template;
+#[cfg(test)]
+mod testing;
 mod text;
+mod transform;
 mod verify;
 mod watch;
 mod yaml;

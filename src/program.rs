@@ -10,7 +10,7 @@ use futures::StreamExt;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin};
 
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::platform;
 
 /// How long a program has to tidy up after it is asked to end.
@@ -171,7 +171,7 @@ impl Program {
                 dir.display()
             )),
             _ if error.kind() == io::ErrorKind::NotFound => {
-                Error::new(format!("`{name}` was not found"))
+                Error::of(Code::ProgramMissing, format!("`{name}` was not found"))
                     .hint("install it, or add its folder to PATH")
             }
             _ => Error::new(format!("cannot run `{name}`: {error}")),

@@ -70,6 +70,20 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
     write().map_err(|error| Error::new(format!("cannot write {}: {error}", shown(path).display())))
 }
 
+/// Spells out control characters, so that text from a file or a pod cannot drive the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if reorders_text || (character.is_control() && !matches!(character, '\n' | '\t')) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,17 +9,18 @@ use futures::future::{join_all, try_join_all};
 
 use super::artifact::{self, Artifact};
 use super::builders::Job;
-use super::checks::Checks;
+use super::image_tests::ImageTests;
 use super::pass::Pass;
 use super::progress::{ArtifactProgress, CheckProgress};
 use super::store::{Cache, Engine, Stores};
 use super::tags::Tagger;
-use super::{Layout, LocalCluster, Options, Task, locked};
+use super::{Layout, LocalCluster, Options, locked};
 use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
 use crate::error::{Error, Result};
+use crate::event::Task;
+use crate::event::{Reporter, Warnings};
 use crate::image::{Images, Reference};
-use crate::report::{Reporter, Warnings};
 use crate::watch::Input;
 
 /// One pass is [`Self::build`]. A dev loop goes on like this:
@@ -37,7 +38,7 @@ use crate::watch::Input;
 pub struct Builder {
     pub(super) artifacts: Vec<Artifact>,
     pub(super) progress: Vec<Mutex<ArtifactProgress>>,
-    checks: Vec<(Checks, Mutex<CheckProgress>)>,
+    checks: Vec<(ImageTests, Mutex<CheckProgress>)>,
 
     pub(super) modules: Vec<ModuleHooks>,
     pub(super) options: Options,
@@ -73,7 +74,7 @@ impl Builder {
         let mut notices = artifact::remote_build_notices(project);
         let artifacts = artifact::collect(project, &options, &mut notices)?;
         let checks = if options.tests {
-            Checks::all(project)
+            ImageTests::all(project)
         } else {
             Vec::new()
         };
@@ -84,7 +85,7 @@ impl Builder {
         };
         if let Some(unknown) = checks
             .iter()
-            .map(Checks::artifact)
+            .map(ImageTests::artifact)
             .find(|tested| !project.partial && !names().any(|name| name == *tested))
         {
             reporter.warn(
@@ -212,8 +213,9 @@ impl Builder {
             return Ok(());
         };
         for (artifact, image) in images.iter().filter(|(_, image)| image.digest.is_none()) {
-            let task = Task::new("load", artifact, &self.reporter);
-            task.conclude("done", cluster.load(image, &self.engine, &task).await)?;
+            let task = self.reporter.start(Task::Load(artifact.to_string()));
+            let loaded = cluster.load(image, &self.engine, &task).await;
+            task.finish(loaded)?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::builders::Plan;
 use super::dockerfile::Source;
 use super::files::{clean, slashed};
-use crate::observe;
+use crate::image;
 
 #[derive(Clone)]
 pub struct Layout {
@@ -15,7 +15,7 @@ pub struct Layout {
     pub(super) plan: Arc<Plan>,
 }
 
-impl observe::Layout for Layout {
+impl image::Layout for Layout {
     fn workdir(&self) -> &str {
         if self.workdir.is_empty() {
             "/"
@@ -64,7 +64,7 @@ impl Layout {
 mod tests {
     use super::*;
     use crate::build::dockerfile::Dockerfile;
-    use crate::observe::Layout as _;
+    use crate::image::Layout as _;
 
     #[test]
     fn a_file_goes_wherever_the_last_stage_copies_it() {

@@ -5,9 +5,11 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::{Engine, Platform, Task};
+use super::{Engine, Platform};
+use crate::build::output;
 use crate::cluster::{Cluster, Detail, Resource, Target};
 use crate::error::Result;
+use crate::event::{Progress, RunningTask};
 use crate::image::Reference;
 use crate::program::Program;
 
@@ -75,7 +77,7 @@ impl LocalCluster {
     }
 
     /// Copies an image from the engine to the nodes, unless they use that engine.
-    pub async fn load(&self, image: &Reference, engine: &Engine, task: &Task) -> Result<()> {
+    pub async fn load(&self, image: &Reference, engine: &Engine, task: &RunningTask) -> Result<()> {
         let program = match self {
             Self::Kind(name) => {
                 Program::new("kind").args(["load", "docker-image", &format!("--name={name}")])
@@ -88,8 +90,8 @@ impl LocalCluster {
             }
             Self::Minikube(_) | Self::SharedEngine => return Ok(()),
         };
-        task.progress("loading into the cluster");
-        let loaded = task.hold(program.arg(image.to_string())).await;
+        task.progress(Progress::Loading);
+        let loaded = output::run_quietly(task, program.arg(image.to_string())).await;
         loaded
             .map(drop)
             .map_err(|error| error.about(format!("cannot load {} into the cluster", image.name)))

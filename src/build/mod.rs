@@ -5,23 +5,23 @@
 mod artifact;
 mod builder;
 mod builders;
-mod checks;
 mod dockerfile;
 mod files;
 #[cfg(test)]
 mod fuzz;
 mod image_config;
+mod image_tests;
 mod layout;
 mod local_cluster;
 mod memo;
 mod options;
+pub mod output;
 mod pass;
 mod platforms;
 mod progress;
 mod step;
 mod store;
 mod tags;
-mod task;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -31,7 +31,6 @@ pub use local_cluster::{LocalCluster, Nodes, advertised_registry};
 pub use options::Options;
 pub use platforms::Platform;
 pub use store::Engine;
-pub use task::Task;
 
 use crate::error::{Error, Result};
 

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use super::{LocalCluster, Nodes, Platform};
+use crate::config::Mode;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
 
 #[derive(Default)]
 pub struct Options {
-    /// The subcommand, which a Dockerfile gets as `SKAFFOLD_RUN_MODE`.
-    pub command: String,
+    pub mode: Mode,
     pub working_dir: PathBuf,
     /// Only the artifacts whose names contain one of these, and those that they require.
     pub only: Vec<String>,

@@ -13,8 +13,10 @@ use super::files::{Snapshot, is_git_data};
 use super::pass::Pass;
 use super::progress::ArtifactProgress;
 use super::store::Record;
-use super::{Platform, Task, blocking, locked};
+use super::{Platform, blocking, locked};
 use crate::error::{Error, Result};
+use crate::event::Summary;
+use crate::event::{Progress, RunningTask, Task};
 use crate::hooks::HookEnv;
 use crate::image::Reference;
 use crate::location::shown;
@@ -23,7 +25,7 @@ pub struct Step<'a> {
     pass: &'a Pass<'a>,
     progress: &'a Mutex<ArtifactProgress>,
     job: Job<'a>,
-    task: Task,
+    task: RunningTask,
 }
 
 /// All that feeds a build, at one moment.
@@ -36,7 +38,10 @@ struct Survey {
 
 impl<'a> Step<'a> {
     pub fn new(pass: &'a Pass<'a>, index: usize, job: Job<'a>) -> Self {
-        let task = Task::new("build", &job.artifact.name, &pass.builder.reporter);
+        let task = pass
+            .builder
+            .reporter
+            .start(Task::Build(job.artifact.name.to_string()));
         Self {
             pass,
             progress: &pass.builder.progress[index],
@@ -49,14 +54,9 @@ impl<'a> Step<'a> {
     pub async fn run(self, last: Option<&Reference>) -> Result<(Reference, Arc<Plan>)> {
         let outcome = self.obtain(last).await;
         match &outcome {
-            Ok((.., true)) => self.task.finish(
-                true,
-                format!("{} in {:.1}s", self.job.image, self.task.seconds()),
-            ),
-            Ok((.., false)) => self
-                .task
-                .finish(true, format!("{} (cached)", self.job.image)),
-            Err(_) => self.task.finish(false, "failed"),
+            Ok((.., true)) => self.task.succeed(Summary::Built(self.job.image)),
+            Ok((.., false)) => self.task.succeed(Summary::Cached(self.job.image)),
+            Err(error) => self.task.fail(error),
         }
         let artifact = self.job.artifact;
         outcome
@@ -180,15 +180,15 @@ impl<'a> Step<'a> {
         };
         let _lock = stores
             .cache
-            .lock(&shared, || self.task.progress("waiting for another build"))
+            .lock(&shared, || self.task.progress(Progress::AwaitingOtherBuild))
             .await;
-        self.task.progress("building");
+        self.task.progress(Progress::Building);
         let hooks = self.hook_env();
         hooks
             .run_all(&artifact.hooks.before, &module.dir, &builder.reporter)
             .await?;
         let has_hooks = !(artifact.hooks.before.is_empty() && module.hooks.before.is_empty());
-        let survey = if has_hooks || self.task.seconds() > FRESH_SECONDS {
+        let survey = if has_hooks || self.task.elapsed().as_secs_f64() > FRESH_SECONDS {
             stores.look_again();
             self.survey().await?
         } else {
@@ -196,6 +196,7 @@ impl<'a> Step<'a> {
         };
 
         locked(self.progress).building_from = Some(survey.snapshot.clone());
+        let _building = Building(self.progress);
         let built = self.job.build(&self.task).await?;
         let may_cache = self.was_left_alone(&survey).await? && options.uses_cache;
         let record = self.publish(built).await?;
@@ -382,9 +383,12 @@ impl<'a> Step<'a> {
     }
 }
 
-impl Drop for Step<'_> {
+/// Ends the time in which an edit outdates the running build.
+struct Building<'a>(&'a Mutex<ArtifactProgress>);
+
+impl Drop for Building<'_> {
     fn drop(&mut self) {
-        locked(self.progress).building_from = None;
+        locked(self.0).building_from = None;
     }
 }
 

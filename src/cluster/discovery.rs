@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::OnceCell;
 
 use super::request::escape;
-use super::{Cluster, Refusal, Request};
+use super::{ApiError, Cluster, Request};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Resource {
@@ -69,7 +69,7 @@ impl Cluster {
         group: &str,
         version: &str,
         kind: &str,
-    ) -> Result<Option<Arc<Resource>>, Refusal> {
+    ) -> Result<Option<Arc<Resource>>, ApiError> {
         Ok(self
             .served(group, version)
             .await?
@@ -83,7 +83,7 @@ impl Cluster {
         &self,
         group: &str,
         kind: &str,
-    ) -> Result<Option<Arc<Resource>>, Refusal> {
+    ) -> Result<Option<Arc<Resource>>, ApiError> {
         if group.is_empty() {
             return self.resource("", "v1", kind).await;
         }
@@ -97,7 +97,7 @@ impl Cluster {
     }
 
     /// Every kind in one version each, but for those of an API that is down.
-    pub async fn all_resources(&self) -> Result<Vec<Arc<Resource>>, Refusal> {
+    pub async fn all_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
         let index = self.document("/apis".into()).await?;
         let groups = index["groups"].as_array().into_iter().flatten();
         let in_group = groups.flat_map(|group| {
@@ -129,7 +129,7 @@ impl Cluster {
     }
 
     /// The kinds of one API version; none if the server does not know it. Cached.
-    pub async fn served(&self, group: &str, version: &str) -> Result<Served, Refusal> {
+    pub async fn served(&self, group: &str, version: &str) -> Result<Served, ApiError> {
         let path = version_path(group, version);
         let cell = self
             .kinds
@@ -166,7 +166,7 @@ impl Cluster {
         self.kinds.entries().remove(&version_path(group, version));
     }
 
-    async fn document(&self, path: String) -> Result<Value, Refusal> {
+    async fn document(&self, path: String) -> Result<Value, ApiError> {
         match self.send(&Request::get(path)).await {
             Ok(reply) => Ok(reply.body),
             Err(refusal) if refusal.is_not_found() => Ok(Value::Null),

@@ -2,10 +2,10 @@
 
 mod credentials;
 mod discovery;
+mod error;
 mod kubeconfig;
 mod proxy;
 mod read;
-mod refusal;
 mod request;
 mod retry;
 mod session;
@@ -16,8 +16,8 @@ mod transport;
 use std::sync::Arc;
 
 pub use discovery::Resource;
+pub use error::ApiError;
 pub use read::Detail;
-pub use refusal::Refusal;
 pub use request::{Reply, Request};
 pub use target::Target;
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Cluster, Refusal, Request, Resource};
+use super::{ApiError, Cluster, Request, Resource};
 
 const PAGE_SIZE: &str = "500";
 
@@ -21,7 +21,7 @@ impl Cluster {
         namespace: &str,
         name: &str,
         detail: Detail,
-    ) -> Result<Option<Value>, Refusal> {
+    ) -> Result<Option<Value>, ApiError> {
         let request = Request::get(resource.object_path(namespace, name));
         let request = if detail == Detail::Metadata {
             request.metadata_only()
@@ -44,7 +44,7 @@ impl Cluster {
         labels: &str,
         detail: Detail,
         keep: impl Fn(Value) -> T,
-    ) -> Result<Vec<T>, Refusal> {
+    ) -> Result<Vec<T>, ApiError> {
         let mut whole = Request::get(resource.path(namespace)).query("labelSelector", labels);
         if detail == Detail::Metadata {
             whole = whole.metadata_list();

@@ -6,7 +6,7 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde_json::Value;
 
-use super::Refusal;
+use super::ApiError;
 
 const JSON: &str = "application/json";
 
@@ -96,19 +96,19 @@ impl Request {
     }
 
     /// Such a name would reach another object, or the whole collection.
-    pub(super) fn check_path(&self) -> Result<(), Refusal> {
+    pub(super) fn check_path(&self) -> Result<(), ApiError> {
         let path = self.uri.split('?').next().unwrap_or_default();
         let is_unsafe = |step: &&str| matches!(*step, "" | "." | "..") || step.contains("%2F");
         let Some(step) = path.split('/').skip(1).find(is_unsafe) else {
             return Ok(());
         };
         let name = percent_encoding::percent_decode_str(step).decode_utf8_lossy();
-        Err(Refusal {
+        Err(ApiError {
             code: 400,
             message: format!(
                 "`{name}` is not a valid name: it may not be empty, `.` or `..`, or hold a `/`"
             ),
-            ..Refusal::default()
+            ..ApiError::default()
         })
     }
 

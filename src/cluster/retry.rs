@@ -9,9 +9,9 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::session::ANSWER_LIMIT;
-use super::{Cluster, Refusal, Reply, Request, request, tls};
+use super::{ApiError, Cluster, Reply, Request, request, tls};
 use crate::error::{Error, with_causes};
-use crate::report::Reporter;
+use crate::event::Reporter;
 
 /// Long enough for an API server to restart.
 const OUTAGE_PATIENCE: Duration = Duration::from_secs(45);
@@ -36,7 +36,7 @@ impl Cluster {
         self
     }
 
-    pub async fn send(&self, request: &Request) -> Result<Reply, Refusal> {
+    pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
         request.check_path()?;
         let started = Instant::now();
         let mut pause = Duration::from_millis(40);
@@ -92,7 +92,7 @@ impl Cluster {
         answer.is_ok_and(|answer| matches!(answer.status().as_u16(), 200 | 404))
     }
 
-    fn announce(&self, refusal: &Refusal) {
+    fn announce(&self, refusal: &ApiError) {
         if let Some(reporter) = self.delays.reporter.get()
             && !self.delays.announced.swap(true, Ordering::Relaxed)
         {
@@ -103,7 +103,7 @@ impl Cluster {
         }
     }
 
-    fn patience_with(&self, refusal: &Refusal) -> Duration {
+    fn patience_with(&self, refusal: &ApiError) -> Duration {
         match refusal.code {
             _ if refusal.local.is_some() || refusal.blames_the_object() => Duration::ZERO,
             0 if !self.session.has_answered() => FIRST_CONTACT_PATIENCE,
@@ -114,7 +114,7 @@ impl Cluster {
         }
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Reply, Refusal> {
+    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
         let exchange = async {
             let (head, body) = self.session.send(request.to_http()?).await?.into_parts();
             let body = timeout(ANSWER_LIMIT, body.collect_bytes()).await;
@@ -128,7 +128,7 @@ impl Cluster {
             head.status.as_u16()
         );
         if !head.status.is_success() {
-            return Err(Refusal::from_response(&head, &body));
+            return Err(ApiError::from_response(&head, &body));
         }
         let not_kubernetes = |_| {
             self.unreachable("its answer is not JSON")
@@ -141,12 +141,12 @@ impl Cluster {
         })
     }
 
-    fn unanswered(&self, error: &(dyn std::error::Error + 'static)) -> Refusal {
+    fn unanswered(&self, error: &(dyn std::error::Error + 'static)) -> ApiError {
         let cause = with_causes(error);
         if let Some(own) = error.downcast_ref::<Error>() {
-            Refusal {
+            ApiError {
                 local: Some(own.clone()),
-                ..Refusal::no_answer(cause)
+                ..ApiError::no_answer(cause)
             }
         } else if tls::is_about_certificates(&cause) {
             self.unreachable(&cause).for_good(
@@ -157,9 +157,9 @@ impl Cluster {
         }
     }
 
-    fn unreachable(&self, cause: &str) -> Refusal {
+    fn unreachable(&self, cause: &str) -> ApiError {
         let (context, route) = (&self.session.context, self.session.route());
-        Refusal::no_answer(format!(
+        ApiError::no_answer(format!(
             "cannot reach the cluster of context `{context}` at {route}: {cause}"
         ))
     }

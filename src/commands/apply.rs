@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
+use crate::config::Mode;
 use crate::config::Project;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::location::{Location, absolute};
 use crate::manifest::{self, Object};
 use crate::render::{Rendered, RenderedModule};
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,7 +41,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let flags = args.pipeline.resolved(reporter);
         let project = flags
             .project
-            .load("apply", &flags.cluster, reporter)
+            .load(Mode::Apply, &flags.cluster, reporter)
             .await?;
         let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
         // The files may be only a part of the project, so nothing is pruned.

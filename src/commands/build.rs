@@ -7,10 +7,12 @@ use serde_json::json;
 use super::flags::build::BuildFlags;
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
+use crate::config::Mode;
 use crate::config::Stage;
 use crate::error::Result;
+use crate::event::{Reporter, Summary, Task};
 use crate::image::Images;
-use crate::report::{Event, Reporter};
+use crate::report;
 use crate::template;
 
 #[derive(clap::Args)]
@@ -38,14 +40,17 @@ pub struct Args {
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let prints = args.quiet || (args.output.is_some() && args.file_output.is_none());
     if prints {
-        reporter.reserve_stdout();
+        report::reserve_stdout();
     }
-    let project = args.project.load("build", &args.cluster, reporter).await?;
+    let project = args
+        .project
+        .load(Mode::Build, &args.cluster, reporter)
+        .await?;
     project.check_support(&[Stage::Build], reporter)?;
     let builder = args
         .build
         .builder(
-            "build",
+            Mode::Build,
             &project,
             &args.project,
             &args.cluster,
@@ -62,17 +67,14 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         reporter.notice("The project has no artifacts to build");
     }
     for (artifact, image) in images.iter().filter(|_| args.dry_run && !prints) {
-        reporter.send(Event::Finished {
-            task: format!("tag {artifact}"),
-            ok: true,
-            detail: image.to_string(),
-        });
+        let task = reporter.start(Task::Tag(artifact.into()));
+        task.succeed(Summary::Tagged(image.clone()));
     }
     let text = describe(&images, args.output.as_deref())?;
     if let Some(file) = &args.file_output {
         crate::text::replace_file(file, &text)?;
     }
-    if prints { reporter.data(&text) } else { Ok(()) }
+    if prints { report::data(&text) } else { Ok(()) }
 }
 
 fn describe(images: &Images, template: Option<&str>) -> Result<String> {

@@ -2,7 +2,7 @@
 
 use super::parse;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -10,8 +10,8 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut parse::grammar(), "devloop", &mut script);
-    reporter.data(&String::from_utf8_lossy(&script))
+    report::data(&String::from_utf8_lossy(&script))
 }

@@ -6,7 +6,8 @@ use super::parse::go_boolean;
 use crate::config::Selection;
 use crate::config::global::{self, File, Settings};
 use crate::error::{Error, Result};
-use crate::report::Reporter;
+use crate::event::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,9 +65,9 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         name => format!("for the context {name}"),
     };
     let (name, value) = match args.action {
-        Action::List { all: true } => return reporter.data(&global::to_text(&file)?),
+        Action::List { all: true } => return report::data(&global::to_text(&file)?),
         Action::List { all: false } => {
-            return reporter.data(&global::to_text(file.entry(&context))?);
+            return report::data(&global::to_text(file.entry(&context))?);
         }
         Action::Set { name, value } => (name, Some(value).filter(|value| !value.is_empty())),
         Action::Unset { name } => (name, None),

@@ -4,10 +4,10 @@ use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::OwnerFlags;
 use crate::cluster::{Cluster, Detail, Resource};
 use crate::config::Project;
-use crate::deploy::{Options, ProjectId, Site};
+use crate::deploy::{DeployTarget, Options, ProjectId};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::helm::Access;
-use crate::report::Reporter;
 use crate::sandbox::{self, Sandbox};
 
 /// `project` may be missing only if `owner` names it. Of `options`, what depends on the cluster is
@@ -18,7 +18,7 @@ pub async fn connect(
     owner: &OwnerFlags,
     options: Options,
     reporter: &Reporter,
-) -> Result<Site> {
+) -> Result<DeployTarget> {
     let id = project_id(project, owner)?;
     let target = flags.target(
         project
@@ -39,7 +39,7 @@ pub async fn connect(
         adopt: owner.adopt,
         ..options
     };
-    Ok(Site::new(cluster, id, options, reporter))
+    Ok(DeployTarget::new(cluster, id, options, reporter))
 }
 
 pub fn project_id(project: Option<&Project>, owner: &OwnerFlags) -> Result<ProjectId> {
@@ -61,7 +61,7 @@ async fn has_no_nodes(cluster: &Cluster) -> bool {
 }
 
 /// Fails if the cluster cannot be reached. The connection opens even if this is never awaited.
-pub fn reach(site: &Site) -> impl Future<Output = Result<()>> + use<> {
+pub fn check_reachable(site: &DeployTarget) -> impl Future<Output = Result<()>> + use<> {
     let cluster = site.cluster.clone();
     let answer = tokio::spawn(async move { cluster.served("", "v1").await });
     async {

@@ -1,16 +1,17 @@
 //! `devloop delete`: remove what devloop created for the project.
 
-use super::connect::{connect, reach};
+use super::connect::{check_reachable, connect};
 use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::OwnerFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
+use crate::config::Mode;
 use crate::config::{Project, Stage};
 use crate::deploy::{Options, Results, Teardown};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::render::{Rendered, Renderer};
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,7 +42,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         reporter,
     )
     .await?;
-    drop(reach(&site));
+    drop(check_reachable(&site));
     let rendered = match &project {
         Some(project) => render(&args, project, reporter).await,
         None => None,
@@ -64,7 +65,11 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 
 async fn load(args: &Args, reporter: &Reporter) -> Result<Option<Project>> {
     let narrows = !args.project.module.is_empty() || !args.project.profile.is_empty();
-    match args.project.load("delete", &args.cluster, reporter).await {
+    match args
+        .project
+        .load(Mode::Delete, &args.cluster, reporter)
+        .await
+    {
         Ok(project) => {
             project.check_support(&[Stage::Deploy], reporter)?;
             Ok(Some(project))

@@ -3,10 +3,11 @@
 use super::flags::images::DeployImageFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
+use crate::config::Mode;
 use crate::config::Stage;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::render::{self, Renderer};
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,14 +27,20 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .resolved(reporter);
         let project = flags
             .project
-            .load("deploy", &flags.cluster, reporter)
+            .load(Mode::Deploy, &flags.cluster, reporter)
             .await?;
         project.check_support(&[Stage::Render, Stage::Deploy], reporter)?;
         let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
         let prepare = async |Pipeline { flags, .. }: &Pipeline| {
             let images = args
                 .images
-                .images("deploy", &project, &flags.project, &flags.cluster, reporter)
+                .images(
+                    Mode::Deploy,
+                    &project,
+                    &flags.project,
+                    &flags.cluster,
+                    reporter,
+                )
                 .await?;
             let options = render::Options {
                 default_repo: args.images.built.names.default_repo.clone(),

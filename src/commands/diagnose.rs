@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
+use crate::config::Mode;
 use crate::config::{self, Module, Selection, Stage};
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::location::shown;
-use crate::report::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,12 +33,14 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let selection = Selection {
         as_written: args.yaml_only,
         kube_context: args.kube_context,
         kubeconfig: args.kubeconfig,
-        ..args.project.selection("diagnose", &ClusterFlags::default())
+        ..args
+            .project
+            .selection(Mode::Diagnose, &ClusterFlags::default())
     };
     let mut project = config::load(&selection, reporter).await.0?;
     if args.yaml_only {
@@ -59,7 +63,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     }
     match args.output {
         Some(path) => crate::text::replace_file(path.as_ref(), &documents.join("---\n")),
-        None => reporter.data(&documents.join("---\n")),
+        None => report::data(&documents.join("---\n")),
     }
 }
 

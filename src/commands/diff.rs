@@ -1,22 +1,24 @@
 //! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
-use super::connect::{connect, reach};
+use super::connect::{check_reachable, connect};
 use super::flags::deploy::OwnerFlags;
 use super::flags::view::ViewFlags;
+use crate::compare::{Action, Comparison};
+use crate::config::Mode;
 use crate::config::Stage;
 use crate::deploy::{self, Deployer};
-use crate::diff::{self, Action, Comparison, Format};
-use crate::error::{Error, Kind, Result};
-
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Reporter};
 use crate::render::{self, Renderer};
-use crate::report::{Event, Reporter};
+use crate::report;
+use crate::review::diff::{self, Format};
 
 /// The exit codes of `kubectl diff`.
 const DIFFERS: u8 = 1;
 const TROUBLE: u8 = 2;
 
 /// The command whose profiles are activated, since that is what would deploy the objects.
-const AS_FOR: &str = "run";
+const AS_FOR: Mode = Mode::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,11 +35,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let shown = compare(&args, reporter).await.and_then(|comparisons| {
-        match reporter.data(&args.output.write(&comparisons, reporter.data_has_colour())) {
+        match report::data(&args.output.write(&comparisons, report::data_has_colour())) {
             // A reader that stops early changes nothing about what differs.
-            Err(error) if error.kind() == Kind::Failed => Err(error),
+            Err(error) if error.is_failure() => Err(error),
             _ => Ok(comparisons),
         }
     });
@@ -45,13 +47,13 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         Ok(all) if all.iter().any(|each| each.action == Action::Failed) => TROUBLE,
         Ok(all) if all.iter().any(Comparison::differs) => DIFFERS,
         Ok(_) => return Ok(()),
-        Err(error) if error.kind() == Kind::Failed => {
+        Err(error) if error.is_failure() => {
             reporter.send(Event::Error(error));
             TROUBLE
         }
         Err(error) => return Err(error),
     };
-    Err(Error::of(Kind::Exit(code), "the diff is not empty"))
+    Err(Error::of(Code::Exit(code), "the diff is not empty"))
 }
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
@@ -60,14 +62,14 @@ async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
         spare_charts: true,
         ..args.view.options()
     };
-    let images = |command| args.view.images(command, &project, reporter);
+    let images = |mode| args.view.images(mode, &project, reporter);
     if let Some(revision) = &args.base {
         let renderer = Renderer::new(render::Options {
             offline: true,
             ..options
         });
         // Both sides get the same names, so what was last built does not matter.
-        let images = images("diff --base").await?;
+        let images = images(Mode::Inspect).await?;
         return diff::against_revision(revision, &project, &selection, &images, renderer, reporter)
             .await;
     }
@@ -86,9 +88,9 @@ async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
     };
     let render = async {
         Renderer::new(options)
-            .render(&project, &images("diff").await?, reporter)
+            .render(&project, &images(Mode::Diff).await?, reporter)
             .await
     };
-    let ((), rendered) = tokio::try_join!(reach(&site), render)?;
+    let ((), rendered) = tokio::try_join!(check_reachable(&site), render)?;
     Deployer::new(site).preview(&project, &rendered).await
 }

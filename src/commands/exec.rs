@@ -1,8 +1,9 @@
 //! `devloop exec`.
 
 use super::flags::containers::ContainerFlags;
+use crate::config::Mode;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::event::Reporter;
 use crate::verify::Group;
 
 #[derive(clap::Args)]
@@ -14,10 +15,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let project = args.containers.load("exec", reporter).await?;
+    let project = args.containers.load(Mode::Exec, reporter).await?;
     args.containers
         .run(
-            "exec",
+            Mode::Exec,
             &project,
             Group::of_action(&project, &args.action)?,
             reporter,

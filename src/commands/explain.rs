@@ -1,14 +1,16 @@
 //! `devloop explain`: where an object came from, and what changed it on the way. Needs no cluster.
 
 use super::flags::view::ViewFlags;
+use crate::config::Mode;
 use crate::error::Result;
-use crate::explain::{Profiles, Story, Subject, Trace};
-
+use crate::event::Reporter;
+use crate::manifest::Trace;
 use crate::render::{self, Renderer};
-use crate::report::Reporter;
+use crate::report;
+use crate::review::explain::{Profiles, Story, Subject};
 
 /// The command whose profiles are activated, since that is what would deploy the objects.
-const AS_FOR: &str = "run";
+const AS_FOR: Mode = Mode::Run;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,9 +27,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let (project, selection) = args.view.load(AS_FOR, reporter).await?;
-    let images = args.view.images("explain", &project, reporter).await?;
+    let images = args.view.images(Mode::Inspect, &project, reporter).await?;
     let trace = Trace::on();
     let options = render::Options {
         offline: args.offline,
@@ -52,5 +54,5 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         };
         story.tell(args.field.as_deref())
     });
-    reporter.data(&stories.collect::<Result<Vec<_>>>()?.join("\n"))
+    report::data(&stories.collect::<Result<Vec<_>>>()?.join("\n"))
 }

@@ -6,7 +6,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::error::Result;
 use crate::helm;
-use crate::report::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -14,9 +14,9 @@ pub struct Args {
     instructions: PathBuf,
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+pub async fn run(args: Args) -> Result<()> {
+    report::reserve_stdout();
     let mut manifests = String::new();
     tokio::io::stdin().read_to_string(&mut manifests).await?;
-    reporter.data(&helm::filter(&args.instructions, manifests).await?)
+    report::data(&helm::filter(&args.instructions, manifests).await?)
 }

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use crate::config::{Source, Version, fix};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::Reporter;
 use crate::location::{Location, absolute, shown};
-use crate::report::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,15 +25,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let source = Source::find(args.filename.as_deref(), &absolute("."), &mut Vec::new())?;
     let destination = match (args.output, &source) {
         (Some(_), _) if args.overwrite => {
-            return Err(Error::of(Kind::Usage, "use either --overwrite or --output"));
+            return Err(Error::of(Code::Usage, "use either --overwrite or --output"));
         }
         (None, Source::File(path)) if args.overwrite => Some(path.clone()),
         (None, _) if args.overwrite => {
-            return Err(Error::of(Kind::Usage, "--overwrite needs a local file"));
+            return Err(Error::of(Code::Usage, "--overwrite needs a local file"));
         }
         (output, _) => output,
     };
@@ -47,7 +48,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         reporter.notice(format!("the config is already {target} or newer"));
     }
     let Some(path) = destination else {
-        return reporter.data(&new);
+        return report::data(&new);
     };
     if crate::text::read(&path).is_ok_and(|present| present == new) {
         return Ok(());

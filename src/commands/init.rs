@@ -8,9 +8,10 @@ use serde_json::json;
 use crate::config::init::{self, Pairing, Survey};
 use crate::config::model::Artifact;
 use crate::config::{USUAL_NAMES, Version};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Reporter};
 use crate::location::absolute;
-use crate::report::{Event, Reporter};
+use crate::report;
 
 // Skaffold's exit codes.
 const NO_BUILDER: u8 = 101;
@@ -56,7 +57,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let root = absolute(".");
     let project = root.file_name().unwrap_or_default().to_string_lossy();
     let mut found = Survey::of(&root, |error| {
@@ -67,7 +68,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         }
     })?;
     if args.analyze {
-        return reporter.data(&format!(
+        return report::data(&format!(
             "{}\n",
             json!({"dockerfiles": found.dockerfiles, "images": found.images})
         ));
@@ -93,10 +94,10 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     )?;
     let name = args.filename.display();
     if args.filename == Path::new("-") {
-        return reporter.data(&text);
+        return report::data(&text);
     }
     if can_ask {
-        reporter.data(&text)?;
+        report::data(&text)?;
         if guide
             .ask(&format!("Write this to {name}?"), &["yes", "no"])
             .await?
@@ -280,6 +281,6 @@ impl Guide<'_> {
 
     fn stop(&self, code: u8, error: Error) -> Error {
         self.reporter.send(Event::Error(error));
-        Error::of(Kind::Exit(code), "no config was written")
+        Error::of(Code::Exit(code), "no config was written")
     }
 }

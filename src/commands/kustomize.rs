@@ -4,13 +4,15 @@ use std::path::PathBuf;
 
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
+use crate::config::Mode;
 use crate::config::model::KustomizeRenderer;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Reporter};
 use crate::kustomize::{self, Options};
 use crate::location::shown;
 use crate::program::Program;
 use crate::render::{self, Kustomization};
-use crate::report::{Event, Reporter};
+use crate::report;
 
 const DISAGREE: u8 = 1;
 const TROUBLE: u8 = 2;
@@ -89,11 +91,11 @@ impl Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let project = &args.project;
     if !args.compare || args.dir.is_some() {
         if project.flux.is_some() {
-            let error = Error::of(Kind::Usage, "--flux needs --compare and no folder");
+            let error = Error::of(Code::Usage, "--flux needs --compare and no folder");
             return Err(error.hint("`devloop render --flux FILE` prints a Flux Kustomization"));
         }
         // These may come from the environment, so they are no error.
@@ -108,19 +110,19 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let text = kustomize::print(&dir, &args.options(), reporter)?;
         return match args.output {
             Some(file) => Ok(fs_err::write(file, text)?),
-            None => reporter.data(&text),
+            None => report::data(&text),
         };
     }
     let code = match compare(&args, reporter).await {
         Ok(0) => return Ok(()),
         Ok(_) => DISAGREE,
-        Err(error) if error.kind() == Kind::Failed => {
+        Err(error) if error.is_failure() => {
             reporter.send(Event::Error(error));
             TROUBLE
         }
         Err(error) => return Err(error),
     };
-    Err(Error::of(Kind::Exit(code), "the renderers disagree"))
+    Err(Error::of(Code::Exit(code), "the renderers disagree"))
 }
 
 /// Counts the disagreements.
@@ -130,7 +132,7 @@ async fn compare(args: &Args, reporter: &Reporter) -> Result<usize> {
         None => {
             let project = args
                 .project
-                .load("render", &ClusterFlags::default(), reporter)
+                .load(Mode::Render, &ClusterFlags::default(), reporter)
                 .await?;
             let options = render::Options {
                 kustomize_binary: args.kustomize_binary.clone(),
@@ -169,7 +171,7 @@ async fn compare(args: &Args, reporter: &Reporter) -> Result<usize> {
             1 => "disagree in 1 place".into(),
             places => format!("disagree in {places} places"),
         };
-        reporter.data(&format!(
+        report::data(&format!(
             "{}{}: devloop and {} {verdict}\n",
             sections.concat(),
             shown(name).display(),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Command;
 
 use super::parse;
-use crate::error::{Error, Kind, Result};
-use crate::report::Reporter;
+use crate::error::{Code, Error, Result};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,7 +17,7 @@ pub struct Args {
     out_dir: Option<PathBuf>,
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let mut root = parse::grammar().disable_help_subcommand(true);
     if let Some(dir) = &args.out_dir {
         fs_err::create_dir_all(dir)?;
@@ -27,11 +27,11 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let command = match &args.command {
         None => &root,
         Some(name) => root.find_subcommand(name).ok_or_else(|| {
-            Error::of(Kind::Usage, format!("there is no command `{name}`"))
+            Error::of(Code::Usage, format!("there is no command `{name}`"))
                 .suggest(name, root.get_subcommands().map(Command::get_name))
         })?,
     };
     let mut page = Vec::new();
     clap_mangen::Man::new(command.clone()).render(&mut page)?;
-    reporter.data(&String::from_utf8_lossy(&page))
+    report::data(&String::from_utf8_lossy(&page))
 }

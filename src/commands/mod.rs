@@ -32,8 +32,9 @@ mod version;
 
 use std::process::ExitCode;
 
-use crate::error::{Error, Kind, Result};
-use crate::report::{Event, Reporter};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Reporter};
+use crate::report;
 
 /// Builds, deploys and watches a Kubernetes project. Reads devloop.yaml or skaffold.yaml.
 #[derive(clap::Parser)]
@@ -101,7 +102,12 @@ enum Command {
 pub fn main() -> ExitCode {
     let (cli, warnings) = match parse::command_line() {
         Ok(parsed) => parsed,
-        Err(error) => return finish(Err(error), &Reporter::default()),
+        Err(error) => {
+            return finish(
+                Err(error),
+                &report::start(report::Format::Plain, false, true),
+            );
+        }
     };
     let reporter = cli.output.reporter();
     for warning in warnings {
@@ -179,25 +185,26 @@ async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Diagnose(args) => diagnose::run(args, reporter).await,
         Command::Fix(args) => fix::run(args, reporter).await,
         Command::Config(args) => config::run(args, reporter).await,
-        Command::Schema(args) => schema::run(args, reporter).await,
-        Command::Completion(args) => completion::run(args, reporter).await,
-        Command::Version(args) => version::run(args, reporter).await,
-        Command::Filter(args) => filter::run(args, reporter).await,
-        Command::Man(args) => man::run(args, reporter).await,
+        Command::Schema(args) => schema::run(args).await,
+        Command::Completion(args) => completion::run(args).await,
+        Command::Version(args) => version::run(args).await,
+        Command::Filter(args) => filter::run(args).await,
+        Command::Man(args) => man::run(args).await,
     }
 }
 
 fn finish(outcome: Result<()>, reporter: &Reporter) -> ExitCode {
-    reporter.clear_progress();
+    report::flush();
     let Err(error) = outcome else {
         return ExitCode::SUCCESS;
     };
-    let code = match error.kind() {
-        Kind::Exit(code) => return code.into(),
-        Kind::Failed => 1,
-        Kind::Usage => 127,
-        Kind::Cancelled => stop::INTERRUPTED,
+    let code = match error.code() {
+        Code::Exit(code) => return code.into(),
+        Code::Usage => 127,
+        Code::Cancelled => stop::INTERRUPTED,
+        _ => 1,
     };
     reporter.send(Event::Error(error));
+    report::flush();
     code.into()
 }

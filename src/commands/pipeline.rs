@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use tokio_util::sync::CancellationToken;
 
-use super::connect::{connect, reach};
+use super::connect::{check_reachable, connect};
 use super::flags::build::{BuildFlags, NameFlags};
 use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::DeployFlags;
@@ -14,13 +14,14 @@ use super::flags::observe::ObserveFlags;
 use super::flags::project::ProjectFlags;
 use super::stop::Stop;
 use crate::build::Builder;
+use crate::config::Mode;
 use crate::config::Project;
-use crate::deploy::{Deployer, Job, Options, Results, Site};
+use crate::deploy::{DeployTarget, Deployer, Job, Options, Results};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::observe::Observer;
 use crate::render::Rendered;
-use crate::report::Reporter;
 use crate::sandbox::Sandbox;
 
 #[derive(clap::Args, Clone)]
@@ -123,8 +124,8 @@ impl Pipeline {
         })
     }
 
-    pub fn site(&self) -> &Site {
-        self.deployer.site()
+    pub fn target(&self) -> &DeployTarget {
+        self.deployer.target()
     }
 
     pub fn is_sandbox(&self) -> bool {
@@ -133,11 +134,11 @@ impl Pipeline {
 
     pub async fn builder(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         flags: &BuildFlags,
     ) -> Result<Builder> {
-        let site = self.site();
+        let site = self.target();
         if self.is_sandbox()
             && project
                 .modules
@@ -150,7 +151,7 @@ impl Pipeline {
         let cluster = (!self.is_sandbox()).then_some(&site.cluster);
         flags
             .builder(
-                command,
+                mode,
                 project,
                 &self.flags.project,
                 &self.flags.cluster,
@@ -169,7 +170,7 @@ impl Pipeline {
     }
 
     pub fn job<'a>(&self, project: &'a Project, rendered: &'a Rendered) -> Result<Job<'a>> {
-        let can_roll_out = !self.site().options.has_no_nodes;
+        let can_roll_out = !self.target().options.has_no_nodes;
         let rollouts = project.modules.iter().map(|module| {
             Ok(self
                 .flags
@@ -215,10 +216,10 @@ impl Pipeline {
         prunes: bool,
         prepare: impl AsyncFnOnce(&Self) -> Result<(Images, Rendered)>,
     ) -> Result<()> {
-        let mut results = Results::new(&self.site().reporter);
+        let mut results = Results::new(&self.target().reporter);
         let (images, rendered) = tokio::select! {
             biased;
-            Err(error) = reach(self.site()) => return Err(error),
+            Err(error) = check_reachable(self.target()) => return Err(error),
             prepared = prepare(self) => prepared?,
         };
         let job = Job {

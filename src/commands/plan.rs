@@ -3,16 +3,19 @@
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
+use crate::config::Mode;
 use crate::config::model::ApplyMode;
 use crate::config::{self, Project};
 use crate::deploy::{Options, Settings};
 use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
 use crate::helm;
 use crate::image::Images;
 use crate::manifest::Object;
 use crate::plan::{self, Scopes, Stage};
 use crate::render::{self, Rendered, Renderer};
-use crate::report::{Event, Reporter, printable};
+use crate::report;
+use crate::text::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,8 +31,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
-    let project = args.project.load("run", &args.cluster, reporter).await?;
+    report::reserve_stdout();
+    let project = args
+        .project
+        .load(Mode::Run, &args.cluster, reporter)
+        .await?;
     project.check_support(&[config::Stage::Render, config::Stage::Deploy], reporter)?;
     let options = options(&args, &project);
     let settings = Settings::of(&project, &options)?;
@@ -81,7 +87,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         objects,
     });
     let (text, mut faults) = plan::outline(&stages.collect::<Vec<_>>());
-    reporter.data(&printable(&text))?;
+    report::data(&printable(&text))?;
 
     let created: Vec<_> = releases
         .iter()
@@ -95,7 +101,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         .chain(of_context)
         .collect();
     let objects = placed(everything, &settings, &scopes);
-    faults.extend(plan::gaps(
+    faults.extend(plan::missing_dependencies(
         &objects.iter().flatten().collect::<Vec<_>>(),
         &namespaces,
     ));

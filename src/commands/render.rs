@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use super::flags::view::ViewFlags;
+use crate::config::Mode;
 use crate::error::{Error, Result};
+use crate::report;
 
+use crate::event::Reporter;
 use crate::render::{self, Renderer};
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,7 +23,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let output = args.output.filter(|file| !file.as_os_str().is_empty());
     if output
         .as_ref()
@@ -30,8 +32,8 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         return Err(Error::new("devloop does not upload to `gs://`")
             .hint("pipe the output to `gcloud storage cp - gs://…`"));
     }
-    let (project, _) = args.view.load("render", reporter).await?;
-    let images = args.view.images("render", &project, reporter).await?;
+    let (project, _) = args.view.load(Mode::Render, reporter).await?;
+    let images = args.view.images(Mode::Render, &project, reporter).await?;
     let options = render::Options {
         offline: args.offline,
         ..args.view.options()
@@ -42,6 +44,6 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let text = renderer.print(&rendered, namespace.as_deref());
     match output {
         Some(file) => crate::text::replace_file(file.as_ref(), &text),
-        None => reporter.data(&text),
+        None => report::data(&text),
     }
 }

@@ -3,10 +3,11 @@
 use super::flags::build::BuildFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
+use crate::config::Mode;
 use crate::config::Stage;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::render::{self, Renderer};
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,12 +22,15 @@ pub struct Args {
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let deploy = async {
         let flags = args.pipeline.naming(&args.build.names).resolved(reporter);
-        let project = flags.project.load("run", &flags.cluster, reporter).await?;
+        let project = flags
+            .project
+            .load(Mode::Run, &flags.cluster, reporter)
+            .await?;
         project.check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)?;
         let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
         let prepare = async |pipeline: &Pipeline| {
             let images = pipeline
-                .images(&pipeline.builder("run", &project, &args.build).await?)
+                .images(&pipeline.builder(Mode::Run, &project, &args.build).await?)
                 .await?;
             let options = render::Options {
                 default_repo: args.build.names.default_repo.clone(),

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::Reporter;
 use crate::platform::{self, StopSignals};
-use crate::report::Reporter;
+use crate::report;
 use crate::sandbox::Sandbox;
 
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    reporter.reserve_stdout();
+    report::reserve_stdout();
     let cannot_run =
         |error: io::Error| Error::new(format!("cannot run `{}`: {error}", args.program.display()));
     // Found before the servers start, so that a typing mistake costs no wait.
@@ -43,11 +44,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         command.env_remove(format!("{tool}_KUBECONFIG"));
         command.env_remove(format!("{tool}_KUBE_CONTEXT"));
     }
+    report::flush();
     match platform::run_in_foreground(command)
         .await
         .map_err(cannot_run)?
     {
         0 => Ok(()),
-        code => Err(Error::of(Kind::Exit(code), "the command failed")),
+        code => Err(Error::of(Code::Exit(code), "the command failed")),
     }
 }

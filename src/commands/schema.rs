@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::config::{Version, schema};
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,9 +28,9 @@ enum Action {
     },
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let names = Version::all().map(|version| version.to_string());
-    reporter.data(&match args.action {
+    report::data(&match args.action {
         None => schema::text(Version::native())?,
         Some(Action::Get { name }) => schema::text(Version::named(&name)?)?,
         Some(Action::List { output }) if output == "json" => {

@@ -6,8 +6,9 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::platform::{SingleKeys, StopSignals};
-use crate::report::Reporter;
+use crate::report;
 
 pub const INTERRUPTED: u8 = 130;
 /// `timeout` and `cargo run` pass on a signal that the whole group has just had.
@@ -37,10 +38,10 @@ impl Stop {
             let how_to_finish = listener.how_to_finish.get().cloned();
             // The output may be a full pipe, which must not keep devloop alive.
             let farewell = tokio::task::spawn_blocking(move || {
-                reporter.clear_progress();
                 if let Some(hint) = how_to_finish {
                     reporter.warn(Error::new("left before cleaning up").hint(hint));
                 }
+                report::flush();
             });
             let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
             SingleKeys::restore();

@@ -4,8 +4,9 @@ use super::flags::cluster::ClusterFlags;
 use super::flags::images::BuiltImageFlags;
 use super::flags::project::ProjectFlags;
 use crate::build::{Builder, Options};
+use crate::config::Mode;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::event::Reporter;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,7 +19,10 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let project = args.project.load("test", &args.cluster, reporter).await?;
+    let project = args
+        .project
+        .load(Mode::Test, &args.cluster, reporter)
+        .await?;
     let tests = || {
         project
             .modules
@@ -30,9 +34,13 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         return Ok(());
     }
     let is_tested = |artifact: &str| tests().any(|test| test.image.as_str() == artifact);
-    let (images, options) =
-        args.images
-            .resolve("test", &project, &args.project, &args.cluster, is_tested)?;
+    let (images, options) = args.images.resolve(
+        Mode::Test,
+        &project,
+        &args.project,
+        &args.cluster,
+        is_tested,
+    )?;
     Builder::new(
         &project,
         Options {

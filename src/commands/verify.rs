@@ -1,8 +1,9 @@
 //! `devloop verify`.
 
 use super::flags::containers::ContainerFlags;
+use crate::config::Mode;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::event::Reporter;
 use crate::verify::Group;
 
 #[derive(clap::Args)]
@@ -12,8 +13,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let project = args.containers.load("verify", reporter).await?;
+    let project = args.containers.load(Mode::Verify, reporter).await?;
     args.containers
-        .run("verify", &project, Group::of_checks(&project)?, reporter)
+        .run(
+            Mode::Verify,
+            &project,
+            Group::of_checks(&project)?,
+            reporter,
+        )
         .await
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::config::Version;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::report;
 use crate::template;
 
 #[derive(clap::Args)]
@@ -14,7 +14,7 @@ pub struct Args {
     output: Option<String>,
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(args: Args) -> Result<()> {
     let system = std::env::consts::OS.replace("macos", "darwin");
     let processor = std::env::consts::ARCH
         .replace("x86_64", "amd64")
@@ -24,7 +24,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         "ConfigVersion": Version::newest_skaffold().to_string(),
         "Platform": format!("{system}/{processor}"),
     });
-    reporter.data(&template::format(
+    report::data(&template::format(
         args.output.as_deref().unwrap_or("{{.Version}}\n"),
         &facts,
     )?)

@@ -163,7 +163,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::config::fuzz::seeded(2000))]
+        #![proptest_config(crate::testing::seeded(2000))]
 
         #[test]
         fn any_text_gives_usable_names_or_an_error_with_a_line(text in "([Aé]=)?([A=:é#'\"$\\\\{} \r\n]|export ){0,24}") {

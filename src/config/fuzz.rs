@@ -2,7 +2,6 @@
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value as Json, json};
 
 use super::document::Document;
@@ -10,17 +9,8 @@ use super::version::Version;
 use super::write::{self, Comments};
 use super::{fix, profiles};
 use crate::location::Location;
+use crate::testing::seeded;
 use crate::yaml::{self, Dialect, Node};
-
-/// The same cases on every run.
-pub fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    }
-}
 
 /// Valid up to skaffold/v1beta9.
 const OLD: &str = "\

@@ -9,9 +9,9 @@ use sha2::{Digest, Sha256};
 use super::model::GitSource;
 use super::source::without_secrets;
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::location::absolute;
 use crate::program::Program;
-use crate::report::Reporter;
 
 /// When the network is asked.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]

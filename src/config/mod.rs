@@ -11,6 +11,7 @@ mod git;
 pub mod global;
 pub mod init;
 mod load;
+mod mode;
 pub mod model;
 mod patch;
 mod print;
@@ -30,6 +31,7 @@ pub mod write;
 
 pub use git::{Refresh, RemoteCache};
 pub use load::load;
+pub use mode::Mode;
 pub use project::{Module, Project};
 pub use selection::Selection;
 pub use source::{Source, USUAL_NAMES};

@@ -27,8 +27,7 @@ pub struct Selection {
     pub no_propagation: bool,
     /// For printing: no manifests or deployer are implied, and faults that allow it are warnings.
     pub as_written: bool,
-    /// What `activation.command` is matched against.
-    pub command: String,
+    pub mode: super::Mode,
     pub kube_context: Option<String>,
     pub kubeconfig: Option<PathBuf>,
     pub remote_cache: RemoteCache,

@@ -3,7 +3,7 @@
 
 use super::{Module, Project};
 use crate::error::{Error, Result};
-use crate::report::Reporter;
+use crate::event::Reporter;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {

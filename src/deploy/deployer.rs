@@ -9,19 +9,19 @@ use tokio_util::sync::CancellationToken;
 use super::edit::Edit;
 use super::inventory::{Inventory, Scope};
 use super::live::Live;
-use super::parts::{likely_homes, parts};
-use super::pass::{Pass, Reach, has_hooks};
-use super::place::{Placer, Wanted};
+use super::parts::{likely_inventory_namespaces, parts};
+use super::pass::{ApplyScope, Pass, has_hooks};
+use super::place::{DesiredObject, Resolver};
 use super::rollouts::Rollouts;
-use super::{Results, Settings, Site, settings};
+use super::{DeployTarget, Results, Settings, settings};
 use crate::config::Project;
 use crate::config::model::ApplyMode;
 use crate::error::Result;
+use crate::event::Warnings;
 use crate::helm::{Policy, Releases};
 use crate::manifest::{Object, ObjectId};
 use crate::observe::status;
 use crate::render::Rendered;
-use crate::report::Warnings;
 
 pub struct Job<'a> {
     pub project: &'a Project,
@@ -37,8 +37,8 @@ pub struct Job<'a> {
 }
 
 pub struct Deployer {
-    pub(super) site: Site,
-    pub(super) placer: Placer,
+    pub(super) target: DeployTarget,
+    pub(super) resolver: Resolver,
     /// As the last pass left it. None after a failure, and the next pass then looks at everything.
     inventory: Option<Inventory>,
     /// What the last pass deployed, if it went well and its objects can be edited one by one.
@@ -65,11 +65,11 @@ pub(super) struct Known {
 }
 
 impl Deployer {
-    pub fn new(site: Site) -> Self {
+    pub fn new(target: DeployTarget) -> Self {
         Self {
-            warnings: Warnings::new(&site.reporter),
-            site,
-            placer: Placer::default(),
+            warnings: Warnings::new(&target.reporter),
+            target,
+            resolver: Resolver::default(),
             inventory: None,
             deployed: None,
             known: HashMap::new(),
@@ -84,21 +84,21 @@ impl Deployer {
         }
     }
 
-    pub fn site(&self) -> &Site {
-        &self.site
+    pub fn target(&self) -> &DeployTarget {
+        &self.target
     }
 
     /// Applies and prunes. The last rollouts are left to [`Self::await_rollouts`].
     pub async fn deploy(&mut self, job: &Job<'_>, results: &mut Results) -> Result<()> {
-        self.site.settle().await;
-        let settings = Settings::of(job.project, &self.site.options)?;
-        let scope = settings::scope(job.project, &settings, &self.site.options);
+        self.target.settle().await;
+        let settings = Settings::of(job.project, &self.target.options)?;
+        let scope = settings::scope(job.project, &settings, &self.target.options);
         if self
             .scope
             .as_ref()
             .is_none_or(|last| last.main_namespace() != scope.main_namespace())
         {
-            self.site.announce(scope.main_namespace());
+            self.target.announce(scope.main_namespace());
         }
         settings
             .iter()
@@ -137,28 +137,28 @@ impl Deployer {
     ) -> Result<()> {
         let cached = self.inventory.take();
         let reach = match (&cached, &edit) {
-            (None, _) => Reach::Cluster,
-            (Some(_), None) => Reach::Project,
-            (Some(_), Some(_)) => Reach::Edit,
+            (None, _) => ApplyScope::Cluster,
+            (Some(_), None) => ApplyScope::Project,
+            (Some(_), Some(_)) => ApplyScope::Edit,
         };
-        if reach == Reach::Cluster {
-            self.homes = likely_homes(&self.site, settings, Some(job.rendered));
+        if reach == ApplyScope::Cluster {
+            self.homes = likely_inventory_namespaces(&self.target, settings, Some(job.rendered));
         }
         match &edit {
-            Some(edit) => self.placer.start_edit(&edit.outdated),
-            None => self.placer.start_pass(),
+            Some(edit) => self.resolver.start_edit(&edit.outdated),
+            None => self.resolver.start_pass(),
         }
         results.count_untouched(edit.as_ref().map_or(0, |edit| edit.left_out));
         let inventory = async {
             match cached {
                 Some(inventory) => Ok(inventory),
-                None => Inventory::read(&self.site, self.homes.clone()).await,
+                None => Inventory::read(&self.target, self.homes.clone()).await,
             }
         };
         let rendered = edit.as_ref().map_or(job.rendered, |edit| &edit.part);
         let parts = parts(
-            &self.site,
-            &mut self.placer,
+            &self.target,
+            &mut self.resolver,
             job.project,
             settings,
             rendered,
@@ -179,7 +179,7 @@ impl Deployer {
 
     /// May be cancelled, and called again after a later pass.
     pub async fn await_rollouts(&mut self) -> Result<()> {
-        self.rollouts.wait(&self.site).await
+        self.rollouts.wait(&self.target).await
     }
 
     /// What is deployed, Helm's objects included.
@@ -194,7 +194,7 @@ impl Deployer {
     pub fn namespace(&self) -> &str {
         self.scope
             .as_ref()
-            .map_or(&self.site.options.namespace, Scope::main_namespace)
+            .map_or(&self.target.options.namespace, Scope::main_namespace)
     }
 
     /// Makes the next pass look at the cluster, and repair what others changed.
@@ -203,16 +203,16 @@ impl Deployer {
         self.helm.clear();
     }
 
-    pub(super) fn is_current(&self, wanted: &Wanted) -> bool {
+    pub(super) fn is_current(&self, desired: &DesiredObject) -> bool {
         self.known
-            .get(wanted.id())
-            .is_some_and(|known| known.applied.as_ref() == Some(&wanted.digest))
+            .get(desired.id())
+            .is_some_and(|known| known.applied.as_ref() == Some(&desired.digest))
     }
 
     pub(super) fn helm(&mut self, settings: &Settings) -> Arc<Releases> {
-        let (options, sequential) = (&self.site.options, settings.mode == ApplyMode::Sequential);
+        let (options, sequential) = (&self.target.options, settings.mode == ApplyMode::Sequential);
         let policy = || Policy {
-            project_id: self.site.project.to_string(),
+            project_id: self.target.project.to_string(),
             namespace: options.namespace.clone(),
             adopt: options.adopt,
             force: options.force,

@@ -10,6 +10,7 @@ mod identity;
 mod inventory;
 mod kubectl_flags;
 mod live;
+mod live_lookup;
 mod marks;
 mod normalise;
 mod parts;
@@ -20,15 +21,14 @@ mod remove;
 mod results;
 mod rollouts;
 mod settings;
-mod site;
-mod survey;
+mod target;
 mod teardown;
 
 pub use deployer::{Deployer, Job};
 pub use identity::ProjectId;
 pub use results::Results;
 pub use settings::{Options, Settings};
-pub use site::Site;
+pub use target::DeployTarget;
 pub use teardown::Teardown;
 
 /// One HTTP/2 connection takes 100 streams, and watches need some of them.

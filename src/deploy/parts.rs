@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use serde_json::json;
 
-use super::place::{Kinds, Placer, Wanted};
-use super::{Settings, Site};
+use super::place::{DesiredObject, Kinds, Resolver};
+use super::{DeployTarget, Settings};
 use crate::cluster::Resource;
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
@@ -19,20 +19,20 @@ use crate::render::Rendered;
 /// The version under which a Helm release is recorded.
 const RELEASE_VERSION: &str = "v3";
 
-pub struct Part<'a> {
+pub struct ModulePlan<'a> {
     pub module: &'a Module,
     pub settings: &'a Settings,
     /// In declared order.
     pub items: Vec<Item>,
     pub releases: &'a [Release],
     /// Namespaces that Helm would create. devloop does so first, so that it can delete them too.
-    pub implied: Vec<Arc<Wanted>>,
+    pub implied: Vec<Arc<DesiredObject>>,
     release_ids: Vec<ObjectId>,
 }
 
 #[derive(Clone)]
 pub enum Item {
-    Placed(Arc<Wanted>),
+    Placed(Arc<DesiredObject>),
     /// Of a kind that neither the cluster nor the project defines, so far.
     Unplaced(Arc<Object>),
 }
@@ -40,61 +40,61 @@ pub enum Item {
 impl Item {
     pub fn object(&self) -> &Arc<Object> {
         match self {
-            Self::Placed(wanted) => &wanted.object,
+            Self::Placed(desired) => &desired.object,
             Self::Unplaced(object) => object,
         }
     }
 
-    pub fn wanted(&self) -> Option<&Arc<Wanted>> {
+    pub fn desired(&self) -> Option<&Arc<DesiredObject>> {
         match self {
-            Self::Placed(wanted) => Some(wanted),
+            Self::Placed(desired) => Some(desired),
             Self::Unplaced(_) => None,
         }
     }
 }
 
-impl Part<'_> {
-    pub fn wanted(&self) -> impl Iterator<Item = &Arc<Wanted>> {
+impl ModulePlan<'_> {
+    pub fn desired(&self) -> impl Iterator<Item = &Arc<DesiredObject>> {
         self.implied
             .iter()
-            .chain(self.items.iter().filter_map(Item::wanted))
+            .chain(self.items.iter().filter_map(Item::desired))
     }
 
     /// What its record must list, each with its version.
     pub fn names(&self) -> impl Iterator<Item = (&ObjectId, &str)> {
         let objects = self
-            .wanted()
-            .map(|wanted| (wanted.id(), &*wanted.object.version));
+            .desired()
+            .map(|desired| (desired.id(), &*desired.object.version));
         objects.chain(self.release_ids.iter().map(|id| (id, RELEASE_VERSION)))
     }
 }
 
 /// The parts, and a warning for each object that is declared twice.
 pub async fn parts<'a>(
-    site: &Site,
-    placer: &mut Placer,
+    target: &DeployTarget,
+    resolver: &mut Resolver,
     project: &'a Project,
     settings: &'a [Settings],
     rendered: &'a Rendered,
-) -> Result<(Vec<Part<'a>>, Vec<Error>)> {
+) -> Result<(Vec<ModulePlan<'a>>, Vec<Error>)> {
     let objects = rendered.modules.iter().flat_map(|module| &module.objects);
-    let kinds = Kinds::of(&site.cluster, objects.map(|object| &**object)).await?;
+    let kinds = Kinds::of(&target.cluster, objects.map(|object| &**object)).await?;
     let mut parts = Vec::new();
     for ((module, settings), rendered) in
         project.modules.iter().zip(settings).zip(&rendered.modules)
     {
         let place = |object: &Arc<Object>| match kinds.find(object) {
-            Some(resource) => placer
+            Some(resource) => resolver
                 .place(
                     object,
                     resource,
                     settings.namespace(),
-                    site.project.as_str(),
+                    target.project.as_str(),
                 )
                 .map(Item::Placed),
             None => Ok(Item::Unplaced(object.clone())),
         };
-        parts.push(Part {
+        parts.push(ModulePlan {
             module,
             settings,
             items: rendered.objects.iter().map(place).collect::<Result<_>>()?,
@@ -103,7 +103,7 @@ pub async fn parts<'a>(
             release_ids: rendered
                 .releases
                 .iter()
-                .map(|release| release.id(&site.options.namespace))
+                .map(|release| release.id(&target.options.namespace))
                 .collect(),
         });
     }
@@ -114,18 +114,18 @@ pub async fn parts<'a>(
 
 /// The last content goes out at the first position. Two modules may share an object, and then
 /// each keeps it, so that deleting one of them leaves it.
-fn merge_duplicates(parts: &mut [Part]) -> Vec<Error> {
-    let mut latest: HashMap<&ObjectId, &Arc<Wanted>> =
+fn merge_duplicates(parts: &mut [ModulePlan]) -> Vec<Error> {
+    let mut latest: HashMap<&ObjectId, &Arc<DesiredObject>> =
         HashMap::with_capacity(parts.iter().map(|part| part.items.len()).sum());
     let (mut repeated, mut warnings) = (HashMap::new(), Vec::new());
-    for wanted in parts.iter().flat_map(Part::wanted) {
-        let Some(earlier) = latest.insert(wanted.id(), wanted) else {
+    for desired in parts.iter().flat_map(ModulePlan::desired) {
+        let Some(earlier) = latest.insert(desired.id(), desired) else {
             continue;
         };
-        repeated.insert(wanted.id().clone(), (wanted.clone(), None));
-        if earlier.digest != wanted.digest {
+        repeated.insert(desired.id().clone(), (desired.clone(), None));
+        if earlier.digest != desired.digest {
             warnings.push(
-                wanted
+                desired
                     .object
                     .error("it is declared twice, and this one wins")
                     .note(format!("the other is at {}", earlier.object.at)),
@@ -149,10 +149,10 @@ fn merge_duplicates(parts: &mut [Part]) -> Vec<Error> {
     warnings
 }
 
-fn imply_namespaces(parts: &mut [Part]) -> Result<()> {
+fn imply_namespaces(parts: &mut [ModulePlan]) -> Result<()> {
     for index in 0..parts.len() {
         let part = &parts[index];
-        let mut implied: Vec<Arc<Wanted>> = Vec::new();
+        let mut implied: Vec<Arc<DesiredObject>> = Vec::new();
         for (release, id) in part
             .releases
             .iter()
@@ -161,14 +161,14 @@ fn imply_namespaces(parts: &mut [Part]) -> Result<()> {
         {
             let mut declared = parts
                 .iter()
-                .flat_map(|part| part.items.iter().filter_map(Item::wanted))
+                .flat_map(|part| part.items.iter().filter_map(Item::desired))
                 .chain(&implied);
             if !declared
-                .any(|wanted| wanted.id().is_namespace() && wanted.id().name == id.namespace)
+                .any(|desired| desired.id().is_namespace() && desired.id().name == id.namespace)
             {
                 let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": id.namespace, "labels": {"name": id.namespace}}});
                 let resource = Arc::new(Resource::new("", "v1", "Namespace", "namespaces", false));
-                implied.push(Arc::new(Wanted::new(
+                implied.push(Arc::new(DesiredObject::new(
                     &Object::new(body, &release.at)?,
                     resource,
                     "",
@@ -183,8 +183,8 @@ fn imply_namespaces(parts: &mut [Part]) -> Result<()> {
 }
 
 /// Where the inventory may be for a user who cannot look everywhere, the likeliest place first.
-pub fn likely_homes(
-    site: &Site,
+pub fn likely_inventory_namespaces(
+    target: &DeployTarget,
     settings: &[Settings],
     rendered: Option<&Rendered>,
 ) -> Vec<String> {
@@ -198,7 +198,7 @@ pub fn likely_homes(
     let all = settings
         .iter()
         .map(Settings::namespace)
-        .chain([&*site.options.namespace])
+        .chain([&*target.options.namespace])
         .chain(of_objects)
         .chain(of_releases)
         .chain(["default"]);

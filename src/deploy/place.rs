@@ -1,4 +1,4 @@
-//! Turns declared objects into wanted ones: each with its path, namespace and final content.
+//! Turns declared objects into desired ones: each with its path, namespace and final content.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -12,13 +12,13 @@ use crate::error::Result;
 use crate::manifest::{Object, ObjectId};
 
 /// An object as it should be in the cluster.
-pub struct Wanted {
+pub struct DesiredObject {
     pub object: Arc<Object>,
     pub resource: Arc<Resource>,
     pub digest: String,
 }
 
-impl Wanted {
+impl DesiredObject {
     /// `occurrence` tells equal objects with `generateName` apart.
     pub fn new(
         declared: &Object,
@@ -150,7 +150,7 @@ pub fn definition_of(resource: &Resource) -> ObjectId {
 
 /// Remembers the last pass's work, so that a pass in `dev` costs only what changed.
 #[derive(Default)]
-pub struct Placer {
+pub struct Resolver {
     previous: HashMap<usize, Placed>,
     current: HashMap<usize, Placed>,
     generated: HashMap<String, usize>,
@@ -160,10 +160,10 @@ struct Placed {
     /// Held so that no other object can get the address that is the key.
     _declared: Arc<Object>,
     namespace: String,
-    wanted: Arc<Wanted>,
+    desired: Arc<DesiredObject>,
 }
 
-impl Placer {
+impl Resolver {
     pub fn start_pass(&mut self) {
         self.previous = std::mem::take(&mut self.current);
         self.current.reserve(self.previous.len());
@@ -185,17 +185,17 @@ impl Placer {
         resource: &Arc<Resource>,
         namespace: &str,
         project: &str,
-    ) -> Result<Arc<Wanted>> {
+    ) -> Result<Arc<DesiredObject>> {
         let key = Arc::as_ptr(declared).addr();
         let known = (self.previous.remove(&key))
             .or_else(|| self.current.remove(&key))
-            .filter(|placed| placed.namespace == namespace && placed.wanted.resource == *resource);
+            .filter(|placed| placed.namespace == namespace && placed.desired.resource == *resource);
         let placed = match known {
             Some(placed) => placed,
             None if declared.has_generated_name() => {
                 let occurrence = self.generated.entry(digest(&declared.body)).or_default();
                 *occurrence += 1;
-                return Ok(Arc::new(Wanted::new(
+                return Ok(Arc::new(DesiredObject::new(
                     declared,
                     resource.clone(),
                     namespace,
@@ -206,7 +206,7 @@ impl Placer {
             None => Placed {
                 _declared: declared.clone(),
                 namespace: namespace.into(),
-                wanted: Arc::new(Wanted::new(
+                desired: Arc::new(DesiredObject::new(
                     declared,
                     resource.clone(),
                     namespace,
@@ -220,7 +220,7 @@ impl Placer {
             .entry(key)
             .insert_entry(placed)
             .get()
-            .wanted
+            .desired
             .clone())
     }
 }

@@ -7,14 +7,14 @@ use futures::{StreamExt, stream};
 
 use super::apply::unknown_kind;
 use super::inventory::{Inventory, Scope};
-use super::parts::{Item, Part, likely_homes, parts};
-use super::place::{Wanted, definition_of};
+use super::live_lookup::look_up;
+use super::parts::{Item, ModulePlan, likely_inventory_namespaces, parts};
+use super::place::{DesiredObject, definition_of};
 use super::remove::{Doomed, Fate, Purpose, Removal, leftovers};
-use super::survey::survey;
 use super::{Deployer, IN_FLIGHT, Settings, settings};
 use crate::cluster::Detail;
+use crate::compare::Comparison;
 use crate::config::Project;
-use crate::diff::Comparison;
 use crate::error::Result;
 use crate::helm;
 use crate::manifest::ObjectId;
@@ -28,16 +28,22 @@ impl Deployer {
         project: &Project,
         rendered: &Rendered,
     ) -> Result<Vec<Comparison>> {
-        let settings = Settings::of(project, &self.site.options)?;
-        let scope = settings::scope(project, &settings, &self.site.options);
-        self.site.announce(scope.main_namespace());
+        let settings = Settings::of(project, &self.target.options)?;
+        let scope = settings::scope(project, &settings, &self.target.options);
+        self.target.announce(scope.main_namespace());
         let inventory = Inventory::read(
-            &self.site,
-            likely_homes(&self.site, &settings, Some(rendered)),
+            &self.target,
+            likely_inventory_namespaces(&self.target, &settings, Some(rendered)),
         );
         let (inventory, (parts, warnings)) = tokio::try_join!(
             inventory,
-            parts(&self.site, &mut self.placer, project, &settings, rendered)
+            parts(
+                &self.target,
+                &mut self.resolver,
+                project,
+                &settings,
+                rendered
+            )
         )?;
         warnings
             .iter()
@@ -51,7 +57,7 @@ impl Deployer {
             join_all(
                 part.releases
                     .iter()
-                    .map(|release| helm.preview(release, &self.site.cluster)),
+                    .map(|release| helm.preview(release, &self.target.cluster)),
             )
         });
         let (releases, objects, pruned) = tokio::join!(
@@ -72,15 +78,15 @@ impl Deployer {
 
     async fn preview_objects(
         &self,
-        parts: &[Part<'_>],
+        parts: &[ModulePlan<'_>],
         inventory: &Inventory,
     ) -> Result<Vec<Vec<Comparison>>> {
-        let site = &self.site;
-        let wanted = || parts.iter().flat_map(Part::wanted);
-        let findings = survey(
-            &site.cluster,
-            &site.project,
-            wanted().map(|wanted| (wanted.id(), &*wanted.resource)),
+        let target = &self.target;
+        let desired = || parts.iter().flat_map(ModulePlan::desired);
+        let findings = look_up(
+            &target.cluster,
+            &target.project,
+            desired().map(|desired| (desired.id(), &*desired.resource)),
         )
         .await;
         if let Some(outage) = findings
@@ -90,38 +96,39 @@ impl Deployer {
         {
             return Err(outage.clone().into());
         }
-        let is_current = |wanted: &Wanted| match findings.get(wanted.id()) {
+        let is_current = |desired: &DesiredObject| match findings.get(desired.id()) {
             Some(Ok(Some(live))) => {
-                live.digest.as_ref() == Some(&wanted.digest)
-                    && inventory.proves(wanted.id(), live)
-                    && site.is_settled(wanted, live)
+                live.digest.as_ref() == Some(&desired.digest)
+                    && inventory.proves(desired.id(), live)
+                    && target.is_settled(desired, live)
             }
             _ => false,
         };
-        let changing: HashSet<_> = wanted()
-            .filter(|wanted| wanted.id().is_crd() && !is_current(wanted))
-            .map(|wanted| wanted.id())
+        let changing: HashSet<_> = desired()
+            .filter(|desired| desired.id().is_crd() && !is_current(desired))
+            .map(|desired| desired.id())
             .collect();
         let has_providers = parts.iter().any(|part| !part.releases.is_empty())
-            || wanted().any(|wanted| is_workload(wanted.id()));
-        let compare = async |part: &Part<'_>, item: &Item| match item {
-            Item::Placed(wanted) if is_current(wanted) => Comparison::of(&wanted.object),
-            Item::Placed(wanted) => {
-                let is_absent = matches!(findings.get(wanted.id()), Some(Ok(None)));
-                site.preview(
-                    wanted,
-                    part.settings.manner,
-                    is_absent,
-                    changing.contains(&definition_of(&wanted.resource)),
-                )
-                .await
+            || desired().any(|desired| is_workload(desired.id()));
+        let compare = async |part: &ModulePlan<'_>, item: &Item| match item {
+            Item::Placed(desired) if is_current(desired) => Comparison::of(&desired.object),
+            Item::Placed(desired) => {
+                let is_absent = matches!(findings.get(desired.id()), Some(Ok(None)));
+                target
+                    .preview(
+                        desired,
+                        part.settings.apply_options,
+                        is_absent,
+                        changing.contains(&definition_of(&desired.resource)),
+                    )
+                    .await
             }
             // An operator or a chart of the project may add its kind.
             Item::Unplaced(object) if has_providers && !object.id.is_built_in() => {
                 Comparison::of(object).between(None, Some(object.body.clone()))
             }
             Item::Unplaced(object) => {
-                Comparison::of(object).failed(unknown_kind(&site.cluster, object).await)
+                Comparison::of(object).failed(unknown_kind(&target.cluster, object).await)
             }
         };
         let items = parts
@@ -133,13 +140,13 @@ impl Deployer {
             .collect()
             .await;
         let mut compared = compared.into_iter();
-        let module = |part: &Part| {
+        let module = |part: &ModulePlan| {
             let absent = part
                 .implied
                 .iter()
-                .filter(|wanted| matches!(findings.get(wanted.id()), Some(Ok(None))));
-            let implied = absent.map(|wanted| {
-                Comparison::of(&wanted.object).between(None, Some(wanted.object.body.clone()))
+                .filter(|desired| matches!(findings.get(desired.id()), Some(Ok(None))));
+            let implied = absent.map(|desired| {
+                Comparison::of(&desired.object).between(None, Some(desired.object.body.clone()))
             });
             implied
                 .chain(compared.by_ref().take(part.items.len()))
@@ -150,7 +157,7 @@ impl Deployer {
 
     async fn preview_prunes(
         &self,
-        parts: &[Part<'_>],
+        parts: &[ModulePlan<'_>],
         inventory: &Inventory,
         scope: &Scope,
     ) -> Result<Vec<Comparison>> {
@@ -159,7 +166,7 @@ impl Deployer {
             .partition(|(record, _)| scope.includes(&record.selection));
         let candidates = leftovers(own.into_iter().map(|(record, _)| record), parts);
         let removal = Removal {
-            site: &self.site,
+            target: &self.target,
             purpose: Purpose::Prune,
             others,
             own_homes: Vec::new(),
@@ -182,10 +189,10 @@ impl Deployer {
     }
 
     async fn preview_prune(&self, doomed: &Doomed<'_>) -> Result<Vec<Comparison>> {
-        let (site, id) = (&self.site, doomed.id);
-        let (access, cluster) = (&site.options.access, &site.cluster);
+        let (target, id) = (&self.target, doomed.id);
+        let (access, cluster) = (&target.options.access, &target.cluster);
         let Some((resource, _)) = &doomed.object else {
-            return helm::preview_uninstall(access, id, site.project.as_str(), cluster).await;
+            return helm::preview_uninstall(access, id, target.project.as_str(), cluster).await;
         };
         let live = cluster.get(resource, &id.namespace, &id.name, Detail::Whole);
         Ok(vec![Comparison::undeclared(id).between(live.await?, None)])

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use crate::error::{Error, Result};
+use crate::event::{Event, Outcome, Reporter};
 use crate::manifest::ObjectId;
-use crate::report::{Event, Outcome, Reporter};
 
 pub struct Results {
     reporter: Reporter,
@@ -45,8 +45,8 @@ impl Results {
         }
     }
 
-    /// Kept back until [`Self::show`]. What changed stays changed, though a later look finds it current.
-    pub(super) fn note(
+    /// Kept back until [`Self::flush`]. What changed stays changed, though a later look finds it current.
+    pub(super) fn record(
         &mut self,
         id: &ObjectId,
         outcome: Outcome,
@@ -83,7 +83,7 @@ impl Results {
         self.lines.insert(id.clone(), line);
     }
 
-    pub(super) fn show(&mut self, id: &ObjectId) {
+    pub(super) fn flush(&mut self, id: &ObjectId) {
         let Some(line) = self.lines.get_mut(id).filter(|line| !line.is_shown) else {
             return;
         };
@@ -101,9 +101,14 @@ impl Results {
         self.failures.extend(line.error.take());
     }
 
-    pub(super) fn tell(&mut self, id: &ObjectId, outcome: Outcome, reason: Option<String>) {
-        self.note(id, outcome, reason, Vec::new());
-        self.show(id);
+    pub(super) fn record_and_flush(
+        &mut self,
+        id: &ObjectId,
+        outcome: Outcome,
+        reason: Option<String>,
+    ) {
+        self.record(id, outcome, reason, Vec::new());
+        self.flush(id);
     }
 
     pub(super) fn outcome(&self, id: &ObjectId) -> Option<Outcome> {

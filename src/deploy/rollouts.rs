@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use indexmap::IndexMap;
 
-use super::Site;
+use super::DeployTarget;
 use crate::error::Result;
 use crate::manifest::{Object, ObjectId};
 use crate::observe::status;
@@ -30,15 +30,15 @@ impl Rollouts {
     }
 
     /// If cancelled, they all stay due.
-    pub async fn wait(&mut self, site: &Site) -> Result<()> {
+    pub async fn wait(&mut self, target: &DeployTarget) -> Result<()> {
         let due: Vec<_> = self.0.values().collect();
         let modules = due.chunk_by(|one, other| Arc::ptr_eq(&one.1, &other.1));
         let waits = modules.map(|module| {
             status::wait(
-                &site.cluster,
+                &target.cluster,
                 module.iter().map(|(object, _)| &**object),
                 &module[0].1,
-                &site.reporter,
+                &target.reporter,
             )
         });
         let outcome = try_join_all(waits).await;

@@ -1,6 +1,6 @@
 //! How each module is deployed, from the command line and its config.
 
-use super::apply::Manner;
+use super::apply::ApplyOptions;
 use super::identity::module_key;
 use super::inventory::{Scope, Selection};
 use super::kubectl_flags::KubectlMeaning;
@@ -34,7 +34,7 @@ pub struct Options {
 
 pub struct Settings {
     pub(super) selection: Selection,
-    pub(super) manner: Manner,
+    pub(super) apply_options: ApplyOptions,
     pub mode: ApplyMode,
     pub(super) continue_on_error: bool,
     pub(super) grace_period: Option<u64>,
@@ -88,7 +88,7 @@ impl Settings {
                 profiles,
                 namespace: configured.unwrap_or_else(|| options.namespace.clone()),
             },
-            manner: Manner {
+            apply_options: ApplyOptions {
                 force: options.force || flags.force,
                 validate: !flags.skips_validation,
             },

@@ -4,10 +4,10 @@ use indexmap::IndexSet;
 
 use super::inventory::{Inventory, Record, Scope, Selection};
 use super::live::is_marked_keep;
-use super::parts::{Part, likely_homes, parts};
-use super::place::Placer;
+use super::parts::{ModulePlan, likely_inventory_namespaces, parts};
+use super::place::Resolver;
 use super::remove::{Candidate, Candidates, Purpose, Removal};
-use super::{Deployer, Results, Settings, Site, settings};
+use super::{DeployTarget, Deployer, Results, Settings, settings};
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
@@ -24,27 +24,30 @@ pub struct Teardown<'a> {
 }
 
 impl Teardown<'_> {
-    pub async fn run(&self, site: &Site, results: &mut Results) -> Result<()> {
+    pub async fn run(&self, target: &DeployTarget, results: &mut Results) -> Result<()> {
         let settings = self
             .project
-            .map(|project| Settings::of(project, &site.options))
+            .map(|project| Settings::of(project, &target.options))
             .transpose()?
             .unwrap_or_default();
         let scope = match self.project {
-            Some(project) => settings::scope(project, &settings, &site.options),
+            Some(project) => settings::scope(project, &settings, &target.options),
             None => Scope {
-                namespace: site.options.namespace.clone(),
+                namespace: target.options.namespace.clone(),
                 ..Scope::default()
             },
         };
-        site.announce(scope.main_namespace());
+        target.announce(scope.main_namespace());
         settings
             .iter()
             .flat_map(|settings| &settings.warnings)
-            .for_each(|warning| site.reporter.warn(warning.clone()));
+            .for_each(|warning| target.reporter.warn(warning.clone()));
         let (inventory, parts) = tokio::join!(
-            Inventory::read(site, likely_homes(site, &settings, self.rendered)),
-            self.parts(site, &settings)
+            Inventory::read(
+                target,
+                likely_inventory_namespaces(target, &settings, self.rendered)
+            ),
+            self.parts(target, &settings)
         );
         let mut inventory = inventory?;
         let own = self.chosen(&inventory, &scope, &parts);
@@ -52,7 +55,7 @@ impl Teardown<'_> {
             .records()
             .any(|record| own.contains(&record.selection) && record.holder.is_some())
         {
-            site.reporter.warn(Error::new("`devloop dev` deployed this last; if it still runs, its next edit deploys everything again"));
+            target.reporter.warn(Error::new("`devloop dev` deployed this last; if it still runs, its next edit deploys everything again"));
         }
         let mut candidates = home_namespaces(&scope);
         for part in &parts {
@@ -66,10 +69,10 @@ impl Teardown<'_> {
                     },
                 )
             }));
-            for wanted in part.items.iter().filter_map(|item| item.wanted()) {
-                let candidate = candidates.entry(wanted.id().clone()).or_default();
+            for desired in part.items.iter().filter_map(|item| item.desired()) {
+                let candidate = candidates.entry(desired.id().clone()).or_default();
                 (candidate.is_declared, candidate.is_marked_keep) =
-                    (true, is_marked_keep(&wanted.object.body));
+                    (true, is_marked_keep(&desired.object.body));
             }
         }
         let grace_period = settings
@@ -77,7 +80,7 @@ impl Teardown<'_> {
             .filter_map(|settings| settings.grace_period)
             .max();
         remove(
-            site,
+            target,
             &mut inventory,
             &own,
             candidates,
@@ -86,7 +89,7 @@ impl Teardown<'_> {
         )
         .await?;
         if own.is_empty() && results.is_empty() {
-            site.reporter.notice(format!(
+            target.reporter.notice(format!(
                 "Nothing is on record for this project in namespace {}.",
                 scope.main_namespace()
             ));
@@ -96,22 +99,33 @@ impl Teardown<'_> {
             .map(|(record, _)| &record.selection)
             .filter(|selection| !own.contains(selection));
         for flags in others.map(Selection::flags).collect::<IndexSet<_>>() {
-            site.reporter.notice(format!(
+            target.reporter.notice(format!(
                 "Also deployed: `{flags}`. Pass those flags, or --all, to delete it."
             ));
         }
         results.verdict(true)
     }
 
-    async fn parts<'a>(&'a self, site: &Site, settings: &'a [Settings]) -> Vec<Part<'a>> {
+    async fn parts<'a>(
+        &'a self,
+        target: &DeployTarget,
+        settings: &'a [Settings],
+    ) -> Vec<ModulePlan<'a>> {
         let Some((project, rendered)) = self.project.zip(self.rendered) else {
             return Vec::new();
         };
-        let placed = parts(site, &mut Placer::default(), project, settings, rendered).await;
+        let placed = parts(
+            target,
+            &mut Resolver::default(),
+            project,
+            settings,
+            rendered,
+        )
+        .await;
         placed.map(|(parts, _)| parts).unwrap_or_default()
     }
 
-    fn chosen(&self, inventory: &Inventory, scope: &Scope, parts: &[Part]) -> Vec<Selection> {
+    fn chosen(&self, inventory: &Inventory, scope: &Scope, parts: &[ModulePlan]) -> Vec<Selection> {
         let is_chosen = |record: &&Record| {
             let selection = &record.selection;
             let is_meant = if self.project.is_some() {
@@ -135,7 +149,7 @@ impl Teardown<'_> {
 
 /// Whether a deployment under other flags holds all that the module declares, as when a profile
 /// was switched on by `dev` alone.
-fn stands_for(record: &Record, part: &Part) -> bool {
+fn stands_for(record: &Record, part: &ModulePlan) -> bool {
     let is_same_module = record.selection.module == part.settings.selection.module;
     is_same_module
         && part.names().next().is_some()
@@ -145,20 +159,21 @@ fn stands_for(record: &Record, part: &Part) -> bool {
 impl Deployer {
     /// Removes what this process deployed, unless another has deployed over it since.
     pub async fn clean_up(&mut self, results: &mut Results) -> Result<()> {
-        let (site, Some(scope)) = (&self.site, &self.scope) else {
+        let (target, Some(scope)) = (&self.target, &self.scope) else {
             return Ok(());
         };
-        site.settle().await;
-        let mut inventory = Inventory::read(site, self.homes.clone()).await?;
+        target.settle().await;
+        let mut inventory = Inventory::read(target, self.homes.clone()).await?;
         let (own, others): (Vec<_>, Vec<_>) = inventory
             .records()
-            .partition(|record| record.holder == site.options.holder);
+            .partition(|record| record.holder == target.options.holder);
         if others
             .iter()
             .any(|record| scope.selections.contains(&record.selection))
         {
             let warning = Error::new("not cleaning up what another devloop deployed last");
-            site.reporter
+            target
+                .reporter
                 .warn(warning.hint("`devloop delete` removes it"));
         }
         let own: Vec<_> = own
@@ -169,7 +184,7 @@ impl Deployer {
         let mut candidates = home_namespaces(scope);
         candidates.retain(|id, _| others.iter().all(|record| !record.objects.contains_key(id)));
         remove(
-            site,
+            target,
             &mut inventory,
             &own,
             candidates,
@@ -202,7 +217,7 @@ fn home_namespaces(scope: &Scope) -> Candidates {
 }
 
 async fn remove(
-    site: &Site,
+    target: &DeployTarget,
     inventory: &mut Inventory,
     own: &[Selection],
     mut candidates: Candidates,
@@ -220,7 +235,7 @@ async fn remove(
     }
     let own_homes = going.iter().map(|(_, home)| *home).collect();
     let removed = Removal {
-        site,
+        target,
         purpose: Purpose::Delete,
         others,
         own_homes,

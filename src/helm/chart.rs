@@ -12,9 +12,9 @@ use walkdir::WalkDir;
 use super::ignore::Ignore;
 use crate::error::{Error, Result};
 use crate::location::absolute;
-use crate::render::Stamps;
 use crate::text;
 use crate::watch::Input;
+use crate::watch::Stamps;
 use crate::yaml::{self, Dialect};
 
 /// The files that say what a chart depends on.

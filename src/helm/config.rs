@@ -10,8 +10,8 @@ use super::values::Values;
 use crate::config::Module;
 use crate::config::model::{self, HelmFlags, Text};
 use crate::error::{Error, Result};
-use crate::render::Substitutions;
 use crate::template::Vars;
+use crate::transform::Substitutions;
 
 /// What a module's releases are resolved against.
 pub struct Setting<'a> {

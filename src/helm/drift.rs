@@ -6,9 +6,9 @@ use futures::stream::{FuturesUnordered, StreamExt};
 use serde_json::Value;
 
 use super::state::State;
-use crate::cluster::{Cluster, Detail, Refusal, Request, Resource};
-use crate::diff::without_noise;
+use crate::cluster::{ApiError, Cluster, Detail, Request, Resource};
 use crate::image::Images;
+use crate::manifest::without_noise;
 use crate::manifest::{Object, ObjectId};
 
 /// Whether the release names a built image's repository with another tag or digest.
@@ -54,7 +54,7 @@ pub async fn has_drifted(cluster: &Cluster, objects: &[Object]) -> bool {
 pub async fn fit_to_kind(
     cluster: &Cluster,
     object: &mut Object,
-) -> Result<Option<Arc<Resource>>, Refusal> {
+) -> Result<Option<Arc<Resource>>, ApiError> {
     let kind = cluster.resource(&object.id.group, &object.version, &object.id.kind);
     let resource = kind.await?;
     if resource.as_ref().is_some_and(|kind| !kind.namespaced) {
@@ -69,12 +69,12 @@ pub struct Probe {
     pub id: ObjectId,
     pub live: Option<Value>,
     /// The live object with the manifest's fields put back.
-    pub restored: Result<Value, Refusal>,
+    pub restored: Result<Value, ApiError>,
 }
 
 impl Probe {
     /// `None` if the cluster does not have the kind.
-    pub async fn run(cluster: &Cluster, object: &Object) -> Result<Option<Self>, Refusal> {
+    pub async fn run(cluster: &Cluster, object: &Object) -> Result<Option<Self>, ApiError> {
         let mut object = object.clone();
         let Some(resource) = fit_to_kind(cluster, &mut object).await? else {
             return Ok(None);

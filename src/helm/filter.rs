@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::image::Reference;
 use crate::location::Location;
 use crate::program::Program;
-use crate::render::Substitutions;
+use crate::transform::Substitutions;
 use crate::{platform, text, yaml};
 
 const PLUGIN: &str = "devloop-filter";

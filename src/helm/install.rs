@@ -12,9 +12,9 @@ use super::release::Release;
 use super::state::{INPUTS_LABEL, OWNER_LABEL, State, VALUES_LABEL};
 use crate::cluster::Cluster;
 use crate::error::{Error, Result};
+use crate::event::{Outcome, Progress, Reporter, Summary, Task};
 use crate::image::Images;
 use crate::manifest::{Object, ObjectId};
-use crate::report::{Event, Outcome, Reporter};
 
 #[derive(Debug, Clone, Default)]
 pub struct Policy {
@@ -178,23 +178,13 @@ impl Releases {
                 .hint("put a checksum of the settings in an annotation of the pod template");
             reporter.warn(warning.at(&release.at));
         }
-        let (doing, done) =
-            upgraded.map_or(("installing", "installed"), |_| ("upgrading", "upgraded"));
-        let task = format!("helm {}", id.name);
-        reporter.send(Event::Progress {
-            task: task.clone(),
-            detail: doing.into(),
-        });
+        let task = reporter.start(Task::Release(id.clone()));
+        task.progress(upgraded.map_or(Progress::Installing, |_| Progress::Upgrading));
         let printed = self.helm.run(call).await;
-        let (ok, detail) = (
-            printed.is_ok(),
-            if printed.is_ok() { done } else { "failed" },
-        );
-        reporter.send(Event::Finished {
-            task,
-            ok,
-            detail: detail.into(),
-        });
+        match &printed {
+            Ok(_) => task.succeed(upgraded.map_or(Summary::Installed, |_| Summary::Upgraded)),
+            Err(error) => task.fail(error),
+        }
         let printed = printed.map_err(|error| explain(error, id, state))?;
         let objects = shared(release.objects_reported(&printed, &id.namespace)?);
         let outcome = upgraded.map_or(Outcome::Created, |_| Outcome::Changed);

@@ -10,8 +10,8 @@ use super::output;
 use super::program::{Access, Helm};
 use super::release::Release;
 use super::state::State;
-use crate::cluster::{Cluster, Refusal};
-use crate::diff::{Action, Comparison};
+use crate::cluster::{ApiError, Cluster};
+use crate::compare::{Action, Comparison};
 use crate::error::Result;
 use crate::manifest::{Object, ObjectId};
 
@@ -124,7 +124,7 @@ async fn removals<'a>(
 fn compare(
     object: &Object,
     last: Option<&Object>,
-    probe: Result<Option<Probe>, Refusal>,
+    probe: Result<Option<Probe>, ApiError>,
 ) -> Comparison {
     let mut comparison = Comparison::of(object);
     let declared = Some(object.body.clone());

@@ -12,7 +12,7 @@ use crate::config::model::HelmFlags;
 use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::manifest::ObjectId;
-use crate::render::Substitutions;
+use crate::transform::Substitutions;
 use crate::watch::Input;
 
 const MAX_NAME_LENGTH: usize = 53;

@@ -6,8 +6,8 @@ use super::install::{Deployed, Releases};
 use super::release::Release;
 use crate::cluster::Cluster;
 use crate::error::Error;
+use crate::event::Reporter;
 use crate::manifest::ObjectId;
-use crate::report::Reporter;
 
 /// Each `helm` holds tens of megabytes.
 const AT_ONCE: usize = 8;

@@ -2,8 +2,8 @@
 
 use super::program::{Access, Call, Helm};
 use crate::error::Result;
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
-use crate::report::Outcome;
 
 /// On a release that devloop installed or adopted: the project's id.
 pub const OWNER_LABEL: &str = "devloop.dev/project";

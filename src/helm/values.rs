@@ -11,8 +11,8 @@ use crate::config::Module;
 use crate::config::model::{FlatValues, Release};
 use crate::error::{Error, Result};
 use crate::image::{Images, Reference};
-use crate::render::Substitutions;
 use crate::template::{self, Vars};
+use crate::transform::Substitutions;
 use crate::{text, yaml};
 
 /// A value under a key with one of these words in it is kept out of errors.

@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::config::model::HostHook;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, LogSource, Reporter};
 use crate::location::absolute;
 use crate::program::Program;
-use crate::report::{Event, Reporter};
 
 /// What the hooks of one stage run with. Cheap to clone and extend.
 #[derive(Debug, Clone, Default)]
@@ -118,9 +118,9 @@ impl HookEnv {
 }
 
 async fn relay(program: Program, hook: &HostHook, reporter: &Reporter) -> Result<()> {
-    let source = "hook".to_owned();
-    let log = |line| {
-        let source = source.clone();
+    let reporter = reporter.clone();
+    let log = move |line| {
+        let source = LogSource::Hook;
         reporter.send(Event::Log { source, line });
     };
     let outcome = program.stream(log).await;
@@ -128,7 +128,10 @@ async fn relay(program: Program, hook: &HostHook, reporter: &Reporter) -> Result
 }
 
 fn failed(hook: &HostHook, error: Error) -> Error {
-    error.about("hook").at(&hook.command.at)
+    error
+        .about("hook")
+        .at(&hook.command.at)
+        .with_code(Code::Hook)
 }
 
 /// Configs use Go's names.
@@ -168,14 +171,15 @@ mod tests {
             shell("exit 3"),
             shell("echo late"),
         ];
-        let reporter = Reporter::recording();
+        let reporter = Reporter::default();
+        let (_, events) = reporter.subscribe();
         let env = HookEnv::new(Path::new("/usr")).with("IMAGE", "web:1");
         let outcome = env.run_all(&hooks, Path::new("/"), &reporter).await;
         assert_eq!(
             outcome.unwrap_err().message(),
             "hook: `sh` failed (exit status: 3)"
         );
-        let lines = reporter.recorded().into_iter().map(|event| match event {
+        let lines = events.take().into_iter().map(|event| match event {
             Event::Log { line, .. } => line,
             other => format!("{other:?}"),
         });

@@ -2,8 +2,10 @@
 
 mod default_repo;
 mod images;
+mod layout;
 mod reference;
 
 pub use default_repo::DefaultRepo;
 pub use images::{GivenImage, Images};
+pub use layout::Layout;
 pub use reference::Reference;

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use crate::diff::masked;
 use crate::error::Result;
 use crate::manifest::Object;
+use crate::manifest::masked;
 use crate::yaml;
 
 /// One section of text for each disagreement. It is an error if neither side renders.

@@ -45,9 +45,9 @@ use self::native::Document;
 use self::resource::Resource;
 use self::session::Session;
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::location::{absolute, shown};
 use crate::manifest::{Object, ObjectId};
-use crate::report::Reporter;
 
 pub struct Built {
     pub objects: Result<Vec<Object>>,

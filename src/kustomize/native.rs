@@ -11,8 +11,8 @@ use super::specs::Section;
 use super::transform::{Stage, affix};
 use super::{documents, parallel, references, sort, tree};
 use crate::error::Result;
-use crate::explain::Step;
 use crate::location::Location;
+use crate::manifest::Step;
 use crate::yaml::Node;
 
 /// The release whose output is reproduced.

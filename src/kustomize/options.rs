@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::explain::Trace;
+use crate::manifest::Trace;
 use crate::yaml::Node;
 
 #[derive(Clone, Default)]

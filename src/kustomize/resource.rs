@@ -7,9 +7,9 @@ use super::schema::Schema;
 use super::tree::{self, text_at};
 use super::twins::Twins;
 use crate::error::Result;
-use crate::explain::Step;
 use crate::location::Location;
 use crate::manifest::ObjectId;
+use crate::manifest::Step;
 use crate::yaml::{Map, Node};
 
 /// Stands for the namespace of an object that can have none. A selector's pattern can match it.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use super::options::{Flags, Options};
 use super::schema::Schema;
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::location::{Location, absolute, shown};
-use crate::report::Reporter;
 
 /// What reading and copying may add up to, so that a few lines cannot fill memory.
 const MAX_BYTES: usize = 512 << 20;

@@ -13,7 +13,7 @@ use super::pod::Pod;
 use crate::cluster::Cluster;
 use crate::config::model::{Located, NamedContainerHook, Text};
 use crate::error::{Error, Result};
-use crate::report::{Event, Reporter};
+use crate::event::{Event, LogSource, Reporter};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -107,7 +107,12 @@ impl Output<'_> {
 
     fn show(&self, line: &[u8]) {
         self.reporter.send(Event::Log {
-            source: self.container.name.clone(),
+            source: LogSource::Container {
+                namespace: self.container.pod.metadata.namespace.clone(),
+                pod: self.container.pod.metadata.name.clone(),
+                container: self.container.name.clone(),
+                label: self.container.name.clone(),
+            },
             line: String::from_utf8_lossy(line)
                 .trim_end_matches(['\r', '\n'])
                 .to_owned(),

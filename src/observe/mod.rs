@@ -24,16 +24,16 @@ pub use forward::Modes as ForwardModes;
 use logs::Logs;
 use pods::Pods;
 use scope::Scope;
+pub use sync::Synced;
 use sync::Syncer;
-pub use sync::{Layout, Synced};
 
 use crate::cluster::Cluster;
 use crate::config::Project;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::hooks::HookEnv;
-use crate::image::Images;
+use crate::image::{Images, Layout};
 use crate::manifest::Object;
-use crate::report::Reporter;
 
 /// What to keep up for as long as the command runs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -8,13 +8,14 @@ use std::sync::Arc;
 use futures::stream::{FuturesOrdered, StreamExt};
 use tokio::sync::Semaphore;
 
+use super::Kustomization;
 use super::flux::can_hold_variables;
 use super::load::{Basis, Loaded, Loader};
 use super::sources::{Key, Origin, Source};
-use super::{Kustomization, Substitutions};
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::Object;
+use crate::transform::Substitutions;
 use crate::watch::Input;
 
 /// How many downloads and `helm template` runs there are at once.

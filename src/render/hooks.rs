@@ -4,15 +4,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cache::reuse;
-use super::{Options, Rendered, Substitutions, to_yaml};
+use super::{Options, Rendered, to_yaml};
 use crate::config::model::{HostHook, RenderHook};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::hooks::HookEnv;
 use crate::location::Location;
 use crate::manifest::{self, Object};
-use crate::report::Reporter;
 use crate::template::Vars;
+use crate::transform::Substitutions;
 
 #[derive(Default)]
 pub struct RenderHooks {

@@ -8,17 +8,19 @@ use walkdir::WalkDir;
 
 use super::flux::{Consulted, Variables};
 use super::sources::{Origin, Source};
-use super::{Kustomization, Options, Stamps, Substitutions};
+use super::{Kustomization, Options};
 use crate::config::Project;
 use crate::error::{Error, Result};
-use crate::explain::Trace;
+use crate::event::Reporter;
 use crate::helm::Helm;
 use crate::kustomize::{self, Built};
 use crate::location::Location;
+use crate::manifest::Trace;
 use crate::manifest::{self, Object};
-use crate::report::Reporter;
 use crate::text;
+use crate::transform::Substitutions;
 use crate::watch::Input;
+use crate::watch::Stamps;
 
 /// An editor that saves in place leaves the file empty for less time than this.
 const SAVE_TIME: Duration = Duration::from_millis(250);

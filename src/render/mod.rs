@@ -11,11 +11,7 @@ mod hooks;
 mod kustomization;
 mod load;
 mod options;
-mod selector;
-mod setters;
 mod sources;
-mod stamp;
-mod substitute;
 #[cfg(test)]
 mod tests;
 
@@ -25,16 +21,15 @@ use std::sync::Arc;
 
 pub use kustomization::{Kustomization, kustomizations};
 pub use options::Options;
-pub use stamp::Stamps;
-pub use substitute::Substitutions;
 
 use crate::config::Project;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::helm::Release;
 use crate::image::Images;
 use crate::location::Location;
 use crate::manifest::Object;
-use crate::report::Reporter;
+use crate::transform::Substitutions;
 use crate::watch::Input;
 use crate::yaml;
 

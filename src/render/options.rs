@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::selector::{Rule, Selector};
-use super::setters::Setters;
-use super::substitute::Substitutions;
 use crate::cluster::Target;
 use crate::config::model::KustomizeRenderer;
 use crate::config::{Project, env_file};
 use crate::error::{Error, Result};
-use crate::explain::Trace;
 use crate::helm::Access;
 use crate::image::Images;
 use crate::location::absolute;
+use crate::manifest::Trace;
+use crate::transform::{Rule, Selector, Setters, Substitutions};
 use crate::watch::Input;
 use crate::yaml::{self, Dialect, Node};
 

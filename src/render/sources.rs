@@ -6,15 +6,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::glob::{DoubleStar, Pattern};
-use super::{Kustomization, Options, Substitutions};
+use super::{Kustomization, Options};
 use crate::config::model::{self, Text};
 use crate::config::{Module, Project};
 use crate::download::is_url;
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::helm::{self, Charts, Release};
 use crate::location::{Location, shown};
-use crate::report::Reporter;
 use crate::template::Vars;
+use crate::transform::Substitutions;
 use crate::watch::Input;
 
 /// With more, as after a checkout, files may come and go too, and listing again costs no more.

@@ -30,7 +30,7 @@ async fn project() -> (tempfile::TempDir, Project) {
         dir,
         ..Selection::default()
     };
-    let (project, _) = config::load(&selection, &Reporter::recording()).await;
+    let (project, _) = config::load(&selection, &Reporter::default()).await;
     (folder, project.unwrap())
 }
 
@@ -38,7 +38,7 @@ async fn project() -> (tempfile::TempDir, Project) {
 async fn only_what_changed_becomes_a_new_object() {
     let (_folder, project) = project().await;
     let dir = &project.dir;
-    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
+    let (reporter, mut renderer) = (Reporter::default(), Renderer::new(Options::default()));
     let mut seen: Vec<Arc<Object>> = Vec::new();
     let mut renew = async |image: &str| {
         let images = [("web".to_owned(), crate::image::Reference::parse(image)?)]
@@ -85,7 +85,7 @@ async fn only_what_changed_becomes_a_new_object() {
 async fn a_noted_edit_reads_that_file_alone_and_any_other_change_reads_all() {
     let (folder, project) = project().await;
     let dir = &project.dir;
-    let (reporter, mut renderer) = (Reporter::recording(), Renderer::new(Options::default()));
+    let (reporter, mut renderer) = (Reporter::default(), Renderer::new(Options::default()));
     let mut images_after = async |noted: &[&str]| {
         renderer.note_changes(&noted.iter().map(|name| dir.join(name)).collect());
         let rendered = renderer

@@ -2,15 +2,21 @@
 
 use console::{Color, Style};
 
-use super::{Event, Outcome};
+use super::wording;
 use crate::error::Error;
+use crate::event::{Drift, Event, Hold, LogSource, Outcome, Phase, Status, Task};
+use crate::manifest::ObjectId;
+use crate::text::printable;
 
-pub struct Look<'a> {
+const MOST_HELD: usize = 5;
+
+pub struct Formatter<'a> {
     pub colour: bool,
-    pub namespace: &'a str,
+    /// The status before the event.
+    pub status: &'a Status,
 }
 
-impl Look<'_> {
+impl Formatter<'_> {
     pub fn text(&self, event: &Event) -> Option<String> {
         Some(match event {
             Event::Target {
@@ -28,11 +34,7 @@ impl Look<'_> {
                 outcome,
                 reason,
             } => {
-                let name = if id.namespace == self.namespace {
-                    format!("{id}")
-                } else {
-                    format!("{id:#}")
-                };
+                let name = self.object(id);
                 let reason = reason
                     .as_ref()
                     .map(|reason| format!(": {reason}"))
@@ -43,17 +45,37 @@ impl Look<'_> {
                     printable(&(name + &reason))
                 )
             }
-            Event::Progress { task, detail } => printable(&format!("{task}: {detail}")),
-            Event::Tally { .. } => return None,
-            Event::Finished { task, ok, detail } => {
-                let colour = if *ok { Color::Green } else { Color::Red };
-                format!(
-                    "{}: {}",
-                    self.paint(task, Style::new().fg(colour)),
-                    printable(detail)
-                )
+            Event::Task {
+                task,
+                phase,
+                elapsed,
+            } => {
+                let detail = wording::detail(task, phase, self.status.phase(task), *elapsed)?;
+                let style = match phase {
+                    Phase::Progress(_) => Style::new(),
+                    Phase::Succeeded(_) => Style::new().green(),
+                    _ => Style::new().red(),
+                };
+                let name = self.paint(&wording::name(task), style);
+                format!("{name}: {}", printable(&detail))
+            }
+            Event::Applying { .. } => return None,
+            Event::Drift { id, change } => {
+                let verb = match change {
+                    Drift::Changed => "changed",
+                    Drift::Deleted => "deleted",
+                };
+                let text = format!(
+                    "Someone else {verb} {}. Press Enter to put it back.",
+                    self.object(id)
+                );
+                self.paint(&text, Style::new().yellow())
+            }
+            Event::LogsDropped(count) => {
+                format!("Skipped {count} log lines, which came faster than they could be printed.")
             }
             Event::Log { source, line } => {
+                let source = label(source);
                 let line = printable(&console::strip_ansi_codes(line));
                 if source.is_empty() {
                     return Some(line);
@@ -82,11 +104,45 @@ impl Look<'_> {
                 };
                 self.paint(&format!("{counts} in {seconds:.2}s"), Style::new().bold())
             }
-            Event::Watching => self.paint("Watching for changes...", Style::new().dim()),
-            Event::Notice(text) => printable(text),
+            Event::Watching => self.watching(),
+            Event::Notice(text) | Event::Trace(text) => printable(text),
             Event::Warning(error) => self.problem("warning:", Color::Yellow, error),
             Event::Error(error) => self.problem("error:", Color::Red, error),
         })
+    }
+
+    fn object(&self, id: &ObjectId) -> String {
+        if id.namespace == self.status.namespace {
+            format!("{id}")
+        } else {
+            format!("{id:#}")
+        }
+    }
+
+    /// Repeats what is still wrong, since its error may have scrolled away.
+    fn watching(&self) -> String {
+        let failed: Vec<_> = self.status.failed().map(wording::name).collect();
+        let mut lines = Vec::new();
+        if !failed.is_empty() {
+            let text = format!("Still failing: {}", failed.join(", "));
+            lines.push(self.paint(&text, Style::new().red()));
+        }
+        let (manual, held): (Vec<_>, Vec<_>) = self
+            .status
+            .held()
+            .partition(|(_, hold)| **hold == Hold::Manual);
+        for (task, hold) in held.iter().take(MOST_HELD) {
+            let text = format!("{} {}", wording::name(task), wording::hold(hold));
+            lines.push(self.paint(&text, Style::new().yellow()));
+        }
+        if held.len() > MOST_HELD {
+            lines.push(format!("{} more are waiting", held.len() - MOST_HELD));
+        }
+        if !manual.is_empty() {
+            lines.push("Changes are waiting. Press Enter to go on.".into());
+        }
+        lines.push(self.paint("Watching for changes...", Style::new().dim()));
+        lines.join("\n")
     }
 
     fn problem(&self, label: &str, colour: Color, error: &Error) -> String {
@@ -115,6 +171,22 @@ impl Look<'_> {
     }
 }
 
+/// The prefix of a log line. It may be empty.
+pub fn label(source: &LogSource) -> &str {
+    match source {
+        LogSource::Task(
+            Task::Build(name)
+            | Task::Load(name)
+            | Task::Test(name)
+            | Task::Verify(name)
+            | Task::Action(name),
+        ) => name,
+        LogSource::Task(task) => wording::kind_and_subject(task).0,
+        LogSource::Hook => "hook",
+        LogSource::Container { label, .. } => label,
+    }
+}
+
 fn style_of(outcome: Outcome) -> Style {
     match outcome {
         Outcome::Created => Style::new().green(),
@@ -138,29 +210,16 @@ fn colour_of(source: &str) -> Color {
     COLOURS[source.bytes().map(usize::from).sum::<usize>() % COLOURS.len()]
 }
 
-/// Spells out control characters, so that text from a file or a pod cannot drive the terminal.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        let reorders_text = matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if reorders_text || (character.is_control() && !matches!(character, '\n' | '\t')) {
-            shown.extend(character.escape_default());
-        } else {
-            shown.push(character);
-        }
-    }
-    shown
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::manifest::ObjectId;
 
     fn plain(event: Event) -> String {
-        Look {
+        let mut status = Status::default();
+        status.namespace = "shop".into();
+        Formatter {
             colour: false,
-            namespace: "shop",
+            status: &status,
         }
         .text(&event)
         .unwrap()
@@ -187,7 +246,7 @@ mod tests {
             "a\\u{1b}[2Jb\\r"
         );
         let log = Event::Log {
-            source: "web".into(),
+            source: LogSource::Task(Task::Build("web".into())),
             line: "\x1b[31mred\x1b[0m\x07".into(),
         };
         assert_eq!(plain(log), "[web] red\\u{7}");

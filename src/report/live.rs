@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::Event;
-use super::line::printable;
+use super::wording;
+use crate::event::{Event, Phase};
+use crate::text::printable;
 
 /// More would push the log off a small terminal. The rest come up as these finish.
 const MOST_LINES: usize = 10;
@@ -37,16 +38,26 @@ impl Live {
     /// Follows the event. True if it needs no line of its own.
     pub fn absorb(&mut self, event: &Event) -> bool {
         match event {
-            Event::Progress { task, detail } => self.show(task, detail),
-            Event::Tally { task, done, total } if done < total => {
-                self.show(task, &format!("{done}/{total}"))
+            Event::Task {
+                task,
+                phase,
+                elapsed,
+            } => match phase {
+                Phase::Progress(_) => {
+                    let detail = wording::detail(task, phase, None, *elapsed);
+                    self.show(&wording::name(task), &detail.unwrap_or_default());
+                    return true;
+                }
+                Phase::Started | Phase::Held(_) => {}
+                _ => self.hide(&wording::name(task)),
+            },
+            Event::Applying { done, total } if done < total => {
+                self.show("Applying", &format!("{done}/{total}"))
             }
-            Event::Tally { task, .. } => self.hide(task),
-            Event::Finished { task, .. } => self.hide(task),
-            Event::Watching => self.clear(),
+            Event::Applying { .. } | Event::Watching => self.hide("Applying"),
             _ => {}
         }
-        matches!(event, Event::Progress { .. })
+        false
     }
 
     pub fn above(&self, write: impl FnOnce()) {

@@ -3,7 +3,8 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::live::Live;
-use super::{Event, Format, json, line};
+use super::{Format, json, line};
+use crate::event::{Envelope, Event, Status};
 
 pub struct Printer {
     format: Format,
@@ -12,8 +13,7 @@ pub struct Printer {
     progress_stream: Stream,
     /// Present while progress goes to a terminal.
     live: Option<Live>,
-    /// The run's namespace, which lines about objects leave out.
-    namespace: String,
+    status: Status,
 }
 
 #[derive(Clone, Copy)]
@@ -54,7 +54,7 @@ pub fn stdout_has_colour() -> bool {
 }
 
 impl Printer {
-    pub fn new(format: Format, timestamps: bool, warnings: bool) -> Self {
+    pub fn new(status: Status, format: Format, timestamps: bool, warnings: bool) -> Self {
         let live = (format == Format::Auto && Stream::Out.is_terminal()).then(Live::on_stdout);
         Self {
             format,
@@ -62,7 +62,7 @@ impl Printer {
             warnings,
             progress_stream: Stream::Out,
             live,
-            namespace: String::new(),
+            status,
         }
     }
 
@@ -79,41 +79,38 @@ impl Printer {
         }
     }
 
-    pub fn print(&mut self, event: &Event) {
-        match event {
-            Event::Warning(_) if !self.warnings => return,
-            Event::Target { namespace, .. } => self.namespace.clone_from(namespace),
-            _ => {}
-        }
-        if self.format == Format::Json {
-            if let Some(object) = json::of(event) {
-                self.progress_stream.write_line(object.to_string());
-            }
-            return;
-        }
-        if self.live.as_mut().is_some_and(|live| live.absorb(event)) {
-            return;
-        }
+    pub fn print(&mut self, envelope: &Envelope) {
+        self.show(envelope);
+        self.status.update(&envelope.event);
+    }
+
+    fn show(&mut self, envelope: &Envelope) {
+        let event = &envelope.event;
         let stream = match event {
+            Event::Warning(_) if !self.warnings => return,
+            Event::Trace(_) => Stream::Err,
+            _ if self.format == Format::Json => {
+                if let Some(object) = json::of(envelope, &self.status) {
+                    self.progress_stream.write_line(object.to_string());
+                }
+                return;
+            }
             Event::Warning(_) | Event::Error(_) => Stream::Err,
             _ => self.progress_stream,
         };
-        let look = line::Look {
-            colour: stream.has_colour(),
-            namespace: &self.namespace,
-        };
-        if let Some(text) = look.text(event) {
-            self.write(stream, text);
+        if self.live.as_mut().is_some_and(|live| live.absorb(event)) {
+            return;
         }
-    }
-
-    pub fn log(&mut self, text: &str) {
-        self.write(Stream::Err, line::printable(text));
-    }
-
-    fn write(&self, stream: Stream, mut text: String) {
+        let formatter = line::Formatter {
+            colour: stream.has_colour(),
+            status: &self.status,
+        };
+        let Some(mut text) = formatter.text(event) else {
+            return;
+        };
         if self.timestamps {
-            text = format!("{} {text}", jiff::Zoned::now().strftime("%H:%M:%S%.3f"));
+            let time = envelope.time.to_zoned(jiff::tz::TimeZone::system());
+            text = format!("{} {text}", time.strftime("%H:%M:%S%.3f"));
         }
         match &self.live {
             Some(live) => live.above(|| stream.write_line(text)),

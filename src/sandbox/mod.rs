@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result, with_causes};
-use crate::report::{Event, Reporter};
+use crate::event::{Progress, Reporter, Task};
 use credentials::Credentials;
 use flags::Ports;
 use programs::Programs;
@@ -39,22 +39,9 @@ impl Sandbox {
     /// `apiserver_flags` go to kube-apiserver last, so they win over the sandbox's own.
     pub async fn start_with(apiserver_flags: &[String], reporter: &Reporter) -> Result<Self> {
         let programs = Programs::find()?;
-        let (task, started) = ("sandbox".to_owned(), Instant::now());
-        reporter.send(Event::Progress {
-            task: task.clone(),
-            detail: "starting an empty control plane".into(),
-        });
-        let sandbox = Self::launch(&programs, apiserver_flags).await;
-        let detail = match sandbox {
-            Ok(_) => format!("ready in {:.1}s", started.elapsed().as_secs_f64()),
-            Err(_) => "did not start".into(),
-        };
-        reporter.send(Event::Finished {
-            task,
-            ok: sandbox.is_ok(),
-            detail,
-        });
-        let sandbox = sandbox?;
+        let task = reporter.start(Task::Sandbox);
+        task.progress(Progress::Starting);
+        let sandbox = task.finish(Self::launch(&programs, apiserver_flags).await)?;
         reporter
             .notice("The sandbox has no node of its own, so pods stay pending unless one joins.");
         if programs.controllers.is_none() {

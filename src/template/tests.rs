@@ -119,7 +119,7 @@ fn call() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::config::fuzz::seeded(600))]
+    #![proptest_config(crate::testing::seeded(600))]
 
     #[test]
     fn no_function_panics(text in call()) {

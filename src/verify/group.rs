@@ -5,9 +5,10 @@ use std::time::Duration;
 use crate::config::Project;
 use crate::config::model::{Container, ExecutionMode};
 use crate::error::{Error, Result};
+use crate::event::Task;
 
 pub struct Group<'a> {
-    pub(super) verb: &'static str,
+    pub(super) task: fn(String) -> Task,
     pub(super) members: Vec<Member<'a>>,
     /// The first failure stops the rest.
     pub(super) fails_fast: bool,
@@ -41,7 +42,7 @@ impl<'a> Group<'a> {
                 .hint("if a profile adds one, choose it with --profile"));
         }
         Ok(Self {
-            verb: "verify",
+            task: Task::Verify,
             members,
             fails_fast: false,
         })
@@ -69,7 +70,7 @@ impl<'a> Group<'a> {
             )
         });
         Ok(Self {
-            verb: "exec",
+            task: Task::Action,
             members: members.collect::<Result<_>>()?,
             fails_fast: action.fail_fast.unwrap_or(true),
         })

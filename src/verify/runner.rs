@@ -7,12 +7,14 @@ use std::path::Path;
 use futures::future::{join_all, try_join_all};
 
 use super::group::{Group, Member};
-use crate::build::{Engine, Task};
+use crate::build::Engine;
+use crate::build::output;
 use crate::config::env_file;
 use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
+use crate::event::{Progress, RunningTask};
 use crate::image::{Images, Reference};
 use crate::program::Program;
-use crate::report::{Event, Reporter};
 
 /// On Docker's own networks, containers cannot find each other by name.
 const BUILT_IN_NETWORKS: [&str; 4] = ["bridge", "default", "host", "none"];
@@ -69,7 +71,7 @@ impl Runner<'_> {
             .iter()
             .enumerate()
             .map(|(index, member)| async move {
-                let task = Task::new(group.verb, member.name, self.reporter);
+                let task = self.reporter.start((group.task)(member.name.to_string()));
                 let outcome = self
                     .run_one(
                         member,
@@ -79,7 +81,7 @@ impl Runner<'_> {
                         &task,
                     )
                     .await;
-                task.conclude("passed", outcome)
+                task.finish(outcome)
                     .map_err(|error| error.about(member.name).at(&member.container.name.at))
             });
         if group.fails_fast {
@@ -103,10 +105,10 @@ impl Runner<'_> {
         name: &str,
         network: &str,
         shared: &Variables,
-        task: &Task,
+        task: &RunningTask,
     ) -> Result<()> {
         let container = member.container;
-        task.progress("starting");
+        task.progress(Progress::Starting);
         let image = self.fetch(member).await?;
         let own = container
             .env
@@ -148,14 +150,14 @@ impl Runner<'_> {
             name,
         ])));
         make(create)?;
-        task.progress("running");
+        task.progress(Progress::Running);
         let start = self.engine.docker().await.args(["start", "--attach", name]);
         let ran = async {
-            task.show(start)
+            output::run_logged(task, start)
                 .await
                 .map_err(|error| Error::new(error.message().replace("`docker`", "the container")))
         };
-        Task::within(member.timeout, ran).await
+        output::within(member.timeout, ran).await
     }
 
     async fn fetch(&self, member: &Member<'_>) -> Result<String> {

@@ -6,6 +6,7 @@
 mod input;
 mod scope;
 mod settle;
+mod stamp;
 mod subscriptions;
 mod survey;
 #[cfg(test)]
@@ -20,9 +21,10 @@ use std::time::{Duration, SystemTime};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::oneshot;
 
-use crate::report::Reporter;
+use crate::event::Reporter;
 pub use input::{Filter, Input};
 use scope::Scope;
+pub use stamp::Stamps;
 use subscriptions::Backend;
 use worker::{Message, Worker};
 

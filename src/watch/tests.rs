@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::*;
-use crate::report::Event;
+use crate::event::Event;
 
 const TRIGGERS: [Trigger; 2] = [Trigger::Notify, Trigger::Polling(Duration::from_millis(20))];
 
@@ -26,7 +26,7 @@ impl Scene {
 
     /// Inputs that end in `/` are trees, which leave out anything called `ignored`.
     async fn following(trigger: Trigger, files: &[&str], inputs: &[&str]) -> Self {
-        let mut scene = Self::new(Watcher::new(trigger, &Reporter::recording()), files);
+        let mut scene = Self::new(Watcher::new(trigger, &Reporter::default()), files);
         scene.follow(inputs, later()).await;
         scene
     }
@@ -263,11 +263,13 @@ fn limited(limit: usize, reporter: &Reporter) -> (Watcher, Limited) {
 
 #[tokio::test]
 async fn at_the_watch_limit_it_says_what_to_raise_and_goes_on() {
-    let reporter = Reporter::recording();
+    let reporter = Reporter::default();
+    let (_, events) = reporter.subscribe();
     let mut scene = Scene::new(limited(2, &reporter).0, &["src/a/x", "src/b/x"]);
     scene.follow(&["src/"], later()).await;
-    let [Event::Warning(warning)] = &reporter.recorded()[..] else {
-        panic!("expected one warning: {:?}", reporter.recorded());
+    let events = events.take();
+    let [Event::Warning(warning)] = &events[..] else {
+        panic!("expected one warning: {events:?}");
     };
     assert!(format!("{warning:#}").contains("fs.inotify.max_user_watches"));
     scene.write("src/b/x", "edited");
@@ -276,7 +278,7 @@ async fn at_the_watch_limit_it_says_what_to_raise_and_goes_on() {
 
 #[tokio::test]
 async fn a_filtered_folder_is_neither_entered_nor_watched() {
-    let (watcher, system) = limited(100, &Reporter::recording());
+    let (watcher, system) = limited(100, &Reporter::default());
     let mut scene = Scene::new(watcher, &["src/a/x", "src/ignored/deep/x"]);
     let asked_inside = Arc::new(AtomicUsize::new(0));
     let (count, ignored) = (asked_inside.clone(), scene.path("src/ignored"));
@@ -297,7 +299,7 @@ async fn a_filtered_folder_is_neither_entered_nor_watched() {
 
 #[tokio::test]
 async fn an_overflow_of_events_finds_what_they_would_have_told() {
-    let mut scene = Scene::new(limited(100, &Reporter::recording()).0, &["src/a", "src/b"]);
+    let mut scene = Scene::new(limited(100, &Reporter::default()).0, &["src/a", "src/b"]);
     scene.follow(&["src/"], later()).await;
     // The second look at newly watched folders finds this one. After it, only events count.
     scene.write("src/b", "edited");

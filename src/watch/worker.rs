@@ -16,7 +16,7 @@ use super::settle::Pending;
 use super::subscriptions::{Backend, Subscriptions, reports_closing};
 use super::survey::{Stamp, Survey};
 use crate::error::Error;
-use crate::report::Reporter;
+use crate::event::Reporter;
 
 /// The pause in events after which one save is taken to be over.
 const QUIET: Duration = Duration::from_millis(4);

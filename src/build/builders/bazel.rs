@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::{Job, Plan};
+use crate::build::Platform;
 use crate::build::files::FileSet;
+use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, Task};
 use crate::config::model::BazelBuild;
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::program::Program;
 
 const WORKSPACE_FILES: [&str; 3] = ["WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel"];
@@ -47,7 +49,7 @@ pub async fn plan(bazel: &BazelBuild, job: &Job<'_>) -> Result<Plan> {
     Ok(plan)
 }
 
-pub async fn build(bazel: &BazelBuild, job: &Job<'_>, task: &Task) -> Result<Record> {
+pub async fn build(bazel: &BazelBuild, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
     job.refuse_many_platforms("Bazel")?;
     let is_wanted = |name: &str| {
         name.parse().is_ok_and(|named: Platform| {
@@ -69,7 +71,7 @@ pub async fn build(bazel: &BazelBuild, job: &Job<'_>, task: &Task) -> Result<Rec
             .args(&platform)
             .arg(bazel.target.as_str())
     };
-    task.hold(on_target("build").arg("--color=no")).await?;
+    output::run_quietly(task, on_target("build").arg("--color=no")).await?;
     let archive = path_from(on_target("cquery").args([
         "--output=starlark",
         "--starlark:expr=target.files.to_list()[0].path",

@@ -3,11 +3,12 @@
 use serde_json::json;
 
 use super::{Job, Plan};
-use crate::build::Task;
 use crate::build::files::FileSet;
+use crate::build::output;
 use crate::build::store::Record;
 use crate::config::model::BuildpacksBuild;
 use crate::error::Result;
+use crate::event::RunningTask;
 use crate::location::absolute;
 use crate::program::Program;
 
@@ -32,7 +33,7 @@ pub fn plan(pack: &BuildpacksBuild, job: &Job) -> Result<Plan> {
     Ok(plan)
 }
 
-pub async fn build(pack: &BuildpacksBuild, job: &Job<'_>, task: &Task) -> Result<Record> {
+pub async fn build(pack: &BuildpacksBuild, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
     job.refuse_many_platforms("pack")?;
     let context = &job.artifact.context;
     // pack reuses the layers of the image that has the name already.
@@ -85,6 +86,6 @@ pub async fn build(pack: &BuildpacksBuild, job: &Job<'_>, task: &Task) -> Result
         .args(pack.clear_cache.then_some("--clear-cache"))
         .args(volumes)
         .args(&pack.build_args);
-    task.hold(job.stores.engine.aim(program).await).await?;
+    output::run_quietly(task, job.stores.engine.aim(program).await).await?;
     job.in_engine(&image).await
 }

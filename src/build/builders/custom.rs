@@ -6,11 +6,13 @@ use serde_json::json;
 
 use super::docker_inputs::DockerInputs;
 use super::{Job, Plan};
+use crate::build::Platform;
 use crate::build::files::FileSet;
+use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, Task};
 use crate::config::model::{CustomBuild, Text};
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::location::absolute;
 use crate::program::Program;
 use crate::template::Vars;
@@ -82,7 +84,7 @@ pub async fn listed_by_command(command: &Text, context: &Path) -> Result<FileSet
     ))
 }
 
-pub async fn build(custom: &CustomBuild, job: &Job<'_>, task: &Task) -> Result<Record> {
+pub async fn build(custom: &CustomBuild, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
     let artifact = job.artifact;
     let variables = [
         ("IMAGE", job.image.to_string()),
@@ -102,7 +104,7 @@ pub async fn build(custom: &CustomBuild, job: &Job<'_>, task: &Task) -> Result<R
         .envs(variables)
         .envs([("BUILD_CONTEXT", &artifact.context)]);
     let located = |error: Error| error.at(&custom.build_command.at);
-    task.hold(job.stores.engine.aim(script).await)
+    output::run_quietly(task, job.stores.engine.aim(script).await)
         .await
         .map_err(located)?;
     let found = job.where_it_was_sent().await;

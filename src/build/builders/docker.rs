@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use super::docker_inputs::{self, DockerInputs};
 use super::{Job, Plan};
+use crate::build::Platform;
+use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, Task};
 use crate::config::model::{self, BuildArgs, DockerBuild, DockerSecret};
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::image::Reference;
 use crate::program::Program;
 use crate::template::Vars;
@@ -55,7 +57,7 @@ impl Docker {
         Ok(plan)
     }
 
-    pub async fn build(&self, job: &Job<'_>, task: &Task) -> Result<Record> {
+    pub async fn build(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
         let (image, platforms) = (&job.image, &job.artifact.platforms[..]);
         if job.artifact.push && job.options.buildx_builder.is_some() {
             return self.build_into_registry(job, task).await;
@@ -85,7 +87,7 @@ impl Docker {
         job: &Job<'_>,
         image: &Reference,
         platforms: &[Platform],
-        task: &Task,
+        task: &RunningTask,
     ) -> Result<Record> {
         let engine = job.stores.engine;
         let wants_buildkit = job.artifact.local.use_buildkit.unwrap_or_else(|| {
@@ -95,12 +97,11 @@ impl Docker {
             Some(name) => engine.buildx_builder(name).await?.arg("--load"),
             None => engine.own_builder(wants_buildkit, task).await,
         };
-        task.hold(self.with_arguments(program, job, image, platforms)?)
-            .await?;
+        output::run_quietly(task, self.with_arguments(program, job, image, platforms)?).await?;
         job.in_engine(&image.to_string()).await
     }
 
-    async fn build_into_registry(&self, job: &Job<'_>, task: &Task) -> Result<Record> {
+    async fn build_into_registry(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
         let folder = tempfile::tempdir()?;
         let file = folder.path().join("metadata.json");
         let builder = job
@@ -109,8 +110,11 @@ impl Docker {
             .buildx_builder(job.options.buildx_builder.as_deref().unwrap_or_default())
             .await?;
         let program = builder.args(["--push", "--metadata-file"]).arg(&file);
-        task.hold(self.with_arguments(program, job, &job.image, &job.artifact.platforms)?)
-            .await?;
+        output::run_quietly(
+            task,
+            self.with_arguments(program, job, &job.image, &job.artifact.platforms)?,
+        )
+        .await?;
         let metadata: Value =
             serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default();
         // Older engines give the image's id here, which no registry knows.

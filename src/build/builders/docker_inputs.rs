@@ -73,7 +73,7 @@ impl DockerInputs<'_> {
                     .map_or_else(|| "scratch".to_owned(), Reference::to_string),
             )
         });
-        let added = required.chain([("SKAFFOLD_RUN_MODE", job.options.command.clone())]);
+        let added = required.chain([("SKAFFOLD_RUN_MODE", job.options.mode.name().to_owned())]);
         let mut all: Arguments = added
             .filter(|(name, _)| dockerfile.declares(name))
             .map(|(name, value)| (name.to_owned(), Some(value)))

@@ -8,10 +8,12 @@ use serde_json::json;
 
 use super::{Job, Plan};
 use crate::build::files::{FileSet, Snapshot};
+use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, Task, locked};
+use crate::build::{Platform, locked};
 use crate::config::model::JibBuild;
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::location::absolute;
 use crate::program::Program;
 
@@ -65,7 +67,7 @@ impl Jib {
         })
     }
 
-    pub async fn build(&self, job: &Job<'_>, task: &Task) -> Result<Record> {
+    pub async fn build(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
         let (artifact, tool) = (job.artifact, self.tool(job)?);
         let program = match tool {
             Tool::Maven => {
@@ -121,7 +123,7 @@ impl Jib {
                     .is_insecure(&job.image)
                     .then_some("-Djib.allowInsecureRegistries=true"),
             );
-        task.hold(job.stores.engine.aim(program).await).await?;
+        output::run_quietly(task, job.stores.engine.aim(program).await).await?;
         job.where_it_was_sent().await
     }
 

@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::{Job, Plan};
+use crate::build::Platform;
 use crate::build::files::FileSet;
+use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, Task};
 use crate::config::model::{KoBuild, Text};
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::location::{Location, absolute};
 use crate::program::Program;
 use crate::template::Vars;
@@ -49,7 +51,7 @@ pub fn plan(ko: &KoBuild, job: &Job) -> Result<Plan> {
     Ok(plan)
 }
 
-pub async fn build(ko: &KoBuild, job: &Job<'_>, task: &Task) -> Result<Record> {
+pub async fn build(ko: &KoBuild, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
     let (image, platforms, scratch) = (&job.image, &job.artifact.platforms, tempfile::tempdir()?);
     let (config_file, archive) = (
         scratch.path().join(".ko.yaml"),
@@ -81,7 +83,7 @@ pub async fn build(ko: &KoBuild, job: &Job<'_>, task: &Task) -> Result<Record> {
     } else {
         program.args(["--push=false", "--tarball"]).arg(&archive)
     };
-    task.hold(program.args(["--", &package(ko, job)])).await?;
+    output::run_quietly(task, program.args(["--", &package(ko, job)])).await?;
     if job.artifact.push {
         job.in_registry().await
     } else {

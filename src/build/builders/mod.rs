@@ -13,13 +13,14 @@ use std::path::PathBuf;
 pub use custom::listed_by_command;
 use serde_json::Value;
 
+use super::Options;
 use super::artifact::Artifact;
 use super::dockerfile::Source;
 use super::files::FileSet;
 use super::store::{Record, Stores};
-use super::{Options, Task};
 use crate::config::model::{self, BazelBuild, BuildpacksBuild, CustomBuild, KoBuild, Text};
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::image::Reference;
 use crate::location::shown;
 use crate::template::Vars;
@@ -135,7 +136,7 @@ impl<'a> Job<'a> {
     }
 
     /// Leaves the image in the engine or in its registry, and says which.
-    pub async fn build(&self, task: &Task) -> Result<Record> {
+    pub async fn build(&self, task: &RunningTask) -> Result<Record> {
         match &self.artifact.recipe {
             Recipe::Docker(docker) => docker.build(self, task).await,
             Recipe::Custom(custom) => custom::build(custom, self, task).await,

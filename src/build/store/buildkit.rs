@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::Engine;
 use super::engine_address::config_folder;
-use crate::build::Task;
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::program::Program;
 
 const PROGRAM: &str = "docker-buildx";
@@ -26,7 +26,7 @@ pub enum Buildx {
 
 impl Engine {
     /// A build by the engine itself, which can start from the images that it holds.
-    pub async fn own_builder(&self, with_buildkit: bool, task: &Task) -> Program {
+    pub async fn own_builder(&self, with_buildkit: bool, task: &RunningTask) -> Program {
         let docker_build = self
             .docker()
             .await
@@ -40,7 +40,8 @@ impl Engine {
         let find = async || {
             let found = self.find_buildx().await;
             if found.is_none() {
-                task.notice("buildx is not installed, so `docker build` may not use BuildKit");
+                task.reporter()
+                    .notice("buildx is not installed, so `docker build` may not use BuildKit");
             }
             found
         };

@@ -19,9 +19,9 @@ use crate::build::files::Hashes;
 use crate::build::image_config::ImageConfig;
 use crate::build::locked;
 use crate::error::Error;
+use crate::event::Reporter;
 use crate::location::{absolute, shown};
 use crate::platform;
-use crate::report::Reporter;
 
 /// In the default file's name too, so that releases with different formats never share one.
 const VERSION: u32 = 1;
@@ -290,7 +290,7 @@ mod tests {
         for (text, used) in cases {
             std::fs::write(&file, text).unwrap();
             assert_eq!(
-                own_file(file.clone(), &Reporter::recording()),
+                own_file(file.clone(), &Reporter::default()),
                 folder.path().join(used),
                 "{text}"
             );

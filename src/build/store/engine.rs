@@ -13,8 +13,9 @@ use tokio::sync::OnceCell;
 use super::buildkit::Buildx;
 use super::engine_address::Address;
 use crate::build::image_config::{ImageConfig, or_default};
-use crate::build::task::Task;
+use crate::build::output;
 use crate::error::{Error, Result};
+use crate::event::{Progress, RunningTask};
 use crate::image::Reference;
 use crate::platform;
 use crate::program::Program;
@@ -114,11 +115,13 @@ impl Engine {
     }
 
     /// Gives the digest in the registry, if Docker names it.
-    pub async fn push(&self, image: &Reference, task: &Task) -> Result<Option<String>> {
-        task.progress(format!("pushing {image}"));
-        let printed = task
-            .hold(self.docker().await.args(["push", "--", &image.to_string()]))
-            .await?;
+    pub async fn push(&self, image: &Reference, task: &RunningTask) -> Result<Option<String>> {
+        task.progress(Progress::Pushing(image.clone()));
+        let printed = output::run_quietly(
+            task,
+            self.docker().await.args(["push", "--", &image.to_string()]),
+        )
+        .await?;
         let digest =
             |line: &String| Some(line.split_once("digest: ")?.1.split(' ').next()?.to_owned());
         Ok(printed.iter().rev().find_map(digest))

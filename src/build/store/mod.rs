@@ -14,8 +14,8 @@ use registry::Registries;
 
 use super::image_config::ImageConfig;
 use super::memo::Memo;
-use super::task::Task;
 use crate::error::{Error, Result};
+use crate::event::RunningTask;
 use crate::image::Reference;
 
 /// All three, for one pass. Registry credentials expire, so they are fetched anew for each.
@@ -39,7 +39,7 @@ impl<'a> Stores<'a> {
     }
 
     /// Pushes from the engine, and gives the digest in the registry.
-    pub async fn push(&self, image: &Reference, task: &Task) -> Result<String> {
+    pub async fn push(&self, image: &Reference, task: &RunningTask) -> Result<String> {
         let with_hint = |error: Error| {
             error.about(format!("cannot push {image}")).hint("name a registry of yours with --default-repo and run `docker login`, or pass --push=false")
         };

@@ -13,8 +13,8 @@ use super::store::Stores;
 use super::{Options, blocking};
 use crate::config::model::{Chosen, CustomTagger, DateTagger, GitTagger, TagPolicy};
 use crate::error::{Error, Result};
+use crate::event::Warnings;
 use crate::image::Reference;
-use crate::report::Warnings;
 use crate::template::{self, Vars};
 
 const DEFAULT_TIME_LAYOUT: &str = "2006-01-02_15-04-05.999_MST";

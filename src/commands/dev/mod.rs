@@ -15,7 +15,8 @@ use super::pipeline::PipelineFlags;
 use super::stop::Stop;
 use crate::deploy::Results;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::event::Reporter;
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +45,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         () = stop.requested() => {}
     }
     let mut deployer = session.close();
-    reporter.clear_progress();
+    report::flush();
     if !cleans_up {
         return Ok(());
     }

@@ -15,16 +15,17 @@ use super::inbox::Inbox;
 use super::keys::{Key, Keys};
 use super::syncing::Syncing;
 use crate::build::Builder;
-use crate::commands::connect::{project_id, reach};
+use crate::commands::connect::{check_reachable, project_id};
 use crate::commands::flags::build::BuildFlags;
 use crate::commands::pipeline::{Pipeline, PipelineFlags};
+use crate::config::Mode;
 use crate::config::{self, Project, Stage};
 use crate::deploy::{Deployer, Results};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Reporter};
 use crate::image::Images;
 use crate::observe::Synced;
 use crate::render::{self, Renderer};
-use crate::report::{Event, Reporter};
 use crate::watch::{Input, Watcher};
 
 pub struct Session {
@@ -55,8 +56,11 @@ struct Due {
 }
 
 async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project>, Vec<PathBuf>) {
-    let (project, files) =
-        config::load(&flags.project.selection("dev", &flags.cluster), reporter).await;
+    let (project, files) = config::load(
+        &flags.project.selection(Mode::Dev, &flags.cluster),
+        reporter,
+    )
+    .await;
     let supported = |project: Project| {
         project
             .check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)
@@ -81,13 +85,13 @@ impl Session {
             reporter,
         )
         .await?;
-        reach(pipeline.site()).await?;
+        check_reachable(pipeline.target()).await?;
         let options = render::Options {
             default_repo: args.build.names.default_repo.clone(),
             ..args.render.options(&pipeline.flags.cluster)
         };
         Ok(Self {
-            builder: pipeline.builder("dev", &project, &args.build).await?,
+            builder: pipeline.builder(Mode::Dev, &project, &args.build).await?,
             images: Images::default(),
             deployed: Images::default(),
             renderer: Renderer::new(options),
@@ -155,7 +159,7 @@ impl Session {
 
     fn report(&self, outcome: Result<()>) {
         match outcome {
-            Err(error) if error.kind() != Kind::Cancelled => {
+            Err(error) if error.code() != Code::Cancelled => {
                 self.reporter.send(Event::Error(error))
             }
             _ => {}
@@ -245,7 +249,7 @@ impl Session {
         self.check_same_place(&project)?;
         self.builder = self
             .pipeline
-            .builder("dev", &project, &self.build_flags)
+            .builder(Mode::Dev, &project, &self.build_flags)
             .await?;
         (self.project, self.images) = (project, Images::default());
         self.builder.scan().await;
@@ -263,7 +267,7 @@ impl Session {
     }
 
     fn check_same_place(&self, project: &Project) -> Result<()> {
-        let (flags, site) = (&self.pipeline.flags, self.pipeline.site());
+        let (flags, site) = (&self.pipeline.flags, self.pipeline.target());
         let context = |project: &Project| project.kube_context().map(|name| name.value.clone());
         if flags.cluster.kube_context.is_none() && context(project) != context(&self.project) {
             return Err(Error::new("`deploy.kubeContext` has changed")

@@ -27,7 +27,7 @@ impl Syncing<'_> {
         if !self.runs_newest(artifact) {
             return Ok(Synced::NeedsRebuild);
         }
-        let site = self.pipeline.site();
+        let site = self.pipeline.target();
         let env = HookEnv::new(&self.project.dir)
             .with("KUBE_CONTEXT", &site.options.context)
             .with("NAMESPACES", self.pipeline.deployer.namespace())

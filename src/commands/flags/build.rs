@@ -6,11 +6,12 @@ use super::cluster::ClusterFlags;
 use super::project::ProjectFlags;
 use crate::build::{self, Builder, LocalCluster, Nodes, Options, Platform};
 use crate::cluster::Cluster;
+use crate::config::Mode;
 use crate::config::Project;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
-use crate::report::Reporter;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Images")]
@@ -80,7 +81,7 @@ impl BuildFlags {
     /// tested, and loaded into it if it is local. It is not asked anything if there are no artifacts.
     pub async fn builder(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
@@ -94,7 +95,7 @@ impl BuildFlags {
         {
             return Builder::new(project, Options::default(), reporter);
         }
-        let mut options = self.options(command, project, project_flags, cluster_flags)?;
+        let mut options = self.options(mode, project, project_flags, cluster_flags)?;
         options.tests = cluster.is_some() && !self.skip_tests;
         options.loads &= cluster.is_some();
         let checks_nodes = self
@@ -119,13 +120,13 @@ impl BuildFlags {
     /// Reads the kubeconfig and the stored settings, and uses no network.
     pub fn options(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
     ) -> Result<Options> {
         let target = match cluster_flags.target(project.kube_context().map(|name| name.as_str())) {
-            Err(error) if cluster_flags.kube_context.is_some() && command == "build" => {
+            Err(error) if cluster_flags.kube_context.is_some() && mode == Mode::Build => {
                 return Err(error);
             }
             outcome => outcome.ok(),
@@ -160,7 +161,7 @@ impl BuildFlags {
             .clone()
             .or_else(|| std::env::var("BUILDX_BUILDER").ok());
         Ok(Options {
-            command: command.to_owned(),
+            mode,
             working_dir: project.dir.clone(),
             only: self.build_image.clone(),
             tag: self.names.tag().map(str::to_owned),
@@ -180,7 +181,7 @@ impl BuildFlags {
             platforms: self.platform.clone(),
             one_platform: self
                 .disable_multi_platform_build
-                .unwrap_or(command == "dev"),
+                .unwrap_or(mode == Mode::Dev),
             buildx_builder: buildx_builder.filter(|name| !name.is_empty()),
             concurrency: self
                 .build_concurrency

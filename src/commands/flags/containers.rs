@@ -6,9 +6,10 @@ use super::cluster::ClusterFlags;
 use super::images::BuiltImageFlags;
 use super::project::ProjectFlags;
 use crate::build::LocalCluster;
+use crate::config::Mode;
 use crate::config::Project;
 use crate::error::Result;
-use crate::report::Reporter;
+use crate::event::Reporter;
 use crate::verify::{Group, Runner};
 
 #[derive(clap::Args)]
@@ -28,20 +29,20 @@ pub struct ContainerFlags {
 }
 
 impl ContainerFlags {
-    pub async fn load(&self, command: &str, reporter: &Reporter) -> Result<Project> {
-        self.project.load(command, &self.cluster, reporter).await
+    pub async fn load(&self, mode: Mode, reporter: &Reporter) -> Result<Project> {
+        self.project.load(mode, &self.cluster, reporter).await
     }
 
     pub async fn run(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         group: Group<'_>,
         reporter: &Reporter,
     ) -> Result<()> {
         let (images, options) =
             self.images
-                .resolve(command, project, &self.project, &self.cluster, |artifact| {
+                .resolve(mode, project, &self.project, &self.cluster, |artifact| {
                     group.uses(artifact)
                 })?;
         let runner = Runner {

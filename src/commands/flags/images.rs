@@ -6,10 +6,11 @@ use super::build::{BuildFlags, NameFlags};
 use super::cluster::ClusterFlags;
 use super::project::ProjectFlags;
 use crate::build::{Builder, Options};
+use crate::config::Mode;
 use crate::config::Project;
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::image::{GivenImage, Images};
-use crate::report::Reporter;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Images")]
@@ -74,7 +75,7 @@ impl ImageFlags {
     /// Builds only with `--digest-source=local`.
     pub async fn images(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
@@ -88,7 +89,7 @@ impl ImageFlags {
         }
         let options = self
             .build
-            .options(command, project, project_flags, cluster_flags)?;
+            .options(mode, project, project_flags, cluster_flags)?;
         if self.given.any() {
             let images = self.given.images([], &options)?;
             if self.digest_source != Some(DigestSource::Remote) {
@@ -96,21 +97,14 @@ impl ImageFlags {
             }
             return Builder::new(project, options, reporter)?.pin(&images).await;
         }
-        let source = self.digest_source.unwrap_or(match command {
-            "render" if options.local_cluster.is_none() => DigestSource::Remote,
-            "diff" => DigestSource::Cache,
+        let source = self.digest_source.unwrap_or(match mode {
+            Mode::Render if options.local_cluster.is_none() => DigestSource::Remote,
+            Mode::Diff => DigestSource::Cache,
             _ => DigestSource::Tag,
         });
         let builder = self
             .build
-            .builder(
-                command,
-                project,
-                project_flags,
-                cluster_flags,
-                None,
-                reporter,
-            )
+            .builder(mode, project, project_flags, cluster_flags, None, reporter)
             .await?;
         match source {
             DigestSource::Local => builder.build().await,
@@ -135,14 +129,14 @@ impl BuiltImageFlags {
     /// Fails unless every artifact that `is_needed` has an image.
     pub fn resolve(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
         is_needed: impl Fn(&str) -> bool,
     ) -> Result<(Images, Options)> {
         let options = BuildFlags::from(self.names.clone()).options(
-            command,
+            mode,
             project,
             project_flags,
             cluster_flags,
@@ -170,7 +164,7 @@ impl DeployImageFlags {
     /// Fails unless every artifact has an image.
     pub async fn images(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
@@ -181,7 +175,7 @@ impl DeployImageFlags {
         }
         let (images, options) =
             self.built
-                .resolve(command, project, project_flags, cluster_flags, |_| true)?;
+                .resolve(mode, project, project_flags, cluster_flags, |_| true)?;
         if self.load_images {
             Builder::new(project, options, reporter)?
                 .load(&images)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::model::Deploy;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
 use crate::observe::status::{Options, Selectors};
 use crate::observe::{Follow, ForwardModes};
 
@@ -89,7 +89,7 @@ impl ObserveFlags {
                 Mode::True => (forwards.user, forwards.services) = (true, true),
                 Mode::Debug => {
                     return Err(Error::of(
-                        Kind::Usage,
+                        Code::Usage,
                         "devloop sets up no debuggers, so it has no `--port-forward=debug`",
                     )
                     .hint("declare the debugger's containerPort and use --port-forward=pods"));

@@ -3,7 +3,8 @@
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
-use crate::report::{Format, Reporter};
+use crate::event::{Event, Reporter};
+use crate::report;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Output")]
@@ -20,6 +21,16 @@ pub struct OutputFlags {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// Live progress on a terminal, plain lines anywhere else
+    Auto,
+    /// Plain lines
+    Plain,
+    /// One JSON object a line
+    Json,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
 enum Verbosity {
     #[value(alias = "fatal", alias = "panic")]
     Error,
@@ -33,7 +44,12 @@ enum Verbosity {
 impl OutputFlags {
     pub fn reporter(&self) -> Reporter {
         let warnings = !matches!(self.verbosity, Verbosity::Error);
-        let reporter = Reporter::new(self.events, self.timestamps, warnings);
+        let format = match self.events {
+            Format::Auto => report::Format::Auto,
+            Format::Plain => report::Format::Plain,
+            Format::Json => report::Format::Json,
+        };
+        let reporter = report::start(format, self.timestamps, warnings);
         let level = match self.verbosity {
             Verbosity::Error | Verbosity::Warn => return reporter,
             Verbosity::Info => LevelFilter::INFO,
@@ -45,10 +61,25 @@ impl OutputFlags {
             .with_ansi(false)
             .with_target(false)
             .with_timer(tracing_subscriber::fmt::time::uptime())
-            .with_writer(move || log.log_writer());
+            .with_writer(move || TraceWriter(log.clone()));
         // Libraries log headers and bodies, where secrets are.
         let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
         tracing_subscriber::registry().with(lines).with(own).init();
         reporter
+    }
+}
+
+/// Turns `tracing`'s lines into events, so that they stay in order with the rest.
+struct TraceWriter(Reporter);
+
+impl std::io::Write for TraceWriter {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        let line = String::from_utf8_lossy(bytes).trim_end().to_owned();
+        self.0.send(Event::Trace(line));
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
 }

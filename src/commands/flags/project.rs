@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::cluster::ClusterFlags;
+use crate::config::Mode;
 use crate::config::{self, Project, Refresh, RemoteCache, Selection, global};
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::location::absolute;
-use crate::report::Reporter;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Project")]
@@ -64,22 +65,22 @@ pub struct ProjectFlags {
 impl ProjectFlags {
     pub async fn load(
         &self,
-        command: &str,
+        mode: Mode,
         cluster: &ClusterFlags,
         reporter: &Reporter,
     ) -> Result<Project> {
-        config::load(&self.selection(command, cluster), reporter)
+        config::load(&self.selection(mode, cluster), reporter)
             .await
             .0
     }
 
-    pub fn selection(&self, command: &str, cluster: &ClusterFlags) -> Selection {
+    pub fn selection(&self, mode: Mode, cluster: &ClusterFlags) -> Selection {
         Selection {
             file: self.filename.clone(),
             flux: self.flux_entry(),
             modules: named(&self.module),
             profiles: named(&self.profile),
-            command: command.to_owned(),
+            mode,
             kube_context: cluster.kube_context.clone(),
             kubeconfig: cluster.kubeconfig.clone(),
             no_auto_activation: !self.profile_auto_activation,

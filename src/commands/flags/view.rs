@@ -4,11 +4,12 @@ use super::cluster::ClusterFlags;
 use super::images::ImageFlags;
 use super::project::ProjectFlags;
 use super::render::RenderFlags;
+use crate::config::Mode;
 use crate::config::{self, Project, Selection, Stage};
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::render;
-use crate::report::Reporter;
 
 #[derive(clap::Args)]
 pub struct ViewFlags {
@@ -23,23 +24,23 @@ pub struct ViewFlags {
 }
 
 impl ViewFlags {
-    /// The project with the profiles that `command` activates, and what chose them.
-    pub async fn load(&self, command: &str, reporter: &Reporter) -> Result<(Project, Selection)> {
-        let selection = self.project.selection(command, &self.cluster);
+    /// The project with the profiles that `mode` activates, and what chose them.
+    pub async fn load(&self, mode: Mode, reporter: &Reporter) -> Result<(Project, Selection)> {
+        let selection = self.project.selection(mode, &self.cluster);
         let project = config::load(&selection, reporter).await.0?;
         project.check_support(&[Stage::Render], reporter)?;
         Ok((project, selection))
     }
 
-    /// `command` decides the default of `--digest-source`.
+    /// `mode` decides the default of `--digest-source`.
     pub async fn images(
         &self,
-        command: &str,
+        mode: Mode,
         project: &Project,
         reporter: &Reporter,
     ) -> Result<Images> {
         self.images
-            .images(command, project, &self.project, &self.cluster, reporter)
+            .images(mode, project, &self.project, &self.cluster, reporter)
             .await
     }
 

@@ -16,8 +16,8 @@ use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 use crate::config::env_file;
-use crate::error::{Error, Kind, Result};
-use crate::report::Reporter;
+use crate::error::{Code, Error, Result};
+use crate::report;
 
 const VARIABLES_HELP: &str = "Every flag can be set by a variable too: --default-repo by \
     DEVLOOP_DEFAULT_REPO or SKAFFOLD_DEFAULT_REPO. skaffold.env is read first.";
@@ -127,12 +127,12 @@ fn explain(error: &clap::Error, path: &[String]) -> Error {
         } else {
             text.to_string()
         };
-        let printed = Reporter::default().data(&text);
+        let printed = report::data(&text);
         return printed
             .err()
-            .unwrap_or(Error::of(Kind::Exit(0), "help was shown"));
+            .unwrap_or(Error::of(Code::Exit(0), "help was shown"));
     }
-    let mut usage = Error::of(Kind::Usage, first_paragraph(error));
+    let mut usage = Error::of(Code::Usage, first_paragraph(error));
     let context = |kind| error.get(kind).map(ToString::to_string);
     let nearest = [
         ContextKind::SuggestedArg,
@@ -183,7 +183,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::config::fuzz::seeded(60))]
+        #![proptest_config(crate::testing::seeded(60))]
 
         #[test]
         fn any_command_line_parses_or_is_a_usage_error(
@@ -192,7 +192,7 @@ mod tests {
         ) {
             let words = command.split(' ').map(OsString::from).chain(words.into_iter().map(OsString::from));
             if let Err(error) = parse(words.collect(), &|_| None, &mut Vec::new()) {
-                prop_assert_eq!(error.kind(), Kind::Usage);
+                prop_assert_eq!(error.code(), Code::Usage);
             }
         }
     }

@@ -8,7 +8,7 @@ use std::ffi::OsStr;
 use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::{boolean, words};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
 
 /// Each with what to do instead.
 #[rustfmt::skip]
@@ -27,7 +27,7 @@ const MISSING_COMMANDS: &[(&str, &str)] = &[
 pub fn refuse_missing_command(word: &OsStr) -> Result<()> {
     match MISSING_COMMANDS.iter().find(|(name, _)| word == *name) {
         Some((name, instead)) => {
-            Err(Error::of(Kind::Usage, format!("devloop has no `{name}` command")).hint(*instead))
+            Err(Error::of(Code::Usage, format!("devloop has no `{name}` command")).hint(*instead))
         }
         None => Ok(()),
     }
@@ -261,7 +261,7 @@ pub fn judge(added: &[&Flag], matches: &ArgMatches, warnings: &mut Vec<Error>) -
             Refused(_) if value == "false" => {}
             Refused(instead) => {
                 return Err(Error::of(
-                    Kind::Usage,
+                    Code::Usage,
                     format!("devloop does not implement `--{long}`"),
                 )
                 .hint(instead));

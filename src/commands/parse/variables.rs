@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, Command};
 
 use super::{first_paragraph, skaffold, words};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
 
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
@@ -37,7 +37,7 @@ pub fn flags(
         match fault(root, path, &word) {
             None => found.push(word),
             Some(fault) if name.starts_with("DEVLOOP_") => {
-                return Err(Error::of(Kind::Usage, fault).about(name));
+                return Err(Error::of(Code::Usage, fault).about(name));
             }
             // Skaffold passes over a bad value, so a script may have lived with one for years.
             Some(fault) => warnings.push(Error::new(fault).about(format!("{name} is ignored"))),

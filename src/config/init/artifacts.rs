@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use crate::config::model::{Artifact, DockerBuild};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Code, Error, Result};
 
 pub struct Pairing {
     pub artifacts: Vec<Artifact>,
@@ -91,7 +91,7 @@ struct Given {
 /// `path/to/Dockerfile=image`, or JSON.
 pub fn from_flag(text: &str) -> Result<Artifact> {
     let bad = |fault: &dyn std::fmt::Display| {
-        Error::of(Kind::Usage, format!("--artifact: {fault}")).hint(r#"write web/Dockerfile=IMAGE, or {"builder":"Docker","payload":{"path":"web/Dockerfile"},"image":"IMAGE"}"#)
+        Error::of(Code::Usage, format!("--artifact: {fault}")).hint(r#"write web/Dockerfile=IMAGE, or {"builder":"Docker","payload":{"path":"web/Dockerfile"},"image":"IMAGE"}"#)
     };
     if !text.trim_start().starts_with('{') {
         let (path, image) = text

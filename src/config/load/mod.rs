@@ -14,8 +14,8 @@ use super::document::Document;
 use super::source::Source;
 use super::{Module, Project, Selection, defaults, validate};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::location::{Location, absolute};
-use crate::report::Reporter;
 
 /// How long a chain of `requires` may be. Real ones are under ten.
 const MAX_DEPTH: usize = 64;
@@ -161,7 +161,7 @@ impl Loader<'_> {
     /// Switching tools must not deploy files that were never deployed before.
     fn settle_pipeline(&self, module: &mut Module, lone: bool) {
         defaults::imply_pipeline(&mut module.config, lone, module.native);
-        let deploys = ["run", "dev", "deploy"].contains(&&*self.selection.command);
+        let deploys = self.selection.mode.deploys();
         if deploys && defaults::drop_undeployed(&mut module.config) {
             let warning = Error::new(
                 "these manifests are not deployed: their module has no `deploy.kubectl`",

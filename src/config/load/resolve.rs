@@ -29,7 +29,7 @@ impl Loader<'_> {
         let automatic = profiles::activated(
             candidates,
             &Situation {
-                command: &selection.command,
+                command: selection.mode.name(),
                 context: &context,
             },
         )?;

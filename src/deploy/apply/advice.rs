@@ -2,23 +2,23 @@
 
 use base64::Engine;
 
-use crate::cluster::{Cluster, Refusal};
+use crate::cluster::{ApiError, Cluster};
 use crate::error::Error;
 use crate::manifest::Object;
 
 pub enum Failure {
-    Refused(Refusal),
+    Refused(ApiError),
     Other(Error),
 }
 
-impl From<Refusal> for Failure {
-    fn from(refusal: Refusal) -> Self {
+impl From<ApiError> for Failure {
+    fn from(refusal: ApiError) -> Self {
         Self::Refused(refusal)
     }
 }
 
 impl Failure {
-    pub fn refusal(&self) -> Option<&Refusal> {
+    pub fn refusal(&self) -> Option<&ApiError> {
         match self {
             Self::Refused(refusal) => Some(refusal),
             Self::Other(_) => None,
@@ -49,7 +49,7 @@ impl Failure {
     }
 }
 
-fn is_too_large(refusal: &Refusal) -> bool {
+fn is_too_large(refusal: &ApiError) -> bool {
     refusal.code == 413
         || refusal.says("too large")
         || refusal.says("larger than max")
@@ -57,7 +57,7 @@ fn is_too_large(refusal: &Refusal) -> bool {
 }
 
 /// The server's message, without the part that only repeats the object's name.
-fn reason(refusal: &Refusal, object: &Object) -> String {
+fn reason(refusal: &ApiError, object: &Object) -> String {
     let message = &refusal.message;
     let after = |marker: &str| message.split_once(marker).map(|(_, rest)| rest);
     let typed = after("failed to create typed patch object")
@@ -84,7 +84,7 @@ fn reason(refusal: &Refusal, object: &Object) -> String {
     }
 }
 
-fn next_step(refusal: &Refusal, object: &Object) -> Option<String> {
+fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
     let namespace = &object.id.namespace;
     Some(match refusal.code {
         _ if is_too_large(refusal) => "an object holds about 1 MiB; split it, or put the data in an image or a volume".into(),

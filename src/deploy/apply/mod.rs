@@ -1,4 +1,4 @@
-//! Brings one object to its wanted state, and marks it as the project's only if that created it.
+//! Brings one object to its desired state, and marks it as the project's only if that created it.
 
 mod advice;
 mod fields;
@@ -12,11 +12,11 @@ pub use advice::{Failure, unknown_kind};
 use write::Method;
 
 use super::live::Live;
-use super::place::Wanted;
-use super::{Site, survey};
-use crate::cluster::Refusal;
+use super::place::DesiredObject;
+use super::{DeployTarget, live_lookup};
+use crate::cluster::ApiError;
 use crate::error::Error;
-use crate::report::{Event, Outcome};
+use crate::event::{Outcome, Progress, Summary, Task};
 
 /// Every remedy is tried once; the rest is room for losing races.
 const MOST_ATTEMPTS: usize = 12;
@@ -25,7 +25,7 @@ const DELETION_POLL: Duration = Duration::from_millis(150);
 
 /// How one module's objects are applied.
 #[derive(Clone, Copy)]
-pub struct Manner {
+pub struct ApplyOptions {
     /// Replace an object whose immutable field changed.
     pub force: bool,
     /// Refuse unknown fields.
@@ -40,8 +40,8 @@ pub struct Applied {
 
 /// The state of one object's attempts.
 struct Attempt<'a> {
-    wanted: &'a Wanted,
-    manner: Manner,
+    desired: &'a DesiredObject,
+    apply_options: ApplyOptions,
     /// None if the object is thought to be absent.
     live: Option<Live>,
     /// Whether `live` came from the server during these attempts.
@@ -52,10 +52,10 @@ struct Attempt<'a> {
 }
 
 impl<'a> Attempt<'a> {
-    fn new(wanted: &'a Wanted, live: Option<Live>, manner: Manner) -> Self {
+    fn new(desired: &'a DesiredObject, live: Option<Live>, apply_options: ApplyOptions) -> Self {
         Self {
-            wanted,
-            manner,
+            desired,
+            apply_options,
             live,
             looked: false,
             method: Method::Apply,
@@ -65,18 +65,18 @@ impl<'a> Attempt<'a> {
     }
 }
 
-impl Site {
+impl DeployTarget {
     /// `known` is what was last seen of the object. It may be out of date: writes check the uid.
     pub async fn apply(
         &self,
-        wanted: &Wanted,
+        desired: &DesiredObject,
         known: Option<Live>,
-        manner: Manner,
+        apply_options: ApplyOptions,
     ) -> Result<Applied, Failure> {
-        let mut attempt = Attempt::new(wanted, known, manner);
+        let mut attempt = Attempt::new(desired, known, apply_options);
         for _ in 0..MOST_ATTEMPTS {
             if attempt.live.as_ref().is_some_and(|live| live.terminating) {
-                attempt.live = self.outlast_deletion(wanted).await?;
+                attempt.live = self.outlast_deletion(desired).await?;
             }
             let written = match self.take_over_fields(&mut attempt).await {
                 Ok(()) => self.write(&attempt, false).await,
@@ -103,7 +103,7 @@ impl Site {
             }
         }
         Err(Failure::Other(
-            wanted
+            desired
                 .object
                 .error("something else keeps changing it")
                 .hint("try again"),
@@ -111,20 +111,20 @@ impl Site {
     }
 
     /// Whether a write carries the project's label.
-    fn claims(&self, wanted: &Wanted, live: Option<&Live>) -> bool {
-        live.is_none_or(|live| live.belongs_to(&self.project) || self.may_adopt(wanted.id()))
+    fn claims(&self, desired: &DesiredObject, live: Option<&Live>) -> bool {
+        live.is_none_or(|live| live.belongs_to(&self.project) || self.may_adopt(desired.id()))
     }
 
     /// Whether `--adopt` has work to do on it.
-    fn would_adopt(&self, wanted: &Wanted, live: &Live) -> bool {
-        !live.belongs_to(&self.project) && self.claims(wanted, Some(live))
+    fn would_adopt(&self, desired: &DesiredObject, live: &Live) -> bool {
+        !live.belongs_to(&self.project) && self.claims(desired, Some(live))
     }
 
     /// Whether nothing but a change of its fields would call for a write.
-    pub fn is_settled(&self, wanted: &Wanted, live: &Live) -> bool {
+    pub fn is_settled(&self, desired: &DesiredObject, live: &Live) -> bool {
         let has_fields_to_take =
-            !live.predecessors.is_empty() && fields::can_be_taken_over(wanted.id());
-        !live.terminating && !has_fields_to_take && !self.would_adopt(wanted, live)
+            !live.predecessors.is_empty() && fields::can_be_taken_over(desired.id());
+        !live.terminating && !has_fields_to_take && !self.would_adopt(desired, live)
     }
 
     fn conclude(
@@ -134,7 +134,7 @@ impl Site {
         created: bool,
         warnings: Vec<String>,
     ) -> Applied {
-        let object = &attempt.wanted.object;
+        let object = &attempt.desired.object;
         let is_same = |before: &Live| {
             before.resource_version == live.resource_version
                 || (before.proof.is_some() && before.proof == live.proof)
@@ -164,18 +164,24 @@ impl Site {
         }
     }
 
-    pub async fn fetch(&self, wanted: &Wanted) -> Result<Option<Live>, Refusal> {
-        survey::fetch(&self.cluster, &self.project, &wanted.resource, wanted.id()).await
+    pub async fn fetch(&self, desired: &DesiredObject) -> Result<Option<Live>, ApiError> {
+        live_lookup::fetch(
+            &self.cluster,
+            &self.project,
+            &desired.resource,
+            desired.id(),
+        )
+        .await
     }
 
     /// Waits until the object that is being deleted is gone. Returns whatever took its place.
-    async fn outlast_deletion(&self, wanted: &Wanted) -> Result<Option<Live>, Failure> {
-        let (started, task) = (tokio::time::Instant::now(), format!("{:#}", wanted.id()));
-        let mut announced = false;
+    async fn outlast_deletion(&self, desired: &DesiredObject) -> Result<Option<Live>, Failure> {
+        let started = tokio::time::Instant::now();
+        let mut task = None;
         let outcome = loop {
-            match self.fetch(wanted).await? {
+            match self.fetch(desired).await? {
                 Some(live) if live.terminating && started.elapsed() > DELETION_PATIENCE => {
-                    let stuck = wanted.object.error(format!(
+                    let stuck = desired.object.error(format!(
                         "it is still being deleted after {DELETION_PATIENCE:?}"
                     ));
                     break Err(Failure::Other(
@@ -185,25 +191,17 @@ impl Site {
                 Some(live) if live.terminating => {}
                 other => break Ok(other),
             }
-            if !std::mem::replace(&mut announced, true) {
-                self.reporter.send(Event::Progress {
-                    task: task.clone(),
-                    detail: "waiting for the old one to be deleted".into(),
-                });
-            }
+            task.get_or_insert_with(|| {
+                let task = self.reporter.start(Task::Apply(desired.id().clone()));
+                task.progress(Progress::AwaitingDeletion);
+                task
+            });
             tokio::time::sleep(DELETION_POLL).await;
         };
-        if announced {
-            let detail = if outcome.is_ok() {
-                "the old one is gone"
-            } else {
-                "the old one is stuck"
-            };
-            self.reporter.send(Event::Finished {
-                task,
-                ok: outcome.is_ok(),
-                detail: detail.into(),
-            });
+        match (task, &outcome) {
+            (Some(task), Ok(_)) => task.succeed(Summary::Done),
+            (Some(task), Err(Failure::Other(error))) => task.fail(error),
+            _ => {}
         }
         outcome
     }

@@ -2,30 +2,30 @@
 
 use serde_json::{Value, json};
 
-use super::{Attempt, Failure, Manner, Method, Site, fields};
-use crate::cluster::{Detail, Refusal, Request};
+use super::{ApplyOptions, Attempt, DeployTarget, Failure, Method, fields};
+use crate::cluster::{ApiError, Detail, Request};
+use crate::compare::{Action, Comparison};
 use crate::deploy::live::Live;
-use crate::deploy::place::Wanted;
-use crate::diff::{Action, Comparison};
+use crate::deploy::place::DesiredObject;
 
-impl Site {
+impl DeployTarget {
     /// With `schema_changes`, the deploy would first change its CRD, so the server's verdict under
     /// the present one does not count.
     pub async fn preview(
         &self,
-        wanted: &Wanted,
-        manner: Manner,
+        desired: &DesiredObject,
+        apply_options: ApplyOptions,
         is_absent: bool,
         schema_changes: bool,
     ) -> Comparison {
-        let (object, id) = (&wanted.object, wanted.id());
+        let (object, id) = (&desired.object, desired.id());
         let failed =
             |refusal| Comparison::of(object).failed(Failure::Refused(refusal).into_error(object));
         let found = if is_absent {
             Ok(None)
         } else {
             self.cluster
-                .get(&wanted.resource, &id.namespace, &id.name, Detail::Whole)
+                .get(&desired.resource, &id.namespace, &id.name, Detail::Whole)
                 .await
         };
         let before = match found {
@@ -39,7 +39,7 @@ impl Site {
         if live.as_ref().is_some_and(|live| live.terminating) {
             return declared(None);
         }
-        let mut attempt = Attempt::new(wanted, live, manner);
+        let mut attempt = Attempt::new(desired, live, apply_options);
         match (self.dry_run(&mut attempt).await, before) {
             (Ok(_), None) => declared(None),
             (Ok(after), before) => Comparison::of(object).between(before, Some(after)),
@@ -53,7 +53,7 @@ impl Site {
                 Comparison::of(object)
             }
             (Err(refusal), Some(before))
-                if refusal.is_invalid() && self.as_new(wanted).await.is_ok() =>
+                if refusal.is_invalid() && self.as_new(desired).await.is_ok() =>
             {
                 let mut comparison = Comparison::of(object)
                     .between(Some(before.clone()), Some(overlaid(before, &object.body)));
@@ -69,14 +69,14 @@ impl Site {
         }
     }
 
-    async fn dry_run(&self, attempt: &mut Attempt<'_>) -> Result<Value, Refusal> {
-        let wanted = attempt.wanted;
+    async fn dry_run(&self, attempt: &mut Attempt<'_>) -> Result<Value, ApiError> {
+        let desired = attempt.desired;
         // Taking fields over is a write. A merge patch drops the same fields without one.
         if attempt
             .live
             .as_ref()
             .is_some_and(|live| !live.predecessors.is_empty())
-            && fields::can_be_taken_over(wanted.id())
+            && fields::can_be_taken_over(desired.id())
         {
             attempt.method = Method::Plain;
         }
@@ -94,11 +94,11 @@ impl Site {
             .filter(|_| attempt.live.is_some())
             .and_then(|refusal| attempt.strategy_in_the_way(refusal))
         {
-            let mut patch = self.body(wanted, attempt.live.as_ref());
+            let mut patch = self.body(desired, attempt.live.as_ref());
             patch["spec"][strategy]["rollingUpdate"] = json!(null);
             written = self
                 .cluster
-                .send(&Request::merge_patch(wanted.path(), &patch).query("dryRun", "All"))
+                .send(&Request::merge_patch(desired.path(), &patch).query("dryRun", "All"))
                 .await;
         }
         written.map(|reply| reply.body)
@@ -106,7 +106,7 @@ impl Site {
 }
 
 /// Whether a new object lacks only a namespace, kind, account or class that a deploy may bring.
-fn awaits_the_deploy(refusal: &Refusal) -> bool {
+fn awaits_the_deploy(refusal: &ApiError) -> bool {
     refusal.is_not_found()
         || (refusal.is_forbidden()
             && ["not found", "was found", "being terminated"]

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Attempt, Failure, Method, Site, fields};
-use crate::cluster::{Detail, Refusal, Request};
+use super::{Attempt, DeployTarget, Failure, Method, fields};
+use crate::cluster::{ApiError, Detail, Request};
 use crate::deploy::live::{Live, managed_fields};
-use crate::deploy::place::Wanted;
+use crate::deploy::place::DesiredObject;
 use crate::deploy::remove::delete_request;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,10 +22,10 @@ impl Attempt<'_> {
         is_first
     }
 
-    pub(super) fn needs_plain_method(&self, refusal: &Refusal) -> bool {
+    pub(super) fn needs_plain_method(&self, refusal: &ApiError) -> bool {
         let is_unknown_field = refusal.says("field not declared in schema");
         let is_allowed = if is_unknown_field {
-            !self.manner.validate
+            !self.apply_options.validate
         } else {
             // Kubernetes 1.22 cannot create a Service by an apply that names a version.
             refusal.says("duplicate entries") || refusal.says("resourceVersion should not be set")
@@ -34,8 +34,8 @@ impl Attempt<'_> {
     }
 
     /// The strategy whose `rollingUpdate` the server filled in, and now objects to.
-    pub(super) fn strategy_in_the_way(&self, refusal: &Refusal) -> Option<&'static str> {
-        let spec = &self.wanted.object.body["spec"];
+    pub(super) fn strategy_in_the_way(&self, refusal: &ApiError) -> Option<&'static str> {
+        let spec = &self.desired.object.body["spec"];
         ["strategy", "updateStrategy"].into_iter().find(|strategy| {
             let field = format!("spec.{strategy}.rollingUpdate");
             spec[strategy]["rollingUpdate"].is_null()
@@ -44,14 +44,14 @@ impl Attempt<'_> {
     }
 }
 
-impl Site {
+impl DeployTarget {
     /// Prepares the next attempt, or fails. Returns the object if it turns out to need no write.
     pub(super) async fn remedy(
         &self,
         attempt: &mut Attempt<'_>,
-        refusal: Refusal,
+        refusal: ApiError,
     ) -> Result<Option<Live>, Failure> {
-        let wanted = attempt.wanted;
+        let desired = attempt.desired;
         let is_other_object = refusal.is_conflict()
             || refusal
                 .causes
@@ -59,12 +59,12 @@ impl Site {
                 .any(|cause| cause.field == "metadata.uid");
         if is_other_object || (refusal.is_not_found() && attempt.live.is_some() && !attempt.looked)
         {
-            (attempt.live, attempt.looked) = (self.fetch(wanted).await?, true);
+            (attempt.live, attempt.looked) = (self.fetch(desired).await?, true);
             return Ok(None);
         }
         // Older servers validate a Service merged with the one in the way, and never get to the conflict.
         if refusal.is_invalid() && attempt.live.is_none() && !attempt.looked {
-            (attempt.live, attempt.looked) = (self.fetch(wanted).await.ok().flatten(), true);
+            (attempt.live, attempt.looked) = (self.fetch(desired).await.ok().flatten(), true);
             if attempt.live.is_some() {
                 return Ok(None);
             }
@@ -75,15 +75,15 @@ impl Site {
         }
         if refusal.is_forbidden() {
             return self
-                .already_so(wanted)
+                .already_so(desired)
                 .await
                 .map(Some)
                 .ok_or(refusal.into());
         }
         if refusal.says("invalid group/version") && attempt.first_try_of(Remedy::RenameOldVersions)
         {
-            self.rewrite_managed_fields(wanted, |entries| {
-                in_version(entries, &wanted.object.body["apiVersion"])
+            self.rewrite_managed_fields(desired, |entries| {
+                in_version(entries, &desired.object.body["apiVersion"])
             })
             .await?;
             return Ok(None);
@@ -95,36 +95,36 @@ impl Site {
             .strategy_in_the_way(&refusal)
             .filter(|_| attempt.first_try_of(Remedy::DropRollingUpdate))
         {
-            let kind = &wanted.object.body["spec"][strategy]["type"];
+            let kind = &desired.object.body["spec"][strategy]["type"];
             let patch = json!({"metadata": {"uid": live.uid}, "spec": {strategy: {"type": kind, "rollingUpdate": null}}});
-            let request = Request::merge_patch(wanted.path(), &patch)
+            let request = Request::merge_patch(desired.path(), &patch)
                 .query("fieldManager", &self.project.field_manager());
             self.cluster.send(&request).await?;
             return Ok(None);
         }
-        if attempt.replaced || self.as_new(wanted).await.is_err() {
+        if attempt.replaced || self.as_new(desired).await.is_err() {
             return Err(refusal.into());
         }
         self.check_replaceable(attempt, &live, refusal)?;
         match self
             .cluster
-            .send(&delete_request(wanted.path(), &live.uid, None))
+            .send(&delete_request(desired.path(), &live.uid, None))
             .await
         {
             Err(refusal) if !refusal.is_not_found() && !refusal.is_conflict() => {
                 return Err(refusal.into());
             }
-            _ => (attempt.live, attempt.replaced) = (self.outlast_deletion(wanted).await?, true),
+            _ => (attempt.live, attempt.replaced) = (self.outlast_deletion(desired).await?, true),
         }
         Ok(None)
     }
 
     /// Whether the server would take the manifest as a new object. If so, the update failed only
     /// because a field is immutable; a typo gives the same 422, and must not cost the old object.
-    pub(super) async fn as_new(&self, wanted: &Wanted) -> Result<(), Refusal> {
+    pub(super) async fn as_new(&self, desired: &DesiredObject) -> Result<(), ApiError> {
         let create = Request::post(
-            wanted.resource.path(&wanted.id().namespace),
-            &wanted.object.body,
+            desired.resource.path(&desired.id().namespace),
+            &desired.object.body,
         );
         match self.cluster.send(&create.query("dryRun", "All")).await {
             // The old object still holds the port, the address or the quota that the new one needs.
@@ -140,54 +140,54 @@ impl Site {
         &self,
         attempt: &Attempt,
         live: &Live,
-        refusal: Refusal,
+        refusal: ApiError,
     ) -> Result<(), Failure> {
-        let id = attempt.wanted.id();
+        let id = attempt.desired.id();
         let hint = if live.keep || id.is_crd() || id.is_namespace() {
             "that field cannot change, and devloop never replaces this object; delete it yourself first"
-        } else if !self.claims(attempt.wanted, Some(live)) {
+        } else if !self.claims(attempt.desired, Some(live)) {
             "that field cannot change, and this project did not create the object; pass --force --adopt to replace it"
-        } else if !attempt.manner.force {
+        } else if !attempt.apply_options.force {
             "that field is immutable; pass --force to delete the object and create it again"
         } else {
             return Ok(());
         };
         Err(Failure::Other(
-            Failure::Refused(refusal).into_error_with(&attempt.wanted.object, hint),
+            Failure::Refused(refusal).into_error_with(&attempt.desired.object, hint),
         ))
     }
 
     /// A user who may not write an object can still deploy if it is as they declare it.
-    pub(super) async fn already_so(&self, wanted: &Wanted) -> Option<Live> {
-        let id = wanted.id();
+    pub(super) async fn already_so(&self, desired: &DesiredObject) -> Option<Live> {
+        let id = desired.id();
         let found = self
             .cluster
-            .get(&wanted.resource, &id.namespace, &id.name, Detail::Whole)
+            .get(&desired.resource, &id.namespace, &id.name, Detail::Whole)
             .await
             .ok()??;
         let live = Live::of(&found, &self.project);
-        (fields::holds(&found, &wanted.object.body) && !live.terminating).then_some(live)
+        (fields::holds(&found, &desired.object.body) && !live.terminating).then_some(live)
     }
 
     /// Makes the fields that kubectl, or the project that it is adopted from, set the project's own.
-    pub(super) async fn take_over_fields(&self, attempt: &mut Attempt<'_>) -> Result<(), Refusal> {
-        let wanted = attempt.wanted;
+    pub(super) async fn take_over_fields(&self, attempt: &mut Attempt<'_>) -> Result<(), ApiError> {
+        let desired = attempt.desired;
         let Some(live) = attempt
             .live
             .as_ref()
-            .filter(|_| attempt.method == Method::Apply && fields::can_be_taken_over(wanted.id()))
+            .filter(|_| attempt.method == Method::Apply && fields::can_be_taken_over(desired.id()))
         else {
             return Ok(());
         };
         let mut predecessors = live.predecessors.clone();
-        if self.would_adopt(wanted, live) {
+        if self.would_adopt(desired, live) {
             predecessors.extend(live.owner.iter().map(|owner| format!("devloop-{owner}")));
         }
         if predecessors.is_empty() || !attempt.first_try_of(Remedy::TakeOver) {
             return Ok(());
         }
         let manager = self.project.field_manager();
-        self.rewrite_managed_fields(wanted, |entries| {
+        self.rewrite_managed_fields(desired, |entries| {
             fields::folded(entries, &predecessors, &manager)
         })
         .await
@@ -195,13 +195,13 @@ impl Site {
 
     async fn rewrite_managed_fields(
         &self,
-        wanted: &Wanted,
+        desired: &DesiredObject,
         rewrite: impl Fn(&[Value]) -> Vec<Value>,
-    ) -> Result<(), Refusal> {
-        let (id, mut conflicts) = (wanted.id(), 0);
+    ) -> Result<(), ApiError> {
+        let (id, mut conflicts) = (desired.id(), 0);
         while let Some(found) = self
             .cluster
-            .get(&wanted.resource, &id.namespace, &id.name, Detail::Metadata)
+            .get(&desired.resource, &id.namespace, &id.name, Detail::Metadata)
             .await?
         {
             let steps = json!([
@@ -210,7 +210,7 @@ impl Site {
             ]);
             match self
                 .cluster
-                .send(&Request::json_patch(wanted.path(), &steps).metadata_only())
+                .send(&Request::json_patch(desired.path(), &steps).metadata_only())
                 .await
             {
                 Err(refusal) if refusal.is_conflict() && conflicts < super::MOST_ATTEMPTS => {

@@ -4,8 +4,8 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::{Record, Selection};
-use crate::cluster::{Detail, Refusal, Request, Resource};
-use crate::deploy::Site;
+use crate::cluster::{ApiError, Detail, Request, Resource};
+use crate::deploy::DeployTarget;
 use crate::deploy::digest::short_hash;
 use crate::deploy::live::Live;
 use crate::deploy::marks::{INVENTORY_LABEL, PROJECT_LABEL};
@@ -22,7 +22,7 @@ pub struct Inventory {
 }
 
 struct Store {
-    site: Site,
+    target: DeployTarget,
     /// Where a record goes if its own namespace will not have it.
     fallbacks: Vec<String>,
 }
@@ -45,10 +45,10 @@ fn config_maps() -> Resource {
 
 impl Inventory {
     /// Looks in every namespace, or in `namespaces` if the user may not.
-    pub async fn read(site: &Site, namespaces: Vec<String>) -> Result<Self> {
-        let Site {
+    pub async fn read(target: &DeployTarget, namespaces: Vec<String>) -> Result<Self> {
+        let DeployTarget {
             cluster, project, ..
-        } = site;
+        } = target;
         let (resource, labels) = (
             config_maps(),
             format!("{INVENTORY_LABEL}=true,{PROJECT_LABEL}={project}"),
@@ -63,12 +63,12 @@ impl Inventory {
         let mut lists = vec![list("").await];
         if lists
             .iter()
-            .any(|list| list.as_ref().is_err_and(Refusal::is_forbidden))
+            .any(|list| list.as_ref().is_err_and(ApiError::is_forbidden))
         {
             lists = join_all(namespaces.iter().map(|namespace| list(namespace))).await;
         }
         if lists.iter().any(Result::is_ok) {
-            lists.retain(|list| !list.as_ref().is_err_and(Refusal::is_forbidden));
+            lists.retain(|list| !list.as_ref().is_err_and(ApiError::is_forbidden));
         }
         let mut slots = Vec::new();
         for list in lists {
@@ -77,7 +77,7 @@ impl Inventory {
             }
         }
         let store = Store {
-            site: site.clone(),
+            target: target.clone(),
             fallbacks: namespaces,
         };
         Ok(Self { store, slots })
@@ -108,7 +108,7 @@ impl Inventory {
     }
 
     pub async fn read_again(&mut self) -> Result<()> {
-        *self = Self::read(&self.store.site, self.store.fallbacks.clone()).await?;
+        *self = Self::read(&self.store.target, self.store.fallbacks.clone()).await?;
         Ok(())
     }
 
@@ -191,7 +191,7 @@ impl Store {
                 Written::Overtaken { namespace, name } => (namespace, name),
             };
             let newer = self
-                .site
+                .target
                 .cluster
                 .get(&config_maps(), &namespace, &name, Detail::Whole)
                 .await;
@@ -236,7 +236,7 @@ impl Store {
             body["metadata"]["resourceVersion"] = json!(resource_version);
             Request::put(path, &body).metadata_only()
         };
-        match self.site.send_to_the_end(request).await {
+        match self.target.send_to_the_end(request).await {
             Ok(reply) => Ok(Written::Done(
                 (!record.objects.is_empty()).then(|| Place::of(&reply.body)),
             )),
@@ -258,7 +258,7 @@ impl Store {
         } = &record.selection;
         let name = format!(
             "devloop-{}-{}",
-            self.site.project,
+            self.target.project,
             &short_hash(&[module, &profiles.join(","), own])[..8]
         );
         let body = self.config_map(record, &name)?;
@@ -267,7 +267,7 @@ impl Store {
             std::iter::once(own).chain(self.fallbacks.iter().filter(|other| *other != own))
         {
             match self
-                .site
+                .target
                 .send_to_the_end(
                     Request::post(config_maps().path(namespace), &body).metadata_only(),
                 )
@@ -293,7 +293,7 @@ impl Store {
         let mut body = record.encode()?;
         body["apiVersion"] = json!("v1");
         body["kind"] = json!("ConfigMap");
-        body["metadata"] = json!({"name": name, "labels": {INVENTORY_LABEL: "true", PROJECT_LABEL: self.site.project.as_str()}});
+        body["metadata"] = json!({"name": name, "labels": {INVENTORY_LABEL: "true", PROJECT_LABEL: self.target.project.as_str()}});
         Ok(body)
     }
 }
@@ -303,7 +303,7 @@ enum Written {
     Overtaken { namespace: String, name: String },
 }
 
-fn failure(verb: &str, refusal: Refusal) -> Error {
+fn failure(verb: &str, refusal: ApiError) -> Error {
     let hint = match refusal.code {
         _ if refusal.is_outage() => return refusal.into(),
         403 => {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::Pass;
-use crate::deploy::parts::Part;
+use crate::deploy::parts::ModulePlan;
 use crate::deploy::remove::Candidates;
 use crate::manifest::ObjectId;
 
@@ -31,7 +31,9 @@ impl Pass<'_> {
         release: &'s ObjectId,
     ) -> impl Iterator<Item = &'s ObjectId> {
         let parts = self.parts.iter().filter(|_| release.is_release());
-        let declared = parts.flat_map(Part::wanted).map(|wanted| wanted.id());
+        let declared = parts
+            .flat_map(ModulePlan::desired)
+            .map(|desired| desired.id());
         declared.filter(move |id| {
             let known = self.deployer.known.get(id);
             let live = known.and_then(|known| known.live.as_ref());

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use super::Pass;
 use crate::config::Module;
 use crate::config::model::{DeployHook, Hooks};
-use crate::deploy::parts::Part;
+use crate::deploy::parts::ModulePlan;
 use crate::error::Result;
 use crate::hooks::HookEnv;
 use crate::observe;
@@ -50,11 +50,11 @@ impl Pass<'_> {
         if when == When::After {
             self.await_rollouts().await?;
         }
-        let (site, module) = (&self.deployer.site, self.parts[index].module);
+        let (target, module) = (&self.deployer.target, self.parts[index].module);
         let named = self
             .parts
             .iter()
-            .flat_map(Part::names)
+            .flat_map(ModulePlan::names)
             .map(|(id, _)| &*id.namespace);
         let namespaces: BTreeSet<_> = named
             .chain([self.settings(index).namespace()])
@@ -62,29 +62,29 @@ impl Pass<'_> {
             .collect();
         let env = HookEnv::new(&self.job.project.dir)
             .with("RUN_ID", &*RUN_ID)
-            .with("KUBE_CONTEXT", &site.options.context)
+            .with("KUBE_CONTEXT", &target.options.context)
             .with(
                 "NAMESPACES",
                 Vec::from_iter(namespaces.iter().copied()).join(","),
             )
-            .with_optional("DEFAULT_REPO", site.options.default_repo.as_ref())
-            .with_kubeconfig(site.options.access.kubeconfig.as_deref());
+            .with_optional("DEFAULT_REPO", target.options.default_repo.as_ref())
+            .with_kubeconfig(target.options.access.kubeconfig.as_deref());
         for hook in hooks {
             if let Some(host) = &hook.host {
-                env.run(host, &module.dir, &site.reporter).await?;
+                env.run(host, &module.dir, &target.reporter).await?;
             }
             if let Some(container) = &hook.container {
                 observe::hooks::run_named(
-                    &site.cluster,
+                    &target.cluster,
                     container,
                     namespaces.iter().copied(),
-                    &site.reporter,
+                    &target.reporter,
                 )
                 .await?;
             }
         }
         // A hook may change the cluster, as when it deletes a Job so that it runs again.
-        self.look(if when == When::Before {
+        self.detect_unchanged(if when == When::Before {
             index
         } else {
             index + 1

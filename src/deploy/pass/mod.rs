@@ -1,13 +1,13 @@
 //! One pass over the project: record the names, deploy module by module, then prune.
 
+mod deferred;
+mod detect_unchanged;
 mod handover;
 mod hooks;
-mod look;
 mod objects;
 mod prune;
 mod record;
 mod releases;
-mod stragglers;
 mod wave;
 
 use std::collections::{HashMap, HashSet};
@@ -16,16 +16,16 @@ use std::sync::Arc;
 pub use hooks::has_any as has_hooks;
 
 use super::inventory::{Inventory, Scope};
-use super::parts::{Item, Part};
-use super::place::Wanted;
+use super::parts::{Item, ModulePlan};
+use super::place::DesiredObject;
 use super::{Deployer, Job, Results, Settings};
 use crate::error::{Error, Result};
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
-use crate::report::Outcome;
 
 /// How much a pass looks at.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Reach {
+pub enum ApplyScope {
     /// Every object, as it is in the cluster.
     Cluster,
     /// Every declared object, trusting what the last pass left.
@@ -39,11 +39,11 @@ pub struct Pass<'a> {
     job: &'a Job<'a>,
     results: &'a mut Results,
     inventory: Inventory,
-    parts: Vec<Part<'a>>,
+    parts: Vec<ModulePlan<'a>>,
     scope: &'a Scope,
-    reach: Reach,
+    reach: ApplyScope,
     /// The project's Namespaces and CRDs.
-    containers: HashMap<ObjectId, Arc<Wanted>>,
+    containers: HashMap<ObjectId, Arc<DesiredObject>>,
     /// Names that this pass recorded, and that are sure not to have been created.
     unused: HashSet<ObjectId>,
     has_failed: bool,
@@ -61,17 +61,17 @@ impl<'a> Pass<'a> {
         job: &'a Job<'a>,
         results: &'a mut Results,
         inventory: Inventory,
-        parts: Vec<Part<'a>>,
+        parts: Vec<ModulePlan<'a>>,
         scope: &'a Scope,
-        reach: Reach,
+        reach: ApplyScope,
     ) -> Self {
         let declared = parts
             .iter()
-            .flat_map(|part| part.items.iter().filter_map(Item::wanted));
+            .flat_map(|part| part.items.iter().filter_map(Item::desired));
         let containers =
-            declared.filter(|wanted| wanted.id().is_namespace() || wanted.id().is_crd());
+            declared.filter(|desired| desired.id().is_namespace() || desired.id().is_crd());
         let containers = containers
-            .map(|wanted| (wanted.id().clone(), wanted.clone()))
+            .map(|desired| (desired.id().clone(), desired.clone()))
             .collect();
         let unused = HashSet::new();
         Self {
@@ -112,7 +112,7 @@ impl<'a> Pass<'a> {
 
     async fn apply_all(&mut self) -> Result<()> {
         if self.is_full() {
-            self.look(0).await?;
+            self.detect_unchanged(0).await?;
         }
         self.create_homes().await;
         if self.is_halted {
@@ -143,11 +143,11 @@ impl<'a> Pass<'a> {
     }
 
     fn is_full(&self) -> bool {
-        self.reach == Reach::Cluster
+        self.reach == ApplyScope::Cluster
     }
 
     fn is_edit(&self) -> bool {
-        self.reach == Reach::Edit
+        self.reach == ApplyScope::Edit
     }
 
     /// Whether its parts are the whole project, and all went out.
@@ -160,8 +160,8 @@ impl<'a> Pass<'a> {
     }
 
     fn is_due(&self, item: &Item) -> bool {
-        item.wanted()
-            .is_none_or(|wanted| !self.deployer.is_current(wanted))
+        item.desired()
+            .is_none_or(|desired| !self.deployer.is_current(desired))
     }
 
     fn fail(&mut self, index: usize, id: &ObjectId, error: Error) {
@@ -178,14 +178,14 @@ impl<'a> Pass<'a> {
         let item = &self.parts[index].items[item];
         if !self.is_due(item) {
             self.results
-                .note(&item.object().id, Outcome::Unchanged, None, Vec::new());
+                .record(&item.object().id, Outcome::Unchanged, None, Vec::new());
         }
-        self.results.show(&item.object().id);
+        self.results.flush(&item.object().id);
     }
 
     fn remember_objects(&mut self) {
-        let wanted = self.parts.iter().flat_map(Part::wanted);
-        let objects = wanted.map(|wanted| &wanted.object);
+        let desired = self.parts.iter().flat_map(ModulePlan::desired);
+        let objects = desired.map(|desired| &desired.object);
         if !self.is_edit() {
             self.deployer.objects = objects.cloned().collect();
             return;

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::Pass;
+use super::deferred::Deferred;
 use super::hooks::When;
-use super::stragglers::Straggler;
 use crate::config::model::ApplyMode;
 use crate::deploy::parts::Item;
-use crate::deploy::place::{Wanted, definition_of};
+use crate::deploy::place::{DesiredObject, definition_of};
 use crate::error::Result;
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
 use crate::plan;
-use crate::report::Outcome;
 
 impl Pass<'_> {
     pub(super) fn has_due_objects(&self, index: usize) -> bool {
@@ -58,8 +58,8 @@ impl Pass<'_> {
         current
             .into_iter()
             .for_each(|item| self.expect_rollout_if_full(index, item));
-        let stragglers = self.send_items(index, &due).await;
-        self.wait_and_retry(index, stragglers).await
+        let deferred = self.send_items(index, &due).await;
+        self.wait_and_retry(index, deferred).await
     }
 
     async fn send_one_by_one(&mut self, index: usize) -> Result<()> {
@@ -75,8 +75,8 @@ impl Pass<'_> {
             }
             if self.is_due(&self.parts[index].items[item]) {
                 self.place_again(index, &[item]).await?;
-                let stragglers = self.send_items(index, &[item]).await;
-                self.wait_and_retry(index, stragglers).await?;
+                let deferred = self.send_items(index, &[item]).await;
+                self.wait_and_retry(index, deferred).await?;
             } else {
                 self.expect_rollout_if_full(index, item);
             }
@@ -89,61 +89,61 @@ impl Pass<'_> {
     }
 
     /// Gives those that may yet succeed once something else is up.
-    pub(super) async fn send_items(&mut self, index: usize, items: &[usize]) -> Vec<Straggler> {
+    pub(super) async fn send_items(&mut self, index: usize, items: &[usize]) -> Vec<Deferred> {
         let part = &self.parts[index];
-        let (mut placed, mut stragglers) = (Vec::new(), Vec::new());
+        let (mut placed, mut deferred) = (Vec::new(), Vec::new());
         for &item in items {
             match &part.items[item] {
-                Item::Placed(wanted)
-                    if self.results.outcome(wanted.id()) == Some(Outcome::Failed) => {}
-                Item::Placed(wanted) => placed.push((item, wanted.clone())),
-                Item::Unplaced(_) => stragglers.push(Straggler {
+                Item::Placed(desired)
+                    if self.results.outcome(desired.id()) == Some(Outcome::Failed) => {}
+                Item::Placed(desired) => placed.push((item, desired.clone())),
+                Item::Unplaced(_) => deferred.push(Deferred {
                     item,
                     refusal: None,
                 }),
             }
         }
-        let objects: Vec<_> = placed.iter().map(|(_, wanted)| &*wanted.object).collect();
+        let objects: Vec<_> = placed.iter().map(|(_, desired)| &*desired.object).collect();
         let (mut done, total) = (0, placed.len());
         for wave in plan::waves(&objects, ApplyMode::Batch) {
-            let wanted: Vec<_> = wave.iter().map(|place| placed[*place].1.clone()).collect();
-            for (place, refusal) in self.send_wave(index, &wanted, (done, total)).await {
-                stragglers.push(Straggler {
+            let desired: Vec<_> = wave.iter().map(|place| placed[*place].1.clone()).collect();
+            for (place, refusal) in self.send_wave(index, &desired, (done, total)).await {
+                deferred.push(Deferred {
                     item: placed[wave[place]].0,
                     refusal: Some(refusal),
                 });
             }
             done += wave.len();
         }
-        stragglers.sort_by_key(|straggler| straggler.item);
-        stragglers
+        deferred.sort_by_key(|waiting| waiting.item);
+        deferred
     }
 
     /// Sends the module's Namespaces and CRDs, and those of later modules that it needs.
     pub(super) async fn hoist(&mut self, index: usize) {
         let part = &self.parts[index];
-        let is_due = |wanted: &Wanted| {
-            !self.deployer.is_current(wanted)
-                && self.results.outcome(wanted.id()) != Some(Outcome::Failed)
+        let is_due = |desired: &DesiredObject| {
+            !self.deployer.is_current(desired)
+                && self.results.outcome(desired.id()) != Some(Outcome::Failed)
         };
         if part.settings.mode == ApplyMode::Sequential
-            || !self.containers.values().any(|wanted| is_due(wanted))
+            || !self.containers.values().any(|desired| is_due(desired))
         {
             return;
         }
         let namespace = |id: &ObjectId| ObjectId::new("", "Namespace", "", &id.namespace);
         let definitions = part
-            .wanted()
-            .filter(|wanted| !wanted.id().is_built_in())
-            .map(|wanted| definition_of(&wanted.resource));
+            .desired()
+            .filter(|desired| !desired.id().is_built_in())
+            .map(|desired| definition_of(&desired.resource));
         let needed = part
             .names()
             .flat_map(|(id, _)| [id.clone(), namespace(id)])
             .chain(definitions);
         let hoisted = needed
             .filter_map(|id| self.containers.get_key_value(&id))
-            .filter(|(_, wanted)| is_due(wanted));
-        let hoisted: Vec<Arc<Wanted>> = hoisted
+            .filter(|(_, desired)| is_due(desired));
+        let hoisted: Vec<Arc<DesiredObject>> = hoisted
             .collect::<IndexMap<_, _>>()
             .into_values()
             .cloned()

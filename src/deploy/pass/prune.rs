@@ -19,9 +19,9 @@ impl Pass<'_> {
         self.parts
             .iter()
             .for_each(|part| self.inventory.open(&part.settings.selection));
-        let (site, mut candidates) = (self.deployer.site.clone(), self.leftovers());
+        let (target, mut candidates) = (self.deployer.target.clone(), self.leftovers());
         let ceded = self.cede_to_releases(&mut candidates);
-        let holder = site.options.holder.as_ref();
+        let holder = target.options.holder.as_ref();
         let (own, others): (Vec<_>, Vec<_>) = self
             .inventory
             .homes()
@@ -37,7 +37,7 @@ impl Pass<'_> {
             return Ok(HashSet::new());
         }
         let removal = Removal {
-            site: &site,
+            target: &target,
             purpose: Purpose::Prune,
             others,
             own_homes: Vec::new(),
@@ -65,7 +65,7 @@ impl Pass<'_> {
     }
 
     fn leftovers(&self) -> Candidates {
-        let holder = self.deployer.site.options.holder.as_ref();
+        let holder = self.deployer.target.options.holder.as_ref();
         let mut leftovers = leftovers(
             self.inventory
                 .records()

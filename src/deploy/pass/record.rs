@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use super::Pass;
 use crate::config::model::ApplyMode;
 use crate::deploy::inventory::{Entry, Record, Selection};
-use crate::deploy::parts::Part;
+use crate::deploy::parts::ModulePlan;
 use crate::error::{Error, Result};
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
-use crate::report::Outcome;
 
 impl Pass<'_> {
     /// A record lives in its module's namespace, so if the project creates that, it does so first.
@@ -45,7 +45,7 @@ impl Pass<'_> {
     /// Lists every name before its object can exist. With `takes_over`, the records become this
     /// process's to prune and clean up.
     pub(super) async fn record_names(&mut self, takes_over: bool) -> Result<()> {
-        let (holder, mut is_due) = (self.deployer.site.options.holder.clone(), false);
+        let (holder, mut is_due) = (self.deployer.target.options.holder.clone(), false);
         for part in &self.parts {
             let stored = self.inventory.stored(&part.settings.selection);
             let is_new =
@@ -98,11 +98,11 @@ impl Pass<'_> {
             return Ok(());
         }
         let (parts, known, unused) = (&self.parts, &self.deployer.known, &self.unused);
-        let (scope, holder) = (self.scope, self.deployer.site.options.holder.as_ref());
+        let (scope, holder) = (self.scope, self.deployer.target.options.holder.as_ref());
         let is_complete = self.is_complete();
         let declared: HashSet<_> = parts
             .iter()
-            .flat_map(Part::names)
+            .flat_map(ModulePlan::names)
             .map(|(id, _)| id)
             .collect();
         let change = |record: &mut Record| {
@@ -111,7 +111,7 @@ impl Pass<'_> {
                 // An object that moved to another module is on that one's record by now.
                 let own: HashSet<_> = part
                     .into_iter()
-                    .flat_map(Part::names)
+                    .flat_map(ModulePlan::names)
                     .map(|(id, _)| id)
                     .collect();
                 let has_moved = |id| is_complete && declared.contains(id) && !own.contains(id);
@@ -131,7 +131,7 @@ impl Pass<'_> {
             if record.objects.is_empty() && part.is_some() {
                 record.holder = holder.cloned();
             }
-            for (id, version) in part.into_iter().flat_map(Part::names) {
+            for (id, version) in part.into_iter().flat_map(ModulePlan::names) {
                 if let Some(known) = known.get(id).filter(|known| known.applied.is_some()) {
                     let proof = known.live.as_ref().and_then(|live| live.proof.clone());
                     entry(record, id, version).proof = proof.unwrap_or_default();
@@ -142,7 +142,10 @@ impl Pass<'_> {
     }
 }
 
-fn part_of<'p, 'a>(parts: &'p [Part<'a>], selection: &Selection) -> Option<&'p Part<'a>> {
+fn part_of<'p, 'a>(
+    parts: &'p [ModulePlan<'a>],
+    selection: &Selection,
+) -> Option<&'p ModulePlan<'a>> {
     parts
         .iter()
         .find(|part| part.settings.selection == *selection)
@@ -155,7 +158,7 @@ fn entry<'r>(record: &'r mut Record, id: &ObjectId, version: &str) -> &'r mut En
 }
 
 /// Whether another deployment of the same module has just been overwritten in full.
-fn supersedes(part: &Part, other: &Record) -> bool {
+fn supersedes(part: &ModulePlan, other: &Record) -> bool {
     if part.settings.selection.module != other.selection.module {
         return false;
     }

@@ -4,8 +4,8 @@ use super::Pass;
 use super::hooks::When;
 use crate::deploy::deployer::Known;
 use crate::error::Result;
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
-use crate::report::Outcome;
 
 impl Pass<'_> {
     pub(super) fn has_due_releases(&mut self, index: usize) -> bool {
@@ -17,8 +17,8 @@ impl Pass<'_> {
             return true;
         }
         for release in part.releases {
-            self.results.tell(
-                &release.id(&self.deployer.site.options.namespace),
+            self.results.record_and_flush(
+                &release.id(&self.deployer.target.options.namespace),
                 Outcome::Unchanged,
                 None,
             );
@@ -35,11 +35,14 @@ impl Pass<'_> {
         if self.is_halted {
             return Ok(());
         }
-        let (helm, site) = (
+        let (helm, target) = (
             self.deployer.helm(self.settings(index)),
-            self.deployer.site.clone(),
+            self.deployer.target.clone(),
         );
-        for deployed in helm.deploy(releases, &site.cluster, &site.reporter).await {
+        for deployed in helm
+            .deploy(releases, &target.cluster, &target.reporter)
+            .await
+        {
             self.unused.remove(&deployed.id);
             if let Some(options) = self.job.rollouts[index]
                 .as_ref()
@@ -53,13 +56,17 @@ impl Pass<'_> {
             match deployed.error {
                 Some(error) => self.fail(index, &deployed.id, error),
                 None => {
-                    self.results
-                        .note(&deployed.id, deployed.outcome, deployed.reason, Vec::new());
+                    self.results.record(
+                        &deployed.id,
+                        deployed.outcome,
+                        deployed.reason,
+                        Vec::new(),
+                    );
                     self.deployer
                         .replace_release_objects(&deployed.id, deployed.objects);
                 }
             }
-            self.results.show(&deployed.id);
+            self.results.flush(&deployed.id);
         }
         self.run_hooks(index, hooks, When::After).await
     }
@@ -70,23 +77,23 @@ impl Pass<'_> {
         index: usize,
         is_chosen: impl Fn(&ObjectId) -> bool,
     ) {
-        for wanted in self.parts[index].implied.clone() {
-            if !is_chosen(wanted.id()) || self.deployer.is_current(&wanted) {
+        for desired in self.parts[index].implied.clone() {
+            if !is_chosen(desired.id()) || self.deployer.is_current(&desired) {
                 continue;
             }
-            match self.deployer.site.fetch(&wanted).await {
+            match self.deployer.target.fetch(&desired).await {
                 Ok(live) if live.as_ref().is_none_or(|live| live.terminating) => {
-                    self.send_all(index, vec![wanted.clone()]).await;
-                    self.results.show(wanted.id());
+                    self.send_all(index, vec![desired.clone()]).await;
+                    self.results.flush(desired.id());
                 }
                 // A user who may not look leaves it to Helm.
                 found => {
                     let known = Known {
                         live: found.ok().flatten(),
-                        applied: Some(wanted.digest.clone()),
+                        applied: Some(desired.digest.clone()),
                     };
-                    self.unused.remove(wanted.id());
-                    self.deployer.known.insert(wanted.id().clone(), known);
+                    self.unused.remove(desired.id());
+                    self.deployer.known.insert(desired.id().clone(), known);
                 }
             }
         }

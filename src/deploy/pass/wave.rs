@@ -8,17 +8,17 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::Pass;
-use crate::cluster::{Detail, Refusal};
+use crate::cluster::{ApiError, Detail};
 use crate::config::model::ApplyMode;
 use crate::deploy::apply::{Applied, Failure};
 use crate::deploy::deployer::Known;
 use crate::deploy::live::Live;
-use crate::deploy::place::{Wanted, defined_by, definition_of};
+use crate::deploy::place::{DesiredObject, defined_by, definition_of};
 use crate::deploy::{IN_FLIGHT, Settings};
 use crate::error::Error;
+use crate::event::{Event, Outcome};
 use crate::manifest::ObjectId;
 use crate::plan::is_identity;
-use crate::report::{Event, Outcome};
 
 /// A new kind, or a new namespace's account, is there within a fraction of this.
 const ARRIVAL: Duration = Duration::from_secs(10);
@@ -27,7 +27,7 @@ const SCHEMA_CHANGE: Duration = Duration::from_secs(2);
 
 impl Pass<'_> {
     /// For Namespaces and CRDs, which cannot wait for anything.
-    pub(super) async fn send_all(&mut self, index: usize, wave: Vec<Arc<Wanted>>) {
+    pub(super) async fn send_all(&mut self, index: usize, wave: Vec<Arc<DesiredObject>>) {
         for (place, refusal) in self.send_wave(index, &wave, (0, wave.len())).await {
             self.fail(
                 index,
@@ -41,36 +41,35 @@ impl Pass<'_> {
     pub(super) async fn send_wave(
         &mut self,
         index: usize,
-        wave: &[Arc<Wanted>],
+        wave: &[Arc<DesiredObject>],
         (done, total): (usize, usize),
-    ) -> Vec<(usize, Refusal)> {
+    ) -> Vec<(usize, ApiError)> {
         if self.is_halted {
             return Vec::new();
         }
         // Until a write has succeeded, nothing is known to be in effect.
         let known: Vec<_> = wave
             .iter()
-            .map(|wanted| self.deployer.known.remove(wanted.id()))
+            .map(|desired| self.deployer.known.remove(desired.id()))
             .collect();
         let (settings, halt, done) = (self.settings(index), Cell::new(false), Cell::new(done));
         let send = async |(place, known): (usize, Option<Known>)| {
             if halt.get() {
                 return None;
             }
-            let (wanted, live) = (&wave[place], known.and_then(|known| known.live));
+            let (desired, live) = (&wave[place], known.and_then(|known| known.live));
             let was_there = live.is_some();
-            let sent = self.send_patiently(wanted, live, settings).await;
+            let sent = self.send_patiently(desired, live, settings).await;
             if let Err(failure) = &sent {
-                let is_outage = failure.refusal().is_some_and(Refusal::is_outage);
+                let is_outage = failure.refusal().is_some_and(ApiError::is_outage);
                 halt.set(
                     halt.get()
                         || is_outage
-                        || !(settings.continue_on_error || self.may_pass(index, wanted, failure)),
+                        || !(settings.continue_on_error || self.may_pass(index, desired, failure)),
                 );
             }
             done.set(done.get() + 1);
-            self.deployer.site.reporter.send(Event::Tally {
-                task: "Applying",
+            self.deployer.target.reporter.send(Event::Applying {
                 done: done.get(),
                 total,
             });
@@ -81,44 +80,43 @@ impl Pass<'_> {
             .buffer_unordered(IN_FLIGHT);
         let mut replies: Vec<_> = sends.filter_map(std::future::ready).collect().await;
         replies.sort_by_key(|(place, ..)| *place);
-        let mut stragglers = Vec::new();
+        let mut deferred = Vec::new();
         for (place, was_there, sent) in replies {
-            let wanted = &wave[place];
+            let desired = &wave[place];
             if !sent
                 .as_ref()
                 .is_err_and(|failure| failure.refusal().is_some_and(changed_nothing))
             {
-                self.unused.remove(wanted.id());
+                self.unused.remove(desired.id());
             }
             match sent {
-                Ok(applied) => self.succeed(index, wanted, applied, was_there),
+                Ok(applied) => self.succeed(index, desired, applied, was_there),
                 Err(Failure::Refused(refusal)) if refusal.is_not_found() && !self.is_full() => {
                     (self.is_stale, self.is_halted) = (true, true)
                 }
-                Err(failure) if self.may_pass(index, wanted, &failure) => {
-                    stragglers.extend(failure.refusal().map(|refusal| (place, refusal.clone())))
+                Err(failure) if self.may_pass(index, desired, &failure) => {
+                    deferred.extend(failure.refusal().map(|refusal| (place, refusal.clone())))
                 }
                 Err(failure) => {
-                    self.is_cut_off |= failure.refusal().is_some_and(Refusal::is_outage);
+                    self.is_cut_off |= failure.refusal().is_some_and(ApiError::is_outage);
                     self.is_halted |= self.is_cut_off;
-                    let error = self.explain(index, wanted, failure).await;
-                    self.fail(index, wanted.id(), error);
+                    let error = self.explain(index, desired, failure).await;
+                    self.fail(index, desired.id(), error);
                 }
             }
         }
         if self.is_halted {
-            self.deployer.site.reporter.send(Event::Tally {
-                task: "Applying",
-                done: total,
-                total,
-            });
+            self.deployer
+                .target
+                .reporter
+                .send(Event::Applying { done: total, total });
         }
-        stragglers
+        deferred
     }
 
     async fn send_patiently(
         &self,
-        wanted: &Wanted,
+        desired: &DesiredObject,
         live: Option<Live>,
         settings: &Settings,
     ) -> Result<Applied, Failure> {
@@ -126,12 +124,12 @@ impl Pass<'_> {
         loop {
             match self
                 .deployer
-                .site
-                .apply(wanted, live.clone(), settings.manner)
+                .target
+                .apply(desired, live.clone(), settings.apply_options)
                 .await
             {
                 Err(Failure::Refused(refusal))
-                    if started.elapsed() < self.time_to_settle(wanted, &refusal) =>
+                    if started.elapsed() < self.time_to_settle(desired, &refusal) =>
                 {
                     sleep(pause).await
                 }
@@ -142,8 +140,8 @@ impl Pass<'_> {
     }
 
     /// How long the server may go on refusing this while it catches up with an earlier write.
-    fn time_to_settle(&self, wanted: &Wanted, refusal: &Refusal) -> Duration {
-        let definition = definition_of(&wanted.resource);
+    fn time_to_settle(&self, desired: &DesiredObject, refusal: &ApiError) -> Duration {
+        let definition = definition_of(&desired.resource);
         let is_defined = self
             .containers
             .get(&definition)
@@ -157,11 +155,11 @@ impl Pass<'_> {
         }
     }
 
-    fn may_pass(&self, index: usize, wanted: &Wanted, failure: &Failure) -> bool {
+    fn may_pass(&self, index: usize, desired: &DesiredObject, failure: &Failure) -> bool {
         failure.refusal().is_some_and(|refusal| {
             let is_batch = self.settings(index).mode == ApplyMode::Batch;
             refusal.says("failed calling webhook")
-                || (is_batch && self.declared_later(index, wanted, refusal).is_some())
+                || (is_batch && self.declared_later(index, desired, refusal).is_some())
         })
     }
 
@@ -169,47 +167,53 @@ impl Pass<'_> {
     fn declared_later(
         &self,
         index: usize,
-        wanted: &Wanted,
-        refusal: &Refusal,
-    ) -> Option<&Arc<Wanted>> {
+        desired: &DesiredObject,
+        refusal: &ApiError,
+    ) -> Option<&Arc<DesiredObject>> {
         let is_about_absence = matches!(refusal.code, 403 | 404)
             && (refusal.says("not found") || refusal.says("was found"));
         let is_named = |id: &ObjectId| {
             refusal.says(&format!("\"{}\" not found", id.name))
                 || refusal.says(&format!(" {} was found", id.name))
         };
-        let is_awaited = |other: &&Arc<Wanted>| {
-            other.id() != wanted.id()
+        let is_awaited = |other: &&Arc<DesiredObject>| {
+            other.id() != desired.id()
                 && is_identity(other.id())
                 && is_named(other.id())
                 && !self.deployer.is_current(other)
         };
-        is_about_absence.then(|| self.parts[index].wanted().find(is_awaited))?
+        is_about_absence.then(|| self.parts[index].desired().find(is_awaited))?
     }
 
-    fn succeed(&mut self, index: usize, wanted: &Wanted, applied: Applied, was_there: bool) {
-        let id = wanted.id();
+    fn succeed(
+        &mut self,
+        index: usize,
+        desired: &DesiredObject,
+        applied: Applied,
+        was_there: bool,
+    ) {
+        let id = desired.id();
         if applied.outcome == Outcome::Created {
             self.is_stale |= was_there && !self.is_full();
-            self.forget_contents(wanted);
+            self.forget_contents(desired);
         }
         if let Some(options) = &self.job.rollouts[index] {
-            self.deployer.rollouts.add(&wanted.object, options);
+            self.deployer.rollouts.add(&desired.object, options);
         }
         self.deployer.spared.remove(id);
         self.deployer.known.insert(
             id.clone(),
             Known {
                 live: Some(applied.live),
-                applied: Some(wanted.digest.clone()),
+                applied: Some(desired.digest.clone()),
             },
         );
         self.results
-            .note(id, applied.outcome, None, applied.warnings);
+            .record(id, applied.outcome, None, applied.warnings);
     }
 
     /// What was seen inside a Namespace or CRD that is new went with the old one.
-    fn forget_contents(&mut self, container: &Wanted) {
+    fn forget_contents(&mut self, container: &DesiredObject) {
         let id = container.id();
         if id.is_namespace() {
             self.deployer
@@ -227,33 +231,33 @@ impl Pass<'_> {
                 .known
                 .retain(|other, _| !other.is(&resource.group, &resource.kind));
             self.deployer
-                .site
+                .target
                 .cluster
                 .forget(&resource.group, &resource.version);
         }
     }
 
-    async fn explain(&self, index: usize, wanted: &Wanted, failure: Failure) -> Error {
+    async fn explain(&self, index: usize, desired: &DesiredObject, failure: Failure) -> Error {
         let Some(refusal) = failure.refusal() else {
-            return failure.into_error(&wanted.object);
+            return failure.into_error(&desired.object);
         };
         let container = if is_about_namespace(refusal) {
-            ObjectId::new("", "Namespace", "", &wanted.id().namespace)
+            ObjectId::new("", "Namespace", "", &desired.id().namespace)
         } else {
-            definition_of(&wanted.resource)
+            definition_of(&desired.resource)
         };
         let container = self
             .containers
             .get(&container)
             .filter(|_| refusal.is_not_found());
-        let is_unsent = |other: &&Arc<Wanted>| {
+        let is_unsent = |other: &&Arc<DesiredObject>| {
             !self.deployer.is_current(other) && self.results.outcome(other.id()).is_none()
         };
         if let Some(later) = container
             .filter(is_unsent)
-            .or_else(|| self.declared_later(index, wanted, refusal))
+            .or_else(|| self.declared_later(index, desired, refusal))
         {
-            let error = wanted.object.error(format!(
+            let error = desired.object.error(format!(
                 "it needs {}, which is declared later, at {}",
                 later.id(),
                 later.object.at
@@ -261,15 +265,15 @@ impl Pass<'_> {
             return error.hint("move that up, or use `--apply-mode batch`, which sends it first");
         }
         match container.filter(|container| container.id().is_crd()) {
-            Some(crd) => self.unserved(wanted, crd).await,
-            None => failure.into_error(&wanted.object),
+            Some(crd) => self.unserved(desired, crd).await,
+            None => failure.into_error(&desired.object),
         }
     }
 
-    async fn unserved(&self, wanted: &Wanted, crd: &Wanted) -> Error {
+    async fn unserved(&self, desired: &DesiredObject, crd: &DesiredObject) -> Error {
         let live = self
             .deployer
-            .site
+            .target
             .cluster
             .get(&crd.resource, "", &crd.id().name, Detail::Whole)
             .await;
@@ -279,7 +283,7 @@ impl Pass<'_> {
             .into_iter()
             .flatten()
             .filter(|condition| condition["status"] == "False");
-        let error = wanted.object.error(format!(
+        let error = desired.object.error(format!(
             "the cluster does not serve the kind that {} defines",
             crd.id()
         ));
@@ -290,10 +294,10 @@ impl Pass<'_> {
     }
 }
 
-fn is_about_namespace(refusal: &Refusal) -> bool {
+fn is_about_namespace(refusal: &ApiError) -> bool {
     refusal.says("namespaces \"")
 }
 
-fn changed_nothing(refusal: &Refusal) -> bool {
+fn changed_nothing(refusal: &ApiError) -> bool {
     matches!(refusal.code, 400 | 403 | 404 | 413 | 422) || refusal.blames_the_object()
 }

@@ -43,7 +43,7 @@ impl Removal<'_> {
             return Value::Null;
         };
         let found = self
-            .site
+            .target
             .cluster
             .get(resource, "", &doomed.id.name, Detail::Whole);
         found.await.ok().flatten().unwrap_or_default()

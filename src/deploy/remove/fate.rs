@@ -6,12 +6,12 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::{Purpose, Removal};
-use crate::cluster::{Refusal, Resource};
+use crate::cluster::{ApiError, Resource};
 use crate::deploy::inventory::Record;
 use crate::deploy::live::Live;
+use crate::deploy::live_lookup::look_up;
 use crate::deploy::marks::KEEP_ANNOTATION;
-use crate::deploy::parts::Part;
-use crate::deploy::survey::survey;
+use crate::deploy::parts::ModulePlan;
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
 use crate::plan::holds_data;
@@ -57,10 +57,13 @@ pub struct Doomed<'a> {
 }
 
 /// What is on these records but no longer declared.
-pub fn leftovers<'a>(records: impl Iterator<Item = &'a Record>, parts: &[Part]) -> Candidates {
+pub fn leftovers<'a>(
+    records: impl Iterator<Item = &'a Record>,
+    parts: &[ModulePlan],
+) -> Candidates {
     let declared: HashSet<_> = parts
         .iter()
-        .flat_map(Part::names)
+        .flat_map(ModulePlan::names)
         .map(|(id, _)| id)
         .collect();
     let entries = records
@@ -96,12 +99,12 @@ impl Removal<'_> {
                 &**resources[&kind_of(id, candidate)].as_ref().ok()?.as_ref()?,
             ))
         });
-        let mut findings = survey(&self.site.cluster, &self.site.project, served).await;
+        let mut findings = look_up(&self.target.cluster, &self.target.project, served).await;
         let mut fates = Vec::new();
         for (id, candidate) in candidates {
             let found = match resources.get(&kind_of(id, candidate)).cloned() {
                 None => {
-                    let is_adopted = candidate.is_declared && self.site.may_adopt(id);
+                    let is_adopted = candidate.is_declared && self.target.may_adopt(id);
                     let release = Doomed {
                         id,
                         object: None,
@@ -140,11 +143,11 @@ impl Removal<'_> {
 
     /// Spares a release whose uninstall would destroy data that is still declared.
     async fn data_in<'c>(&self, release: &ObjectId) -> Result<Option<Fate<'c>>> {
-        let declared = self.staying.iter().flat_map(Part::wanted);
+        let declared = self.staying.iter().flat_map(ModulePlan::desired);
         let holders = declared
-            .filter(|wanted| holds_data(wanted.id()))
-            .map(|wanted| (wanted.id(), &*wanted.resource));
-        let findings = survey(&self.site.cluster, &self.site.project, holders).await;
+            .filter(|desired| holds_data(desired.id()))
+            .map(|desired| (desired.id(), &*desired.resource));
+        let findings = look_up(&self.target.cluster, &self.target.project, holders).await;
         for (id, finding) in BTreeMap::from_iter(findings) {
             match finding {
                 Ok(Some(live)) if live.release.as_deref() == Some(release) => {
@@ -166,8 +169,8 @@ impl Removal<'_> {
     async fn resource(
         &self,
         (group, version, kind): (&str, &str, &str),
-    ) -> Result<Option<Arc<Resource>>, Refusal> {
-        let cluster = &self.site.cluster;
+    ) -> Result<Option<Arc<Resource>>, ApiError> {
+        let cluster = &self.target.cluster;
         match cluster.resource(group, version, kind).await? {
             Some(resource) => Ok(Some(resource)),
             None => {
@@ -184,8 +187,8 @@ impl Removal<'_> {
         resource: Arc<Resource>,
         live: Live,
     ) -> Fate<'c> {
-        let is_adopted = candidate.is_declared && self.site.may_adopt(id);
-        let is_own = live.belongs_to(&self.site.project) || is_adopted;
+        let is_adopted = candidate.is_declared && self.target.may_adopt(id);
+        let is_own = live.belongs_to(&self.target.project) || is_adopted;
         if live.terminating || (!is_own && !candidate.is_recorded && !candidate.is_declared) {
             return Fate::Gone;
         }

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{Doomed, Removal};
-use crate::cluster::{Detail, Refusal, Resource};
+use crate::cluster::{ApiError, Detail, Resource};
 use crate::deploy::IN_FLIGHT;
 use crate::deploy::live::Live;
 use crate::deploy::marks::PROJECT_LABEL;
@@ -78,7 +78,7 @@ impl Removal<'_> {
                 )));
             }
         }
-        let resources = self.site.cluster.all_resources().await?;
+        let resources = self.target.cluster.all_resources().await?;
         let kinds = resources
             .iter()
             .filter(|resource| resource.namespaced && resource.kind != "Event");
@@ -97,7 +97,7 @@ impl Removal<'_> {
                 if let Some(owner) = live
                     .owner
                     .as_ref()
-                    .filter(|_| !live.belongs_to(&self.site.project))
+                    .filter(|_| !live.belongs_to(&self.target.project))
                 {
                     return Ok(Some(format!("it holds {id} of project {owner}")));
                 }
@@ -128,12 +128,12 @@ impl Removal<'_> {
         &self,
         crd: &Doomed<'_>,
         is_going: &impl Fn(&Content) -> bool,
-    ) -> Result<Option<ObjectId>, Refusal> {
+    ) -> Result<Option<ObjectId>, ApiError> {
         let Some((resource, _)) = &crd.object else {
             return Ok(None);
         };
         let definition = self
-            .site
+            .target
             .cluster
             .get(resource, "", &crd.id.name, Detail::Whole)
             .await?;
@@ -163,7 +163,7 @@ impl Removal<'_> {
         resource: &Resource,
         namespace: &str,
         labels: &str,
-    ) -> Result<Vec<Content>, Refusal> {
+    ) -> Result<Vec<Content>, ApiError> {
         let content = |item: Value| {
             let text = |field: &str| item["metadata"][field].as_str().unwrap_or_default();
             Content {
@@ -173,11 +173,11 @@ impl Removal<'_> {
                     text("namespace"),
                     text("name"),
                 ),
-                live: Live::of(&item, &self.site.project),
+                live: Live::of(&item, &self.target.project),
                 has_owner: item["metadata"]["ownerReferences"].is_array(),
             }
         };
-        self.site
+        self.target
             .cluster
             .list(resource, namespace, labels, Detail::Metadata, content)
             .await

@@ -13,14 +13,14 @@ use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::inventory::Record;
-use super::parts::Part;
-use super::{IN_FLIGHT, Results, Site, survey};
+use super::parts::ModulePlan;
+use super::{DeployTarget, IN_FLIGHT, Results, live_lookup};
 use crate::cluster::Request;
 use crate::error::{Error, Result};
+use crate::event::{Outcome, Progress, Summary, Task};
 use crate::helm;
 use crate::manifest::ObjectId;
 use crate::plan::Phase;
-use crate::report::{Event, Outcome};
 
 /// How long a controller gets to finalize custom resources before it is itself deleted.
 const FINALIZER_PATIENCE: Duration = Duration::from_secs(20);
@@ -33,14 +33,14 @@ pub enum Purpose {
 }
 
 pub struct Removal<'a> {
-    pub site: &'a Site,
+    pub target: &'a DeployTarget,
     pub purpose: Purpose,
     /// The project's deployments that stay, each with the namespace that holds its record.
     pub others: Vec<(&'a Record, &'a str)>,
     /// The namespaces that hold the records of those that go.
     pub own_homes: Vec<&'a str>,
     /// What the project goes on declaring.
-    pub staying: &'a [Part<'a>],
+    pub staying: &'a [ModulePlan<'a>],
     pub dry_run: bool,
     pub grace_period: Option<u64>,
 }
@@ -63,10 +63,10 @@ impl Removal<'_> {
             match fate {
                 Fate::Gone => drop(removed.insert(id.clone())),
                 Fate::NotOurs(reason) => {
-                    results.tell(id, Outcome::Kept, Some(reason));
+                    results.record_and_flush(id, Outcome::Kept, Some(reason));
                     removed.insert(id.clone());
                 }
-                Fate::Spared(reason) => results.tell(id, Outcome::Kept, Some(reason)),
+                Fate::Spared(reason) => results.record_and_flush(id, Outcome::Kept, Some(reason)),
                 Fate::Unknown(error) => fail(results, id, error),
                 // The namespace that holds a record goes last, so that a kill leaves the record.
                 Fate::Doomed(doomed) => phases
@@ -93,7 +93,9 @@ impl Removal<'_> {
             let mut free = Vec::new();
             for doomed in doomed {
                 match blocked.as_ref().and_then(|blocked| blocked.get(doomed.id)) {
-                    Some(reason) => results.tell(doomed.id, Outcome::Kept, Some(reason.clone())),
+                    Some(reason) => {
+                        results.record_and_flush(doomed.id, Outcome::Kept, Some(reason.clone()))
+                    }
                     None => free.push(doomed),
                 }
             }
@@ -126,16 +128,18 @@ impl Removal<'_> {
         let mut lingering = Vec::new();
         while let Some((doomed, deletion)) = deletions.next().await {
             match deletion? {
-                Deletion::Done => {
-                    results.tell(doomed.id, done, self.dry_run.then(|| "dry run".into()))
-                }
+                Deletion::Done => results.record_and_flush(
+                    doomed.id,
+                    done,
+                    self.dry_run.then(|| "dry run".into()),
+                ),
                 Deletion::Begun => {
-                    results.tell(doomed.id, done, None);
+                    results.record_and_flush(doomed.id, done, None);
                     lingering.push(doomed);
                 }
                 Deletion::Needless => {}
                 Deletion::NotOurs(reason) => {
-                    results.tell(doomed.id, Outcome::Kept, Some(reason.into()))
+                    results.record_and_flush(doomed.id, Outcome::Kept, Some(reason.into()))
                 }
                 Deletion::Failed(error) => {
                     fail(results, doomed.id, error);
@@ -149,13 +153,13 @@ impl Removal<'_> {
 
     /// Fails only if no other request would fare better.
     async fn delete(&self, doomed: &Doomed<'_>) -> Result<Deletion> {
-        let (site, id) = (self.site, doomed.id);
+        let (target, id) = (self.target, doomed.id);
         let Some((resource, uid)) = &doomed.object else {
             return Ok(
                 match helm::uninstall(
-                    &site.options.access,
+                    &target.options.access,
                     id,
-                    (!doomed.is_adopted).then_some(site.project.as_str()),
+                    (!doomed.is_adopted).then_some(target.project.as_str()),
                     self.dry_run,
                 )
                 .await
@@ -173,7 +177,7 @@ impl Removal<'_> {
             return Ok(Deletion::Done);
         }
         Ok(
-            match site
+            match target
                 .cluster
                 .send(&delete_request(
                     resource.object_path(&id.namespace, &id.name),
@@ -209,36 +213,26 @@ impl Removal<'_> {
         if lingering.is_empty() {
             return Ok(());
         }
-        let (site, task, deadline) = (
-            self.site,
-            "Custom resources".to_owned(),
-            Instant::now() + FINALIZER_PATIENCE,
-        );
-        site.reporter.send(Event::Progress {
-            task: task.clone(),
-            detail: "waiting for their finalizers".into(),
-        });
+        let target = self.target;
+        let deadline = Instant::now() + FINALIZER_PATIENCE;
+        let task = target.reporter.start(Task::Finalizers);
+        task.progress(Progress::AwaitingFinalizers);
         while !lingering.is_empty() && Instant::now() < deadline {
             sleep(FINALIZER_POLL).await;
             let objects = lingering
                 .iter()
                 .filter_map(|doomed| Some((doomed.id, &*doomed.object.as_ref()?.0)));
-            let findings = survey::survey(&site.cluster, &site.project, objects).await;
+            let findings = live_lookup::look_up(&target.cluster, &target.project, objects).await;
             lingering.retain(|doomed| matches!(findings.get(doomed.id), Some(Ok(Some(live))) if live.terminating));
         }
-        site.reporter.send(Event::Finished {
-            task,
-            ok: lingering.is_empty(),
-            detail: if lingering.is_empty() {
-                "gone"
-            } else {
-                "still there"
-            }
-            .into(),
-        });
+        if lingering.is_empty() {
+            task.succeed(Summary::Done);
+        } else {
+            task.fail(&Error::new("a finalizer has not run"));
+        }
         for doomed in lingering {
             let warning = Error::new(format!("{:#} is still held by a finalizer", doomed.id));
-            site.reporter.warn(
+            target.reporter.warn(
                 warning.hint("it goes when its controller runs, or when you remove the finalizer"),
             );
         }
@@ -256,5 +250,5 @@ enum Deletion {
 
 fn fail(results: &mut Results, id: &ObjectId, error: Error) {
     results.fail(id, error);
-    results.show(id);
+    results.flush(id);
 }

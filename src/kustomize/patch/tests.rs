@@ -4,15 +4,15 @@ use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
 use super::{Freedom, JsonPatch, merge_into};
+use crate::event::Reporter;
 use crate::kustomize::resource::Resource;
 use crate::kustomize::session::{Session, Source};
 use crate::kustomize::{Options, print, tree};
 use crate::location::Location;
-use crate::report::Reporter;
 use crate::yaml::{Node, fuzz};
 
 fn change(object: &Json, apply: impl FnOnce(&mut Resource, &Session)) -> Json {
-    let (options, reporter) = (Options::default(), Reporter::recording());
+    let (options, reporter) = (Options::default(), Reporter::default());
     let session = Session::new(&options, &reporter);
     let mut resource = Resource::new(
         Node::from_json(object, &Location::default()),
@@ -142,7 +142,7 @@ replacements: [{sourceValue: '2', targets: [{select: {name: c}, fieldPaths: [dat
 fn a_damaged_project_renders_or_is_refused_with_a_place() {
     let dir = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| fs_err::write(dir.path().join(name), text).unwrap();
-    let render = || print(dir.path(), &Options::default(), &Reporter::recording());
+    let render = || print(dir.path(), &Options::default(), &Reporter::default());
     FILES.iter().for_each(|(name, text)| write(name, text));
     render().unwrap();
     for (name, sound) in FILES {

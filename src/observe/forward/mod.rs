@@ -23,8 +23,8 @@ use super::pod::Pod;
 use super::pods::Pods;
 use crate::config::Project;
 use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
 use crate::manifest::Object;
-use crate::report::{Event, Reporter};
 
 /// How long a connection waits for a pod to run.
 const POD_PATIENCE: Duration = Duration::from_secs(30);

@@ -19,8 +19,8 @@ use super::pod::Pod;
 use super::pods::Pods;
 use crate::config::{Project, model};
 use crate::error::Error;
+use crate::event::Reporter;
 use crate::image::Images;
-use crate::report::Reporter;
 
 pub struct Logs {
     shared: Arc<Shared>,

@@ -8,9 +8,9 @@ use tokio::sync::watch;
 use super::cursor::Cursor;
 use super::{Shared, style};
 use crate::error::Error;
+use crate::event::{Event, LogSource};
 use crate::observe::api::{Backoff, Fault, Lines};
 use crate::observe::pod::{ContainerStatus, Exit, Pod};
-use crate::report::Event;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 /// A log that ends usually means that its container has; the status takes this long to say so.
@@ -154,7 +154,12 @@ impl Tail {
         };
         if self.cursor.is_new(stamp) {
             let event = self.shared.with_style(pod, |logs| Event::Log {
-                source: style::prefix(logs, &pod.metadata.name, &self.container),
+                source: LogSource::Container {
+                    namespace: pod.metadata.namespace.clone(),
+                    pod: pod.metadata.name.clone(),
+                    container: self.container.clone(),
+                    label: style::prefix(logs, &pod.metadata.name, &self.container),
+                },
                 line: style::shorten(logs, text.trim_end_matches('\r')),
             });
             self.shared.reporter.send(event);

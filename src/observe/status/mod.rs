@@ -17,9 +17,9 @@ use trouble::{Cause, Trouble};
 use view::{Finding, View};
 
 use crate::cluster::Cluster;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Progress, Reporter, RunningTask, Summary, Task};
 use crate::manifest::Object;
-use crate::report::{Event, Reporter};
 
 /// How long a trouble that often passes by itself may last.
 const GRACE: Duration = Duration::from_secs(10);
@@ -45,7 +45,7 @@ pub async fn wait<'a>(
 ) -> Result<()> {
     let mut checks: Vec<_> = (objects.into_iter())
         .filter_map(|object| {
-            Some(Check::new(
+            Some(RolloutCheck::new(
                 object,
                 options.selectors.kind_of(&object.id)?,
                 reporter,
@@ -83,7 +83,7 @@ pub async fn wait<'a>(
     conclude(cluster, failures, reporter).await
 }
 
-fn subjects<'a>(checks: &[Check<'a>]) -> Vec<(&'a Object, Kind)> {
+fn subjects<'a>(checks: &[RolloutCheck<'a>]) -> Vec<(&'a Object, Kind)> {
     checks
         .iter()
         .map(|check| (check.object, check.kind))
@@ -119,22 +119,25 @@ enum Step {
     Failed(Box<Failure>),
 }
 
-struct Check<'a> {
+struct RolloutCheck<'a> {
     object: &'a Object,
     kind: Kind,
     reporter: Reporter,
-    /// What its live line says. An object that is ready at the first look never gets one.
+    /// None once it has ended.
+    task: Option<RunningTask>,
+    /// The progress that it last reported.
     shown: Option<String>,
     /// A trouble that may yet pass, and since when it has lasted.
     suspicion: Option<(Cause, Instant)>,
 }
 
-impl<'a> Check<'a> {
+impl<'a> RolloutCheck<'a> {
     fn new(object: &'a Object, kind: Kind, reporter: &Reporter) -> Self {
         Self {
             object,
             kind,
             reporter: reporter.clone(),
+            task: Some(reporter.start(Task::Rollout(object.id.clone()))),
             shown: None,
             suspicion: None,
         }
@@ -156,9 +159,9 @@ impl<'a> Check<'a> {
                         .error("its rollout cannot be checked")
                         .note(fault.message),
                 );
-                return self.end(Step::Done, "not checked");
+                return self.succeed(Summary::NotChecked);
             }
-            Finding::Seen(Verdict::Done(detail), _) => return self.end(Step::Done, &detail),
+            Finding::Seen(Verdict::Done(detail), _) => return self.succeed(Summary::Ready(detail)),
             Finding::Seen(Verdict::Failed(cause), trouble) => {
                 return self.fail(Some(&cause), trouble);
             }
@@ -199,35 +202,33 @@ impl<'a> Check<'a> {
     }
 
     fn show(&mut self, detail: String) {
-        if self.shown.as_ref() != Some(&detail) {
-            let task = self.object.id.to_string();
+        if let Some(task) = self
+            .task
+            .as_ref()
+            .filter(|_| self.shown.as_ref() != Some(&detail))
+        {
             self.shown = Some(detail.clone());
-            self.reporter.send(Event::Progress { task, detail });
+            task.progress(Progress::Reported(detail));
         }
     }
 
     fn fail(&mut self, summary: Option<&str>, trouble: Option<Trouble>) -> Step {
         let cause = trouble.as_ref().map(|trouble| trouble.message.as_str());
         let message: Vec<_> = summary.into_iter().chain(cause).collect();
-        let error = self.object.error(message.join(": "));
-        self.end(Step::Failed(Box::new(Failure(error, trouble))), "failed")
-    }
-
-    fn end(&mut self, step: Step, detail: &str) -> Step {
-        if self.shown.take().is_some() {
-            self.reporter.send(Event::Finished {
-                task: self.object.id.to_string(),
-                ok: matches!(step, Step::Done),
-                detail: detail.to_owned(),
-            });
+        let error = self
+            .object
+            .error(message.join(": "))
+            .with_code(Code::Rollout);
+        if let Some(task) = self.task.take() {
+            task.fail(&error);
         }
-        step
+        Step::Failed(Box::new(Failure(error, trouble)))
     }
-}
 
-/// A wait that is given up leaves no live line behind.
-impl Drop for Check<'_> {
-    fn drop(&mut self) {
-        self.end(Step::Waiting, "no longer awaited");
+    fn succeed(&mut self, summary: Summary) -> Step {
+        if let Some(task) = self.task.take() {
+            task.succeed(summary);
+        }
+        Step::Done
     }
 }

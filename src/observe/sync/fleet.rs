@@ -12,11 +12,11 @@ use super::batch::{Batch, Files};
 use super::courier::{Courier, Delivery};
 use crate::config::model::Located;
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::observe::exec::Container;
 use crate::observe::hooks;
 use crate::observe::mirror::spawn;
 use crate::observe::pods::Pods;
-use crate::report::Reporter;
 
 /// Each waiting `tar` holds a connection, so only this many containers of an image get one.
 const MOST_STARTED_AHEAD: usize = 8;

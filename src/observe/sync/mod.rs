@@ -6,9 +6,8 @@ mod fleet;
 mod rules;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use batch::{Batch, Files};
 use fleet::Fleet;
@@ -22,26 +21,17 @@ use super::pods::Pods;
 use crate::config::model::{Artifact, FileSync, SyncHook};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
+use crate::event::{Reporter, Summary, Task};
 use crate::hooks::HookEnv;
 use crate::image::Images;
+use crate::image::Layout;
 use crate::location::shown;
-use crate::report::{Event, Reporter};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Synced {
     Yes,
     /// If the artifact has sync rules, the user has been told why.
     NeedsRebuild,
-}
-
-/// Where an artifact's last build put its files.
-pub trait Layout {
-    /// The image's working directory, as an absolute path.
-    fn workdir(&self) -> &str;
-    /// Whether the file says how to build, as a Dockerfile does.
-    fn is_recipe(&self, file: &Path) -> bool;
-    /// The absolute paths in the image that the file is copied to.
-    fn destinations(&self, file: &Path) -> Vec<String>;
 }
 
 pub struct Syncer {
@@ -186,7 +176,7 @@ impl Syncer {
         let Some(subject) = self.subjects.get(artifact) else {
             return Ok(Synced::NeedsRebuild);
         };
-        let began = Instant::now();
+        let task = self.reporter.start(Task::Sync(artifact.into()));
         let attempt = async {
             let files = subject
                 .place(changed, layout)
@@ -196,19 +186,10 @@ impl Syncer {
         };
         match attempt.await {
             Ok(()) => {
-                let detail = format!(
-                    "{} in {} ms",
-                    describe(changed),
-                    began.elapsed().as_millis()
-                );
-                self.reporter.send(Event::Finished {
-                    task: format!("sync {artifact}"),
-                    ok: true,
-                    detail,
-                });
+                task.succeed(Summary::Synced(changed.into()));
                 Ok(Synced::Yes)
             }
-            Err(Stop::Hook(error)) => Err(error),
+            Err(Stop::Hook(error)) => task.finish(Err(error)),
             Err(Stop::Rebuild(reason)) => {
                 if let Some(overlay) = lock(&self.fleet).overlays.get_mut(&subject.image) {
                     overlay.is_stale = true;
@@ -312,11 +293,4 @@ impl Subject {
 
 fn listed(paths: BTreeSet<&PathBuf>) -> String {
     Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(";")
-}
-
-fn describe(changed: &[PathBuf]) -> String {
-    match changed {
-        [only] => shown(only).display().to_string(),
-        _ => format!("{} files", changed.len()),
-    }
 }

@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use super::{Step, Trace};
 use crate::config::model::Text;
 use crate::config::{self, Project, Selection};
 use crate::error::Result;
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::manifest::Object;
+use crate::manifest::{Step, Trace};
 use crate::render::{self, Renderer};
-use crate::report::Reporter;
 
 /// Each active profile, with the objects as they were before it.
 pub struct Profiles(Vec<(Text, Vec<Arc<Object>>)>);
@@ -73,7 +73,7 @@ async fn render_without(
     selection
         .profiles
         .extend(profiles.iter().map(|name| format!("-{name}")));
-    let quiet = Reporter::recording();
+    let quiet = Reporter::default();
     let project = config::load(&selection, &quiet).await.0?;
     let mut renderer = Renderer::new(render::Options {
         trace: Trace::default(),

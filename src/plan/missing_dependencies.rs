@@ -75,7 +75,7 @@ impl<'a> Scopes<'a> {
 
 /// One error for each missing thing, at the first object that needs it. `objects` are placed, and
 /// `namespaces` are taken to exist.
-pub fn gaps(objects: &[&Object], namespaces: &[&str]) -> Vec<Error> {
+pub fn missing_dependencies(objects: &[&Object], namespaces: &[&str]) -> Vec<Error> {
     let scopes = Scopes::of(objects.iter().copied());
     let provided: HashSet<_> = objects
         .iter()

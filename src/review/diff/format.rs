@@ -4,9 +4,9 @@ use console::Style;
 use serde_json::{Value, json};
 use similar::TextDiff;
 
-use super::{Action, Comparison};
+use crate::compare::{Action, Comparison};
 use crate::location::shown;
-use crate::report::printable;
+use crate::text::printable;
 use crate::yaml;
 
 const CONTEXT_LINES: usize = 3;

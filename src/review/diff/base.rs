@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::revision::Checkout;
-use super::{Comparison, pair};
+use crate::compare::{Comparison, pair};
 use crate::config::{self, Project, Selection};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
 use crate::image::Images;
 use crate::manifest::Object;
 use crate::render::{Rendered, Renderer};
-use crate::report::Reporter;
 
 /// `project` was loaded by `selection`. Both sides get the same images and flags.
 pub async fn against_revision(
@@ -44,7 +44,7 @@ async fn render_in(
     renderer: Renderer,
 ) -> Result<Vec<Object>> {
     // The working tree has had its warnings, and the past cannot be mended.
-    let quiet = Reporter::recording();
+    let quiet = Reporter::default();
     let file = selection.file.as_ref().map(|file| current.dir.join(file));
     let selection = Selection {
         dir: checkout.path(&current.dir),

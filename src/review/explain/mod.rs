@@ -4,12 +4,10 @@ mod field;
 mod profiles;
 mod story;
 mod subject;
-mod trace;
 
 pub use profiles::Profiles;
 pub use story::Story;
 pub use subject::Subject;
-pub use trace::{Step, Trace};
 
 /// At most `limit` names, and how many more there are.
 fn some_of(names: &[String], limit: usize) -> String {

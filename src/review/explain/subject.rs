@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use super::Trace;
 use crate::error::{Error, Result};
+use crate::manifest::Trace;
 use crate::manifest::{Object, ObjectId};
 
 const NAMES_SHOWN: usize = 20;

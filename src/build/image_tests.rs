@@ -3,24 +3,26 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Engine;
 use super::builders::listed_by_command;
 use super::files::{FileSet, Snapshot};
-use super::{Engine, Task};
+use crate::build::output;
 use crate::config::Project;
 use crate::config::model::{CustomTest, Test, Text};
 use crate::error::{Error, Result};
+use crate::event::Reporter;
+use crate::event::{Progress, RunningTask, Task};
 use crate::image::Reference;
 use crate::program::Program;
-use crate::report::Reporter;
 use crate::template::Vars;
 
 /// The tests of one image.
-pub struct Checks {
+pub struct ImageTests {
     context: PathBuf,
     settings: Test,
 }
 
-impl Checks {
+impl ImageTests {
     pub fn all(project: &Project) -> Vec<Self> {
         let each = project.modules.iter().flat_map(|module| {
             module.config.test.iter().map(|test| Self {
@@ -53,8 +55,8 @@ impl Checks {
     }
 
     pub async fn run(&self, image: &Reference, engine: &Engine, reporter: &Reporter) -> Result<()> {
-        let task = Task::new("test", self.artifact(), reporter);
-        task.progress("running");
+        let task = reporter.start(Task::Test(self.artifact().to_string()));
+        task.progress(Progress::Running);
         let outcome = async {
             self.run_structure_tests(image, engine, &task).await?;
             for test in &self.settings.custom {
@@ -64,7 +66,8 @@ impl Checks {
             }
             Ok(())
         };
-        task.conclude("passed", outcome.await)
+        let outcome = outcome.await;
+        task.finish(outcome)
             .map_err(|error| error.about(format!("a test of {} failed", self.artifact())))
     }
 
@@ -73,15 +76,15 @@ impl Checks {
         test: &CustomTest,
         image: &Reference,
         engine: &Engine,
-        task: &Task,
+        task: &RunningTask,
     ) -> Result<()> {
         let program = Program::shell(&test.command.expand(&Vars::new())?)
             .dir(&self.context)
             .envs([("IMAGE", image.to_string())])
             .envs([("TEST_CONTEXT", &self.context)]);
-        Task::within(
+        output::within(
             test.timeout_seconds.map(Duration::from_secs),
-            task.show(engine.aim(program).await),
+            output::run_logged(task, engine.aim(program).await),
         )
         .await
     }
@@ -90,7 +93,7 @@ impl Checks {
         &self,
         image: &Reference,
         engine: &Engine,
-        task: &Task,
+        task: &RunningTask,
     ) -> Result<()> {
         let mut configs = Vec::new();
         for pattern in &self.settings.structure_tests {
@@ -116,7 +119,8 @@ impl Checks {
         let program = Program::new("container-structure-test")
             .args(["test", "--verbosity=warn", &format!("--image={image}")])
             .args(configs);
-        task.show(
+        output::run_logged(
+            task,
             engine
                 .aim(program.args(&self.settings.structure_tests_args))
                 .await,

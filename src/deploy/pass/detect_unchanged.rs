@@ -2,45 +2,45 @@
 
 use super::Pass;
 use crate::deploy::deployer::Known;
-use crate::deploy::parts::Part;
-use crate::deploy::survey::survey;
+use crate::deploy::live_lookup::look_up;
+use crate::deploy::parts::ModulePlan;
 use crate::error::Result;
 
 impl Pass<'_> {
     /// Looks at the objects of the parts from `first` on. One that is on no record is taken to be new.
-    pub(super) async fn look(&mut self, first: usize) -> Result<()> {
-        let (site, known) = (&self.deployer.site, &mut self.deployer.known);
-        let wanted = || self.parts[first..].iter().flat_map(Part::wanted);
+    pub(super) async fn detect_unchanged(&mut self, first: usize) -> Result<()> {
+        let (target, known) = (&self.deployer.target, &mut self.deployer.known);
+        let desired = || self.parts[first..].iter().flat_map(ModulePlan::desired);
         let is_on_record = |id| {
             self.inventory
                 .records()
                 .any(|record| record.objects.contains_key(id))
         };
-        let expected =
-            wanted().filter(|wanted| known.contains_key(wanted.id()) || is_on_record(wanted.id()));
-        let mut findings = survey(
-            &site.cluster,
-            &site.project,
-            expected.map(|wanted| (wanted.id(), &*wanted.resource)),
+        let expected = desired()
+            .filter(|desired| known.contains_key(desired.id()) || is_on_record(desired.id()));
+        let mut findings = look_up(
+            &target.cluster,
+            &target.project,
+            expected.map(|desired| (desired.id(), &*desired.resource)),
         )
         .await;
-        for wanted in wanted() {
-            let Some(finding) = findings.remove(wanted.id()) else {
+        for desired in desired() {
+            let Some(finding) = findings.remove(desired.id()) else {
                 continue;
             };
             let last = known
-                .remove(wanted.id())
+                .remove(desired.id())
                 .and_then(|last| last.applied.and(last.live?.proof));
             match finding {
                 Ok(Some(live)) => {
                     let is_proven = (last.is_some() && last == live.proof)
-                        || self.inventory.proves(wanted.id(), &live);
+                        || self.inventory.proves(desired.id(), &live);
                     let applied = live
                         .digest
                         .clone()
-                        .filter(|_| is_proven && site.is_settled(wanted, &live));
+                        .filter(|_| is_proven && target.is_settled(desired, &live));
                     known.insert(
-                        wanted.id().clone(),
+                        desired.id().clone(),
                         Known {
                             live: Some(live),
                             applied,

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tokio_util::task::TaskTracker;
 
 use super::{Options, ProjectId};
-use crate::cluster::{Cluster, Refusal, Reply, Request};
+use crate::cluster::{ApiError, Cluster, Reply, Request};
+use crate::event::{Event, Reporter};
 use crate::manifest::ObjectId;
-use crate::report::{Event, Reporter};
 
 #[derive(Clone)]
-pub struct Site {
+pub struct DeployTarget {
     pub cluster: Cluster,
     pub project: ProjectId,
     pub options: Arc<Options>,
@@ -18,7 +18,7 @@ pub struct Site {
     writes: TaskTracker,
 }
 
-impl Site {
+impl DeployTarget {
     pub fn new(
         cluster: Cluster,
         project: ProjectId,
@@ -50,13 +50,13 @@ impl Site {
     }
 
     /// The request goes on even if the caller is cancelled, so that [`Self::settle`] can wait for it.
-    pub(super) async fn send_to_the_end(&self, request: Request) -> Result<Reply, Refusal> {
+    pub(super) async fn send_to_the_end(&self, request: Request) -> Result<Reply, ApiError> {
         let cluster = self.cluster.clone();
         let task = self
             .writes
             .spawn(async move { cluster.send(&request).await });
         task.await
-            .unwrap_or_else(|error| Err(Refusal::no_answer(error.to_string())))
+            .unwrap_or_else(|error| Err(ApiError::no_answer(error.to_string())))
     }
 
     /// Waits for the writes of cancelled work, which could otherwise land after a cleanup.

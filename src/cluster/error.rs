@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::error::Error;
 
 #[derive(Debug, Clone, Default)]
-pub struct Refusal {
+pub struct ApiError {
     /// The HTTP status, or 0 where no answer came.
     pub code: u16,
     pub message: String,
@@ -23,7 +23,7 @@ pub struct Cause {
     pub field: String,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn no_answer(message: String) -> Self {
         Self {
             message,
@@ -114,8 +114,8 @@ impl Refusal {
     }
 }
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
+impl From<ApiError> for Error {
+    fn from(refusal: ApiError) -> Self {
         let error = refusal.local.unwrap_or_else(|| Self::new(refusal.message));
         match refusal.code {
             0 => error

@@ -8,14 +8,14 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::Pass;
-use crate::cluster::Refusal;
+use crate::cluster::ApiError;
 use crate::deploy::apply::{Failure, unknown_kind};
 use crate::deploy::parts::Item;
 use crate::deploy::place::Kinds;
 use crate::error::{Error, Result};
+use crate::event::{Outcome, Progress, Summary, Task};
 use crate::manifest::Object;
 use crate::plan::is_workload;
-use crate::report::{Event, Outcome};
 
 /// How long a workload that has rolled out may take to register its kinds or answer its webhook.
 const GRACE: Duration = Duration::from_secs(25);
@@ -23,10 +23,10 @@ const GRACE: Duration = Duration::from_secs(25);
 const SHORT_GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(400);
 
-pub struct Straggler {
+pub struct Deferred {
     pub item: usize,
     /// None if its kind is unknown.
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<ApiError>,
 }
 
 impl Pass<'_> {
@@ -42,11 +42,11 @@ impl Pass<'_> {
                 .items
                 .iter()
                 .enumerate()
-                .find(|(_, item)| item.wanted().is_none())
+                .find(|(_, item)| item.desired().is_none())
             else {
                 continue;
             };
-            let cluster = &self.deployer.site.cluster;
+            let cluster = &self.deployer.target.cluster;
             cluster.forget(&object.id.group, &object.version);
             let has_arrived = matches!(
                 cluster
@@ -72,24 +72,24 @@ impl Pass<'_> {
             .iter()
             .flat_map(|part| &part.items)
             .chain(&own.items[..item])
-            .filter_map(Item::wanted);
+            .filter_map(Item::desired);
         let runs_programs = self.parts[..=index]
             .iter()
             .any(|part| !part.releases.is_empty() || super::hooks::has_any(part.module));
         // An edit's parts leave out the workloads that are there already.
         runs_programs
             || self.is_edit()
-            || objects.any(|wanted| {
-                is_workload(wanted.id())
-                    || !wanted.id().is_built_in()
-                    || wanted.id().kind == "APIService"
+            || objects.any(|desired| {
+                is_workload(desired.id())
+                    || !desired.id().is_built_in()
+                    || desired.id().kind == "APIService"
             })
     }
 
     /// Places those of the items whose kind the cluster has gained.
     pub(super) async fn place_again(&mut self, index: usize, items: &[usize]) -> Result<()> {
-        let (site, part) = (&self.deployer.site, &mut self.parts[index]);
-        let is_unplaced = |item: &&usize| part.items[**item].wanted().is_none();
+        let (target, part) = (&self.deployer.target, &mut self.parts[index]);
+        let is_unplaced = |item: &&usize| part.items[**item].desired().is_none();
         let unplaced: Vec<(usize, Arc<Object>)> = items
             .iter()
             .filter(is_unplaced)
@@ -101,18 +101,22 @@ impl Pass<'_> {
             .collect();
         versions
             .into_iter()
-            .for_each(|(group, version)| site.cluster.forget(group, version));
-        let kinds = Kinds::of(&site.cluster, unplaced.iter().map(|(_, object)| &**object)).await?;
+            .for_each(|(group, version)| target.cluster.forget(group, version));
+        let kinds = Kinds::of(
+            &target.cluster,
+            unplaced.iter().map(|(_, object)| &**object),
+        )
+        .await?;
         let mut has_placed = false;
         for (item, object) in &unplaced {
             if let Some(resource) = kinds.find(object) {
-                let wanted = self.deployer.placer.place(
+                let desired = self.deployer.resolver.place(
                     object,
                     resource,
                     part.settings.namespace(),
-                    site.project.as_str(),
+                    target.project.as_str(),
                 )?;
-                (part.items[*item], has_placed) = (Item::Placed(wanted), true);
+                (part.items[*item], has_placed) = (Item::Placed(desired), true);
             }
         }
         if has_placed {
@@ -125,60 +129,44 @@ impl Pass<'_> {
     pub(super) async fn wait_and_retry(
         &mut self,
         index: usize,
-        mut stragglers: Vec<Straggler>,
+        mut deferred: Vec<Deferred>,
     ) -> Result<()> {
-        if stragglers
-            .iter()
-            .any(|straggler| straggler.refusal.is_some())
-            && !self.is_halted
-        {
-            stragglers = self.retry(index, &stragglers).await?;
+        if deferred.iter().any(|waiting| waiting.refusal.is_some()) && !self.is_halted {
+            deferred = self.retry(index, &deferred).await?;
         }
         let everything = self.parts[index].items.len();
-        let has_hope = |straggler: &Straggler| match straggler.refusal {
-            None => self.could_be_defined(index, straggler.item),
+        let has_hope = |waiting: &Deferred| match waiting.refusal {
+            None => self.could_be_defined(index, waiting.item),
             Some(_) => self.has_provider(index, everything),
         };
-        let can_wait = !self.is_halted && !self.deployer.site.options.has_no_nodes;
-        if let Some(first) = stragglers
+        let can_wait = !self.is_halted && !self.deployer.target.options.has_no_nodes;
+        if let Some(first) = deferred
             .iter()
-            .find(|straggler| can_wait && has_hope(straggler))
+            .find(|waiting| can_wait && has_hope(waiting))
         {
-            let task = self.parts[index].items[first.item].object().id.to_string();
-            let detail = if first.refusal.is_some() {
-                "waiting for an admission webhook"
+            let id = self.parts[index].items[first.item].object().id.clone();
+            let task = self.deployer.target.reporter.start(Task::Apply(id));
+            task.progress(if first.refusal.is_some() {
+                Progress::AwaitingWebhook
             } else {
-                "waiting for the cluster to know its kind"
-            };
-            let reporter = self.deployer.site.reporter.clone();
-            reporter.send(Event::Progress {
-                task: task.clone(),
-                detail: detail.into(),
+                Progress::AwaitingKind
             });
-            let waited = self.keep_trying(index, stragglers).await;
-            let ok = waited.as_ref().is_ok_and(Vec::is_empty);
-            reporter.send(Event::Finished {
-                task,
-                ok,
-                detail: if ok {
-                    "the wait is over"
-                } else {
-                    "no longer awaited"
-                }
-                .into(),
-            });
-            stragglers = waited?;
+            let waited = self.keep_trying(index, deferred).await;
+            if waited.as_ref().is_ok_and(Vec::is_empty) {
+                task.succeed(Summary::Done);
+            }
+            deferred = waited?;
         }
-        for straggler in stragglers {
+        for waiting in deferred {
             if self.is_halted {
                 break;
             }
-            let object = self.parts[index].items[straggler.item].object().clone();
-            let error = match straggler.refusal {
+            let object = self.parts[index].items[waiting.item].object().clone();
+            let error = match waiting.refusal {
                 Some(refusal) => Failure::from(refusal).into_error(&object),
-                None => unknown_kind(&self.deployer.site.cluster, &object).await,
+                None => unknown_kind(&self.deployer.target.cluster, &object).await,
             };
-            let has_no_nodes = self.deployer.site.options.has_no_nodes;
+            let has_no_nodes = self.deployer.target.options.has_no_nodes;
             self.fail(
                 index,
                 &object.id,
@@ -196,8 +184,8 @@ impl Pass<'_> {
     async fn keep_trying(
         &mut self,
         index: usize,
-        mut stragglers: Vec<Straggler>,
-    ) -> Result<Vec<Straggler>> {
+        mut deferred: Vec<Deferred>,
+    ) -> Result<Vec<Deferred>> {
         let grace = if self
             .results
             .has(&[Outcome::Created, Outcome::Changed, Outcome::Replaced])
@@ -206,10 +194,10 @@ impl Pass<'_> {
         } else {
             SHORT_GRACE
         };
-        let (site, mut rollouts) = (self.deployer.site.clone(), self.deployer.rollouts.clone());
-        let mut rolled_out = std::pin::pin!(rollouts.wait(&site));
+        let (target, mut rollouts) = (self.deployer.target.clone(), self.deployer.rollouts.clone());
+        let mut rolled_out = std::pin::pin!(rollouts.wait(&target));
         let mut deadline = None;
-        while !stragglers.is_empty()
+        while !deferred.is_empty()
             && !self.is_halted
             && deadline.is_none_or(|deadline| Instant::now() < deadline)
         {
@@ -218,13 +206,13 @@ impl Pass<'_> {
                 () = sleep(POLL) => {}
                 () = self.job.interrupt.cancelled() => return Err(Error::cancelled()),
             }
-            stragglers = self.retry(index, &stragglers).await?;
+            deferred = self.retry(index, &deferred).await?;
         }
-        Ok(stragglers)
+        Ok(deferred)
     }
 
-    async fn retry(&mut self, index: usize, stragglers: &[Straggler]) -> Result<Vec<Straggler>> {
-        let items: Vec<_> = stragglers.iter().map(|straggler| straggler.item).collect();
+    async fn retry(&mut self, index: usize, deferred: &[Deferred]) -> Result<Vec<Deferred>> {
+        let items: Vec<_> = deferred.iter().map(|waiting| waiting.item).collect();
         self.place_again(index, &items).await?;
         Ok(self.send_items(index, &items).await)
     }

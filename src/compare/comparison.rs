@@ -3,10 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{mask, without_noise};
 use crate::error::Error;
 use crate::location::Location;
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::{Object, ObjectId, mask, without_noise};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,9 +28,9 @@ pub struct Comparison {
     pub action: Action,
     /// Why it is replaced.
     pub reason: Option<String>,
-    pub(super) before: Option<Value>,
-    pub(super) after: Option<Value>,
-    pub(super) error: Option<Error>,
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    pub error: Option<Error>,
 }
 
 impl Comparison {

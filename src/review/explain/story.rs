@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::Step;
 use super::field::Field;
-use crate::diff::masked;
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::Object;
-use crate::report::printable;
+use crate::manifest::Step;
+use crate::manifest::masked;
+use crate::text::printable;
 use crate::yaml::{self, Dialect, Node};
 
 pub struct Story<'a> {

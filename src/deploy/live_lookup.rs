@@ -7,16 +7,16 @@ use futures::{StreamExt, stream};
 use super::live::Live;
 use super::marks::PROJECT_LABEL;
 use super::{IN_FLIGHT, ProjectId};
-use crate::cluster::{Cluster, Detail, Refusal, Resource};
+use crate::cluster::{ApiError, Cluster, Detail, Resource};
 use crate::manifest::ObjectId;
 
 /// Up to this many objects of a kind are fetched by name: a list makes the server read them all.
 const FETCHED_BY_NAME: usize = 3;
 
 /// What is known of each object: None if there is none.
-pub type Findings<'a> = HashMap<&'a ObjectId, Result<Option<Live>, Refusal>>;
+pub type Findings<'a> = HashMap<&'a ObjectId, Result<Option<Live>, ApiError>>;
 
-pub async fn survey<'a>(
+pub async fn look_up<'a>(
     cluster: &Cluster,
     project: &ProjectId,
     objects: impl Iterator<Item = (&'a ObjectId, &'a Resource)>,
@@ -92,7 +92,7 @@ pub async fn fetch(
     project: &ProjectId,
     resource: &Resource,
     id: &ObjectId,
-) -> Result<Option<Live>, Refusal> {
+) -> Result<Option<Live>, ApiError> {
     let found = cluster
         .get(resource, &id.namespace, &id.name, Detail::Metadata)
         .await?;

@@ -1,0 +1,65 @@
+//! Runs a task's programs, and reports their output when it matters.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::event::{Progress, RunningTask};
+use crate::program::Program;
+
+/// The end of a failed build's output is what explains it.
+const KEPT_LINES: usize = 2000;
+
+/// Runs a program and reports each line that it prints.
+pub async fn run_logged(task: &RunningTask, program: Program) -> Result<()> {
+    let log = task.logger();
+    program.stream(log).await
+}
+
+/// Runs a program and reports its output only if it fails, or at `-v info`. Returns the last lines.
+pub async fn run_quietly(task: &RunningTask, program: Program) -> Result<Vec<String>> {
+    let is_verbose = tracing::enabled!(tracing::Level::INFO);
+    let log = task.logger();
+    let mut kept = VecDeque::<String>::new();
+    let mut last_step = String::new();
+    let on_line = |line: String| {
+        if is_verbose {
+            log(line.clone());
+        } else if let Some(step) = step_of(&line).filter(|step| *step != last_step) {
+            step.clone_into(&mut last_step);
+            task.progress(Progress::Reported(step.into()));
+        }
+        kept.drain(..kept.len().saturating_sub(KEPT_LINES));
+        kept.push_back(line);
+    };
+    let outcome = program.stream(on_line).await;
+    if outcome.is_err() && !is_verbose {
+        for line in kept.drain(..).filter(|line| !line.is_empty()) {
+            log(line);
+        }
+    }
+    outcome.map(|()| kept.into())
+}
+
+/// Cancels work that outlasts its limit. A limit of zero is none.
+pub async fn within<T>(
+    limit: Option<Duration>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let Some(limit) = limit.filter(|limit| !limit.is_zero()) else {
+        return work.await;
+    };
+    let too_long = |_| Error::new(format!("it ran for more than {}s", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(too_long)?
+}
+
+/// BuildKit announces a step as `#7 [build 2/3] RUN make`, the classic builder as `Step 2/3 : RUN make`.
+fn step_of(line: &str) -> Option<&str> {
+    let (first, step) = line.split_once(' ')?;
+    let is_counted = || {
+        step.strip_prefix('[')
+            .and_then(|step| step.split_once(']'))
+            .is_some_and(|(count, _)| count.contains('/'))
+    };
+    (first == "Step" || (first.starts_with('#') && is_counted())).then_some(step)
+}

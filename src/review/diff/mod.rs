@@ -1,0 +1,8 @@
+//! Compares the project with a git revision, and prints comparisons.
+
+mod base;
+mod format;
+mod revision;
+
+pub use base::against_revision;
+pub use format::Format;

@@ -1,0 +1,13 @@
+//! What unit tests share.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// Settings for a property test that tries the same cases every time.
+pub fn seeded(cases: u32) -> Config {
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
+}

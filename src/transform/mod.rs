@@ -1,0 +1,9 @@
+//! What devloop changes in declared objects. Each step takes an object and gives an object.
+
+mod selector;
+mod setters;
+mod substitute;
+
+pub use selector::{Rule, Selector};
+pub use setters::Setters;
+pub use substitute::Substitutions;
