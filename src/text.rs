@@ -11,17 +11,32 @@ pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
 /// Reads a file of at most [`MAX_FILE_BYTES`].
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+    let bytes = std::fs::File::open(path).and_then(read_limited);
+    let bytes = bytes
         .map_err(|error| Error::new(format!("cannot read {}: {error}", shown(path).display())))?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
-        let limit = MAX_FILE_BYTES >> 20;
-        return Err(Error::new(format!("the file is larger than {limit} MiB"))
-            .at(&Location::of_file(path))
-            .hint("split it into smaller files"));
-    }
+    check_size(bytes, &Location::of_file(path))
+}
+
+/// Reads standard input as [`read`] reads a file, and gives the name for it in errors.
+pub fn read_stdin() -> Result<(String, Location)> {
+    let at = Location::of_file("(stdin)");
+    let bytes = check_size(read_limited(std::io::stdin())?, &at)?;
+    Ok((decode(&bytes, &at)?, at))
+}
+
+fn read_limited(source: impl Read) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+fn check_size(bytes: Vec<u8>, file: &Location) -> Result<Vec<u8>> {
+    if bytes.len() as u64 <= MAX_FILE_BYTES {
+        return Ok(bytes);
+    }
+    let limit = MAX_FILE_BYTES >> 20;
+    let error = Error::new(format!("the file is larger than {limit} MiB"));
+    Err(error.at(file).hint("split it into smaller files"))
 }
 
 /// Reads UTF-8, or UTF-16 with a byte order mark, as kubectl does.

@@ -3,6 +3,7 @@
 mod applying;
 mod deleting;
 mod dev;
+mod fields;
 mod fixtures;
 mod order;
 mod output;

@@ -9,7 +9,7 @@ use crate::config::Project;
 use crate::error::Result;
 use crate::event::Reporter;
 use crate::image::Images;
-use crate::location::{Location, absolute};
+use crate::location::absolute;
 use crate::manifest::{self, Object};
 use crate::render::{Rendered, RenderedModule};
 
@@ -59,10 +59,8 @@ fn read(file: &Path) -> Result<Vec<Object>> {
     if file != Path::new("-") {
         return manifest::read(&absolute(file));
     }
-    manifest::parse(
-        &std::io::read_to_string(std::io::stdin())?,
-        &Location::of_file("(stdin)"),
-    )
+    let (text, at) = crate::text::read_stdin()?;
+    manifest::parse(&text, &at)
 }
 
 /// One module's settings, with no releases and no hooks.

@@ -1,11 +1,44 @@
-//! What the metadata of an object in the cluster says about it.
+//! The few facts that devloop keeps about an object in the cluster.
 
 use serde_json::Value;
 
 use super::ProjectId;
 use super::digest::{digest, short_hash};
+use super::fields::{self, Owners, Takeover, is_apply, managed_fields, manager_of};
 use super::marks::{DIGEST_ANNOTATION, KEEP_ANNOTATION, PROJECT_LABEL};
+use super::normalise::POD_TEMPLATES;
 use crate::manifest::ObjectId;
+
+/// The field manager that writes an object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Manager {
+    Project,
+    /// For the objects of a release, so that Helm's next apply meets no conflict. They get neither
+    /// the project's label nor a digest.
+    Helm,
+}
+
+impl Manager {
+    pub fn name(self, project: &ProjectId) -> String {
+        match self {
+            Self::Project => project.field_manager(),
+            Self::Helm => "helm".into(),
+        }
+    }
+
+    /// The manager that has written the object so far.
+    fn of(object: &Value, project: &ProjectId) -> Self {
+        let has_written = |manager: Self| {
+            let name = manager.name(project);
+            (managed_fields(object).iter()).any(|entry| manager_of(entry) == name)
+        };
+        if has_written(Self::Helm) && !has_written(Self::Project) {
+            Self::Helm
+        } else {
+            Self::Project
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub struct Live {
@@ -18,59 +51,84 @@ pub struct Live {
     pub has_aggregation_rule: bool,
     /// The Helm release that installed it.
     pub release: Option<Box<ObjectId>>,
-    /// Of the manifest that was last applied to it.
+    /// The hash of the manifest that was last applied to it.
     pub digest: Option<String>,
-    /// Covers the uid, the digest and the set of fields that the project manages. Whoever changes
-    /// or removes one of those fields takes it out of the set, so while this stays the same,
-    /// applying the same manifest would do nothing.
+    /// A hash of the uid and of the manager's fields with their values. While it stays the same,
+    /// applying the same manifest again would do nothing.
     pub proof: Option<String>,
-    /// The names of those who applied it before, whose fields must become the project's.
-    pub predecessors: Vec<String>,
+    /// A hash of everything that a write can change.
+    pub(super) content: String,
+    /// The manager that `proof` and the fields below are about.
+    pub(super) manager: Manager,
+    /// Whether an earlier manager has fields that must become this one's.
+    pub(super) has_fields_to_take: bool,
+    pub(super) owns_replicas: bool,
+    pub(super) owns_service_account: bool,
+    /// The fields in which the server refused a null at the last write, to leave out of the next.
+    pub(super) refused_nulls: Vec<String>,
 }
 
 impl Live {
+    /// `object` must be whole, and not only its metadata.
     pub fn of(object: &Value, project: &ProjectId) -> Self {
         let metadata = &object["metadata"];
         let text = |value: &Value| value.as_str().map(str::to_owned);
-        let manager = project.field_manager();
-        let entries = || {
-            managed_fields(object)
-                .iter()
-                .filter(|entry| entry.get("subresource").is_none())
+        let uid = text(&metadata["uid"]).unwrap_or_default();
+        let manager = Manager::of(object, project);
+        let name = manager.name(project);
+        let entries = managed_fields(object);
+        let is_own = |entry: &Value| manager_of(entry) == name && entry["subresource"].is_null();
+        let own = Owners::of(entries, is_own);
+        let own_apply = entries.iter().find(|it| is_own(it) && is_apply(it));
+        let proof = own_apply.map(|entry| {
+            let values = digest(&fields::owned_values(object, &own));
+            short_hash(&[&uid, &digest(&entry["fieldsV1"]), &values])
+        });
+        let takeover = Takeover {
+            manager: &name,
+            follows_kubectl: manager == Manager::Project,
+            adopted_from: None,
+            releases_replicas: false,
         };
-        let is_own_apply =
-            |entry: &&Value| entry["manager"] == *manager && entry["operation"] == "Apply";
-        let (uid, applied) = (
-            text(&metadata["uid"]).unwrap_or_default(),
-            text(&metadata["annotations"][DIGEST_ANNOTATION]),
-        );
-        let proof = entries().find(is_own_apply).zip(applied.as_ref());
-        let is_predecessor = |entry: &&Value| match entry["manager"].as_str().unwrap_or_default() {
-            "kubectl-client-side-apply" | "kubectl" | "before-first-apply" => true,
-            other => other == manager && !is_own_apply(entry),
-        };
+        let owns_account = |pod: &&[&str]| !own.path(pod).field("serviceAccountName").is_empty();
         Self {
-            proof: proof
-                .map(|(entry, applied)| short_hash(&[&uid, applied, &digest(&entry["fieldsV1"])])),
-            predecessors: entries()
-                .filter(is_predecessor)
-                .filter_map(|entry| text(&entry["manager"]))
-                .collect(),
             uid,
             resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
             owner: text(&metadata["labels"][PROJECT_LABEL]),
             terminating: metadata["deletionTimestamp"].is_string(),
             keep: is_marked_keep(object),
-            has_aggregation_rule: entries()
-                .any(|entry| entry["fieldsV1"].get("f:aggregationRule").is_some()),
+            has_aggregation_rule: !Owners::of(entries, |_| true)
+                .field("aggregationRule")
+                .is_empty(),
             release: release_of(&metadata["annotations"]).map(Box::new),
-            digest: applied,
+            digest: text(&metadata["annotations"][DIGEST_ANNOTATION]),
+            proof,
+            content: content_hash(object, !own.field("status").is_empty()),
+            manager,
+            has_fields_to_take: takeover.is_due(object),
+            owns_replicas: !own.path(&["spec", "replicas"]).is_empty(),
+            owns_service_account: POD_TEMPLATES.iter().any(owns_account),
+            refused_nulls: Vec::new(),
         }
     }
 
     pub fn belongs_to(&self, project: &ProjectId) -> bool {
         self.owner.as_deref() == Some(project.as_str())
     }
+}
+
+/// Controllers write the status and the server its own metadata, so neither tells of a write.
+fn content_hash(object: &Value, with_status: bool) -> String {
+    let is_content = |name: &str| match name {
+        "apiVersion" | "kind" | "metadata" => false,
+        _ => with_status || name != "status",
+    };
+    let fields = object.as_object().into_iter().flatten();
+    let fields = fields.map(|(name, value)| (name.as_str(), value));
+    let metadata = ["labels", "annotations", "finalizers", "ownerReferences"];
+    let metadata = metadata.map(|name| (name, &object["metadata"][name]));
+    let content = fields.filter(|(name, _)| is_content(name)).chain(metadata);
+    digest(&content.map(|(name, value)| (name, digest(value))).collect())
 }
 
 fn release_of(annotations: &Value) -> Option<ObjectId> {
@@ -84,10 +142,4 @@ pub fn is_marked_keep(object: &Value) -> bool {
     object["metadata"]["annotations"][KEEP_ANNOTATION]
         .as_str()
         .is_some_and(|value| value != "false")
-}
-
-pub fn managed_fields(object: &Value) -> &[Value] {
-    object["metadata"]["managedFields"]
-        .as_array()
-        .map_or(&[], Vec::as_slice)
 }

@@ -29,7 +29,7 @@ pub async fn look_up<'a>(
             .push(id);
     }
     let groups = groups.into_iter().map(|((resource, namespace), ids)| {
-        survey_group(cluster, project, resource, namespace, ids)
+        look_up_group(cluster, project, resource, namespace, ids)
     });
     stream::iter(groups)
         .buffer_unordered(IN_FLIGHT)
@@ -38,7 +38,7 @@ pub async fn look_up<'a>(
         .await
 }
 
-async fn survey_group<'a>(
+async fn look_up_group<'a>(
     cluster: &Cluster,
     project: &ProjectId,
     resource: &Resource,
@@ -58,7 +58,7 @@ async fn survey_group<'a>(
             )
         };
         match cluster
-            .list(resource, namespace, &labels, Detail::Metadata, named)
+            .list(resource, namespace, &labels, Detail::Whole, named)
             .await
         {
             Ok(found) => owned.extend(found.into_iter().map(|(live, name)| (name, live))),
@@ -87,14 +87,14 @@ async fn survey_group<'a>(
         .await
 }
 
-pub async fn fetch(
+async fn fetch(
     cluster: &Cluster,
     project: &ProjectId,
     resource: &Resource,
     id: &ObjectId,
 ) -> Result<Option<Live>, ApiError> {
     let found = cluster
-        .get(resource, &id.namespace, &id.name, Detail::Metadata)
+        .get(resource, &id.namespace, &id.name, Detail::Whole)
         .await?;
     Ok(found.map(|object| Live::of(&object, project)))
 }

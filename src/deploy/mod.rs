@@ -6,6 +6,7 @@ mod apply;
 mod deployer;
 mod digest;
 mod edit;
+mod fields;
 mod identity;
 mod inventory;
 mod kubectl_flags;

@@ -4,11 +4,16 @@ use base64::Engine;
 use serde_json::{Map, Value};
 
 use super::digest::{digest, short_hash};
+use super::fields::LAST_APPLIED;
 use super::marks::{DIGEST_ANNOTATION, PROJECT_LABEL};
 use crate::error::Result;
-use crate::manifest::Object;
+use crate::manifest::{Object, is_secret_key};
 
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Where the built-in workloads have their pod's spec.
+pub const POD_TEMPLATES: [&[&str]; 2] = [
+    &["spec", "template", "spec"],
+    &["spec", "jobTemplate", "spec", "template", "spec"],
+];
 /// Left in a manifest that was exported from a cluster.
 const SERVER_FIELDS: [&str; 8] = [
     "uid",
@@ -22,9 +27,18 @@ const SERVER_FIELDS: [&str; 8] = [
 ];
 
 pub fn normalise(object: &mut Object) -> Result<()> {
-    drop_nulls(&mut object.body);
-    check_text_maps(object)?;
     let is_built_in = object.id.is_built_in();
+    // A null can mean something in a custom resource's free-form part, such as a chart's values.
+    drop_nulls(&mut object.body, &mut |path| {
+        is_built_in
+            || path.len() == 1
+            || matches!(
+                path,
+                ["metadata", ..] | [.., "metadata", "creationTimestamp"]
+            )
+    });
+    check_secret_keys(object)?;
+    check_text_maps(object)?;
     let Some(body) = object.body.as_object_mut() else {
         return Ok(());
     };
@@ -66,15 +80,39 @@ pub fn pick_name(object: &mut Object, project: &str, occurrence: usize) {
     object.body["metadata"]["name"] = object.id.name.clone().into();
 }
 
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
+/// Removes each null field that `is_dropped` picks by its path, in which list items have no step.
+pub fn drop_nulls(value: &mut Value, is_dropped: &mut dyn FnMut(&[&str]) -> bool) {
+    fn walk(value: &mut Value, path: &[&str], is_dropped: &mut dyn FnMut(&[&str]) -> bool) {
+        match value {
+            Value::Object(fields) => fields.retain(|name, value| {
+                let path = || [path, &[name]].concat();
+                if value.is_object() || value.is_array() {
+                    walk(value, &path(), is_dropped);
+                }
+                !value.is_null() || !is_dropped(&path())
+            }),
+            Value::Array(items) => {
+                for item in items {
+                    walk(item, path, is_dropped);
+                }
+            }
+            _ => {}
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
     }
+    walk(value, &[], is_dropped);
+}
+
+/// The server would quote the key, which is most often a line of a value.
+fn check_secret_keys(object: &Object) -> Result<()> {
+    let maps = ["data", "stringData"].map(|name| object.body[name].as_object());
+    let mut keys = maps.into_iter().flatten().flat_map(Map::keys);
+    if !object.id.is("", "Secret") || keys.all(|key| is_secret_key(key)) {
+        return Ok(());
+    }
+    Err(object
+        .error("a key is not valid; it is not shown, since it may be part of a value")
+        .note("a key has only letters, digits, `-`, `_` and `.`")
+        .hint("look for a value that runs over several lines, which an env file cannot hold"))
 }
 
 /// The server would refuse these too, but would quote a Secret's value.

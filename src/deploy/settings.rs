@@ -1,6 +1,6 @@
 //! How each module is deployed, from the command line and its config.
 
-use super::apply::ApplyOptions;
+use super::apply::{ApplyOptions, Manager};
 use super::identity::module_key;
 use super::inventory::{Scope, Selection};
 use super::kubectl_flags::KubectlMeaning;
@@ -89,6 +89,8 @@ impl Settings {
                 namespace: configured.unwrap_or_else(|| options.namespace.clone()),
             },
             apply_options: ApplyOptions {
+                manager: Manager::Project,
+                deletion_wait: std::time::Duration::from_secs(120),
                 force: options.force || flags.force,
                 validate: !flags.skips_validation,
             },

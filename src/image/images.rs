@@ -1,6 +1,5 @@
 //! Which image stands for each artifact, and the `{"builds": […]}` file that carries them between commands.
 
-use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -121,11 +120,8 @@ impl Images {
         if file != Path::new("-") {
             return Self::from_json(&text::read(file)?, &Location::of_file(file));
         }
-        let (mut bytes, at) = (Vec::new(), Location::of_file("(stdin)"));
-        std::io::stdin()
-            .take(text::MAX_FILE_BYTES)
-            .read_to_end(&mut bytes)?;
-        Self::from_json(&text::decode(&bytes, &at)?, &at)
+        let (json, at) = text::read_stdin()?;
+        Self::from_json(&json, &at)
     }
 
     fn from_json(json: &str, file: &Location) -> Result<Self> {

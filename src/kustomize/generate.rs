@@ -118,9 +118,13 @@ impl Generator<'_> {
         let mut add = |key: String, value: Vec<u8>, at: Location| match data
             .insert(key.clone(), (value, at.clone()))
         {
-            Some((_, first)) => Err(Error::new(format!("the key `{key}` is given twice"))
-                .at(&at)
-                .hint(format!("remove this one or the one at {first}"))),
+            Some((_, first)) => {
+                // In a Secret's env file, the key may be a line of a value.
+                let name = if self.kind == "Secret" { "***" } else { &key };
+                Err(Error::new(format!("the key `{name}` is given twice"))
+                    .at(&at)
+                    .hint(format!("remove this one or the one at {first}")))
+            }
             None => Ok(()),
         };
         let mut env_files = self.settings.get("envs").items()?;

@@ -5,6 +5,7 @@ pub mod mask;
 mod noise;
 mod object;
 mod read;
+mod secrets;
 mod trace;
 
 pub use id::ObjectId;
@@ -12,4 +13,5 @@ pub use mask::masked;
 pub use noise::without_noise;
 pub use object::Object;
 pub use read::{documents, objects_in, parse, read};
+pub use secrets::{Secrets, is_secret_key};
 pub use trace::{Step, Trace};

@@ -1,7 +1,7 @@
 //! Finds a call of an unknown function before anything runs, as Go does and the engine does not.
 
 use gotmpl::FuncMap;
-use gotmpl::parse::{Expr, ListNode, Node, Parser, PipeNode};
+use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
 use crate::error::{Error, Result};
 
@@ -10,11 +10,9 @@ const GOS_OWN: [&str; 19] = [
     "print", "printf", "println", "slice", "urlquery",
 ];
 
-pub fn check(text: &str, functions: &FuncMap) -> Result<()> {
-    let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);
-    let (body, _) = parsed.map_err(super::explain)?;
+pub fn check(body: &ListNode, functions: &FuncMap) -> Result<()> {
     let mut called = Vec::new();
-    add_block(&body, &mut called);
+    add_block(body, &mut called);
     let known = || functions.keys().map(String::as_str).chain(GOS_OWN);
     match called
         .into_iter()

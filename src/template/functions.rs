@@ -10,6 +10,7 @@ use regex::Regex;
 use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
+use super::budget::check_size;
 use super::from_json;
 use crate::program::Program;
 
@@ -17,9 +18,6 @@ type Outcome = Result<Value, String>;
 
 /// A name, the fewest arguments, and the work.
 type Function = (&'static str, usize, fn(&Args) -> Outcome);
-
-/// `repeat` and `indent` must not fill memory.
-const MAX_TEXT_BYTES: usize = 1 << 20;
 
 #[rustfmt::skip]
 const IN_CONFIGS: &[Function] = &[
@@ -45,7 +43,7 @@ const IN_CONFIGS: &[Function] = &[
     ("trimPrefix", 2, |a| text(a.text(1).strip_prefix(&a.text(0)).unwrap_or(&a.text(1)))),
     ("trimSuffix", 2, |a| text(a.text(1).strip_suffix(&a.text(0)).unwrap_or(&a.text(1)))),
     ("nospace", 1, |a| text(a.text(0).replace(char::is_whitespace, ""))),
-    ("replace", 3, |a| text(a.text(2).replace(&a.text(0), &a.text(1)))),
+    ("replace", 3, replace),
     ("repeat", 2, |a| text(repeat(&a.text(1), a.number(0))?)),
     ("trunc", 2, |a| text(truncate(&a.text(1), a.number(0)))),
     ("substr", 3, |a| text(slice(&a.text(2), a.number(0), a.number(1)))),
@@ -64,8 +62,8 @@ const IN_CONFIGS: &[Function] = &[
 
     ("regexMatch", 2, |a| Ok(Value::Bool(pattern(&a.text(0))?.is_match(&a.text(1))))),
     ("regexFind", 2, |a| text(pattern(&a.text(0))?.find(&a.text(1)).map_or("", |found| found.as_str()))),
-    ("regexReplaceAll", 3, |a| text(pattern(&a.text(0))?.replace_all(&a.text(1), a.text(2)))),
-    ("regexReplaceAllLiteral", 3, |a| text(pattern(&a.text(0))?.replace_all(&a.text(1), regex::NoExpand(&a.text(2))))),
+    ("regexReplaceAll", 3, regex_replace),
+    ("regexReplaceAllLiteral", 3, |a| replace_matches(&pattern(&a.text(0))?, &a.text(1), |_| Ok(a.text(2)))),
     ("regexSplit", 3, |a| texts(pattern(&a.text(0))?.splitn(&a.text(1), a.number(2).try_into().unwrap_or(usize::MAX)))),
 
     ("b64enc", 1, |a| text(BASE64.encode(a.text(0)))),
@@ -79,7 +77,7 @@ const IN_CONFIGS: &[Function] = &[
     ("list", 0, |a| Ok(Value::List(a.0.into()))),
     ("splitList", 2, |a| texts(a.text(1).split(&a.text(0)))),
     ("split", 2, |a| Ok(from_json(&a.text(1).split(&a.text(0)).enumerate().map(|(index, part)| (format!("_{index}"), part)).collect()))),
-    ("join", 2, |a| text(Args(a.list(1)).present().collect::<Vec<_>>().join(&a.text(0)))),
+    ("join", 2, |a| join(a.list(1), &a.text(0))),
     ("first", 1, |a| Ok(a.list(0).first().cloned().unwrap_or(Value::Nil))),
     ("last", 1, |a| Ok(a.list(0).last().cloned().unwrap_or(Value::Nil))),
     ("rest", 1, |a| Ok(Value::List(a.list(0).iter().skip(1).cloned().collect()))),
@@ -103,7 +101,7 @@ const IN_CONFIGS: &[Function] = &[
 #[rustfmt::skip]
 const IN_OUTPUT: &[Function] = &[
     ("json", 1, |a| text(to_json(&a.0[0]).to_string())),
-    ("join", 2, |a| text(Args(a.list(0)).present().collect::<Vec<_>>().join(&a.text(1)))),
+    ("join", 2, |a| join(a.list(0), &a.text(1))),
 ];
 
 pub fn for_config() -> FuncMap {
@@ -178,14 +176,43 @@ fn texts<'a>(parts: impl Iterator<Item = &'a str>) -> Outcome {
     parts.map(text).collect::<Result<_, _>>().map(Value::List)
 }
 
-fn check_size(bytes: usize) -> Result<(), String> {
-    match bytes {
-        ..=MAX_TEXT_BYTES => Ok(()),
-        _ => Err(format!(
-            "the result is larger than {} MiB",
-            MAX_TEXT_BYTES >> 20
-        )),
+/// Replaces each match by what `fill` gives. It stops at the limit, since the sizes multiply.
+fn replace_matches(
+    regex: &Regex,
+    source: &str,
+    mut fill: impl FnMut(&regex::Captures) -> Result<String, String>,
+) -> Outcome {
+    let (mut result, mut end) = (String::new(), 0);
+    for found in regex.captures_iter(source) {
+        let whole = found.get_match();
+        result.push_str(&source[end..whole.start()]);
+        result.push_str(&fill(&found)?);
+        check_size(result.len())?;
+        end = whole.end();
     }
+    text(result + &source[end..])
+}
+
+fn replace(args: &Args) -> Outcome {
+    let (old, new, source) = (args.text(0), args.text(1), args.text(2));
+    check_size(source.matches(&old).count().saturating_mul(new.len()))?;
+    text(source.replace(&old, &new))
+}
+
+fn regex_replace(args: &Args) -> Outcome {
+    let replacement = args.text(2);
+    let groups = replacement.matches('$').count();
+    replace_matches(&pattern(&args.text(0))?, &args.text(1), |found| {
+        check_size(found[0].len().saturating_mul(groups))?;
+        let mut filled = String::new();
+        found.expand(&replacement, &mut filled);
+        Ok(filled)
+    })
+}
+
+fn join(items: &[Value], separator: &str) -> Outcome {
+    check_size(items.len().saturating_mul(separator.len()))?;
+    text(Args(items).present().collect::<Vec<_>>().join(separator))
 }
 
 fn pattern(text: &str) -> Result<Regex, String> {
@@ -215,10 +242,9 @@ fn index(args: &Args) -> Outcome {
 }
 
 fn expand_variables(source: &str) -> Outcome {
-    let value = |found: &regex::Captures| {
-        std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_default()
-    };
-    text(pattern(r"\$(\{[^}]*\}|[A-Za-z0-9_]+)")?.replace_all(source, value))
+    replace_matches(&pattern(r"\$(\{[^}]*\}|[A-Za-z0-9_]+)")?, source, |found| {
+        Ok(std::env::var(found[1].trim_matches(['{', '}'])).unwrap_or_default())
+    })
 }
 
 fn title(source: &str) -> String {

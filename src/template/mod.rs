@@ -1,5 +1,6 @@
 //! Go templates over the environment, as Skaffold fills them in.
 
+mod budget;
 mod calls;
 mod functions;
 #[cfg(test)]
@@ -8,6 +9,8 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use budget::{Budget, Output};
+use gotmpl::parse::{Node, Parser, TextNode};
 use gotmpl::{FuncMap, MissingKey, Template, TemplateError, Value};
 use serde_json::Value as Json;
 
@@ -73,16 +76,38 @@ fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<Stri
 }
 
 fn run(text: &str, data: &Value, missing: MissingKey, functions: FuncMap) -> Result<String> {
-    let template = parse(text, functions)?.missing_key(missing);
-    template.execute_to_string(data).map_err(explain)
+    let budget = Budget::default();
+    let template = parse(text, budget.meter(functions))?.missing_key(missing);
+    let mut output = Output {
+        text: String::new(),
+        budget,
+    };
+    let outcome = template.execute_fmt(&mut output, data);
+    if let Err(fault) = output.budget.check() {
+        return Err(Error::new(format!("broken template: {fault}")));
+    }
+    outcome.map(|()| output.text).map_err(explain)
 }
 
 fn parse(text: &str, functions: FuncMap) -> Result<Template> {
-    calls::check(text, &functions)?;
-    let template = Template::new("")
-        .funcs(functions)
-        .max_range_iters(MAX_ROUNDS);
-    template.parse(text).map_err(explain)
+    let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);
+    let (body, named) = parsed.map_err(explain)?;
+    calls::check(&body, &functions)?;
+    let template = Template::new("").funcs(functions);
+    let mut template = (template.max_range_iters(MAX_ROUNDS).parse(text)).map_err(explain)?;
+    for definition in named {
+        let Some(mut body) = template.lookup(&definition.name).cloned() else {
+            continue;
+        };
+        // The budget counts calls by this empty text.
+        let marker = TextNode {
+            pos: definition.pos,
+            text: "".into(),
+        };
+        body.nodes.insert(0, Node::Text(marker));
+        template = template.add_parse_tree(&definition.name, body);
+    }
+    Ok(template)
 }
 
 fn explain(error: TemplateError) -> Error {

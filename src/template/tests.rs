@@ -99,6 +99,28 @@ fn a_fault_says_what_it_is() {
 }
 
 #[test]
+fn a_template_that_grows_without_bound_is_refused() {
+    let big = r#"{{$a := repeat 1000000 "a"}}"#;
+    let cases = [
+        r#"{{$a := "a"}}{{range 60}}{{$a = print $a $a}}{{end}}"#.to_owned(),
+        r#"{{$a := "a"}}{{range 60}}{{$a = printf "%s%s" $a $a}}{{end}}"#.to_owned(),
+        r#"{{$a := list}}{{range 60}}{{$a = list $a $a}}{{end}}{{$a}}"#.to_owned(),
+        r#"{{define "a"}}{{if lt . 60}}{{template "a" add1 .}}{{template "a" add1 .}}{{end}}{{end}}{{template "a" 0}}"#.to_owned(),
+        [big, "{{range 99999}}{{$a}}{{end}}"].concat(),
+        [big, r#"{{replace "a" $a $a}}"#].concat(),
+        [big, r#"{{regexReplaceAll "a" $a $a}}"#].concat(),
+        [big, r#"{{join $a (splitList "" (repeat 9999 "b"))}}"#].concat(),
+    ];
+    for text in cases {
+        let error = fill(&text).unwrap_err();
+        assert!(error.message().contains("MiB"), "{text}: {error}");
+    }
+    let ordinary =
+        r#"{{define "a"}}{{printf "%03d|%s" . "<"}}{{end}}{{template "a" 7}}{{html "<"}}"#;
+    assert_eq!(fill(ordinary).unwrap(), "007|<&lt;");
+}
+
+#[test]
 fn output_templates_have_skaffolds_own_functions() {
     let data = serde_json::json!({"Names": ["a", "b"]});
     assert_eq!(

@@ -1,13 +1,13 @@
 //! Puts the server's refusal of an object into words, with a next step.
 
-use base64::Engine;
-
 use crate::cluster::{ApiError, Cluster};
 use crate::error::Error;
-use crate::manifest::Object;
+use crate::manifest::{Object, Secrets};
 
 pub enum Failure {
     Refused(ApiError),
+    /// The object is still being deleted after [`super::ApplyOptions::deletion_wait`].
+    Terminating(Error),
     Other(Error),
 }
 
@@ -21,16 +21,16 @@ impl Failure {
     pub fn refusal(&self) -> Option<&ApiError> {
         match self {
             Self::Refused(refusal) => Some(refusal),
-            Self::Other(_) => None,
+            Self::Terminating(_) | Self::Other(_) => None,
         }
     }
 
     pub fn into_error(self, object: &Object) -> Error {
         match self {
-            Self::Other(error) => error,
+            Self::Terminating(error) | Self::Other(error) => error,
             Self::Refused(refusal) if refusal.is_outage() => refusal.into(),
             Self::Refused(refusal) => {
-                let error = object.error(without_secrets(reason(&refusal, object), object));
+                let error = object.error(reason(&refusal, object));
                 next_step(&refusal, object)
                     .into_iter()
                     .fold(error, Error::hint)
@@ -41,9 +41,9 @@ impl Failure {
     /// The same, with advice that replaces the general one.
     pub fn into_error_with(self, object: &Object, hint: &str) -> Error {
         match self {
-            Self::Refused(refusal) if !refusal.is_outage() => object
-                .error(without_secrets(reason(&refusal, object), object))
-                .hint(hint),
+            Self::Refused(refusal) if !refusal.is_outage() => {
+                object.error(reason(&refusal, object)).hint(hint)
+            }
             other => other.into_error(object),
         }
     }
@@ -66,6 +66,7 @@ fn reason(refusal: &ApiError, object: &Object) -> String {
     let reason = typed
         .or_else(|| after(&format!("\"{}\" is invalid: ", object.id.name)))
         .unwrap_or(message);
+    let reason = &*without_secrets(reason, object);
     // For an immutable field the server prints the whole of its value.
     let reason = match reason
         .char_indices()
@@ -106,27 +107,13 @@ fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
 }
 
 /// A webhook or a validation error may quote what it was sent.
-fn without_secrets(mut message: String, object: &Object) -> String {
+pub(super) fn without_secrets(message: &str, object: &Object) -> String {
     if !object.id.is("", "Secret") {
-        return message;
+        return message.to_owned();
     }
-    for encoded in object.body["data"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(_, value)| value.as_str())
-    {
-        let decoded = base64::engine::general_purpose::STANDARD
-            .decode(encoded)
-            .unwrap_or_default();
-        for secret in [encoded, String::from_utf8_lossy(&decoded).trim()]
-            .into_iter()
-            .filter(|secret| secret.len() > 3)
-        {
-            message = message.replace(secret, "***");
-        }
-    }
-    message
+    let mut secrets = Secrets::default();
+    secrets.add_object(&object.body);
+    secrets.hide(message)
 }
 
 /// Says why the cluster has no such kind.

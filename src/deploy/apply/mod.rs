@@ -1,26 +1,33 @@
 //! Brings one object to its desired state, and marks it as the project's only if that created it.
 
 mod advice;
-mod fields;
+mod clash;
+mod managers;
 mod preview;
 mod remedy;
 mod write;
 
 use std::time::Duration;
 
+use serde_json::Value;
+
+use advice::without_secrets;
 pub use advice::{Failure, unknown_kind};
 use write::Method;
 
+pub use super::live::Manager;
+
 use super::live::Live;
 use super::place::DesiredObject;
-use super::{DeployTarget, live_lookup};
-use crate::cluster::ApiError;
+use super::{DeployTarget, fields};
+use crate::cluster::{ApiError, Detail, Reply};
 use crate::error::Error;
 use crate::event::{Outcome, Progress, Summary, Task};
 
 /// Every remedy is tried once; the rest is room for losing races.
 const MOST_ATTEMPTS: usize = 12;
-const DELETION_PATIENCE: Duration = Duration::from_secs(120);
+/// A wait this short is not reported.
+const BRIEF_WAIT: Duration = Duration::from_secs(1);
 const DELETION_POLL: Duration = Duration::from_millis(150);
 
 /// How one module's objects are applied.
@@ -30,6 +37,9 @@ pub struct ApplyOptions {
     pub force: bool,
     /// Refuse unknown fields.
     pub validate: bool,
+    pub manager: Manager,
+    /// How long to wait for an object that is being deleted.
+    pub deletion_wait: Duration,
 }
 
 pub struct Applied {
@@ -41,27 +51,47 @@ pub struct Applied {
 /// The state of one object's attempts.
 struct Attempt<'a> {
     desired: &'a DesiredObject,
-    apply_options: ApplyOptions,
+    options: ApplyOptions,
     /// None if the object is thought to be absent.
     live: Option<Live>,
     /// Whether `live` came from the server during these attempts.
-    looked: bool,
+    has_looked: bool,
     method: Method,
-    replaced: bool,
+    /// What the writes so far have done.
+    outcome: Outcome,
+    refused_nulls: Vec<String>,
     tried: Vec<remedy::Remedy>,
+    warnings: Vec<Error>,
 }
 
 impl<'a> Attempt<'a> {
-    fn new(desired: &'a DesiredObject, live: Option<Live>, apply_options: ApplyOptions) -> Self {
+    fn new(desired: &'a DesiredObject, live: Option<Live>, options: ApplyOptions) -> Self {
+        let refused_nulls = live.as_ref().map(|live| live.refused_nulls.clone());
         Self {
             desired,
-            apply_options,
+            options,
             live,
-            looked: false,
+            has_looked: false,
             method: Method::Apply,
-            replaced: false,
+            outcome: Outcome::Unchanged,
+            refused_nulls: refused_nulls.unwrap_or_default(),
             tried: Vec::new(),
+            warnings: Vec::new(),
         }
+    }
+
+    /// Notes what a write did to the object, which is now `live`.
+    fn record(&mut self, reply: &Reply, live: &Live) {
+        let is_same = |before: &Live| {
+            before.resource_version == live.resource_version || before.content == live.content
+        };
+        self.outcome = match self.outcome {
+            Outcome::Replaced => Outcome::Replaced,
+            _ if reply.created => Outcome::Created,
+            Outcome::Unchanged if !self.live.as_ref().is_some_and(is_same) => Outcome::Changed,
+            earlier => earlier,
+        };
+        self.live = Some(live.clone());
     }
 }
 
@@ -71,12 +101,12 @@ impl DeployTarget {
         &self,
         desired: &DesiredObject,
         known: Option<Live>,
-        apply_options: ApplyOptions,
+        options: ApplyOptions,
     ) -> Result<Applied, Failure> {
-        let mut attempt = Attempt::new(desired, known, apply_options);
+        let mut attempt = Attempt::new(desired, known, options);
         for _ in 0..MOST_ATTEMPTS {
             if attempt.live.as_ref().is_some_and(|live| live.terminating) {
-                attempt.live = self.outlast_deletion(desired).await?;
+                attempt.live = self.wait_for_deletion(&attempt).await?;
             }
             let written = match self.take_over_fields(&mut attempt).await {
                 Ok(()) => self.write(&attempt, false).await,
@@ -85,29 +115,26 @@ impl DeployTarget {
             match written {
                 Ok(reply) => {
                     let live = Live::of(&reply.body, &self.project);
-                    // The server accepts a write to an object that it goes on to delete.
-                    if !live.terminating {
-                        return Ok(self.conclude(&attempt, live, reply.created, reply.warnings));
+                    attempt.record(&reply, &live);
+                    // The server accepts a write to an object that it goes on to delete. It also
+                    // names the earlier owners of an untracked object only after the first apply.
+                    if !live.terminating && !self.is_takeover_due(&attempt) {
+                        return Ok(self.conclude(attempt, live, &reply));
                     }
-                    attempt.live = Some(live);
                 }
                 Err(refusal) => {
                     if let Some(live) = self.remedy(&mut attempt, refusal).await? {
                         return Ok(Applied {
-                            outcome: Outcome::Unchanged,
+                            outcome: attempt.outcome,
                             live,
-                            warnings: Vec::new(),
+                            warnings: attempt.warnings,
                         });
                     }
                 }
             }
         }
-        Err(Failure::Other(
-            desired
-                .object
-                .error("something else keeps changing it")
-                .hint("try again"),
-        ))
+        let error = desired.object.error("something else keeps changing it");
+        Err(Failure::Other(error.hint("try again")))
     }
 
     /// Whether a write carries the project's label.
@@ -122,87 +149,73 @@ impl DeployTarget {
 
     /// Whether nothing but a change of its fields would call for a write.
     pub fn is_settled(&self, desired: &DesiredObject, live: &Live) -> bool {
-        let has_fields_to_take =
-            !live.predecessors.is_empty() && fields::can_be_taken_over(desired.id());
+        let has_fields_to_take = live.has_fields_to_take && fields::can_be_taken_over(desired.id());
         !live.terminating && !has_fields_to_take && !self.would_adopt(desired, live)
     }
 
-    fn conclude(
-        &self,
-        attempt: &Attempt,
-        live: Live,
-        created: bool,
-        warnings: Vec<String>,
-    ) -> Applied {
+    fn conclude(&self, attempt: Attempt, mut live: Live, reply: &Reply) -> Applied {
         let object = &attempt.desired.object;
-        let is_same = |before: &Live| {
-            before.resource_version == live.resource_version
-                || (before.proof.is_some() && before.proof == live.proof)
-        };
-        let outcome = match &attempt.live {
-            _ if attempt.replaced => Outcome::Replaced,
-            _ if created => Outcome::Created,
-            Some(before) if is_same(before) => Outcome::Unchanged,
-            _ => Outcome::Changed,
-        };
-        let mut warnings: Vec<_> = warnings
-            .into_iter()
-            .map(|warning| object.error(warning))
-            .collect();
-        if let Some(owner) = live
-            .owner
-            .as_ref()
-            .filter(|_| outcome == Outcome::Changed && !live.belongs_to(&self.project))
+        // A webhook changed what was sent. It may be gone by the next run, which must try again.
+        if !fields::holds(&reply.body, &object.body) {
+            live.proof = None;
+        }
+        live.refused_nulls = attempt.refused_nulls;
+        let mut warnings = attempt.warnings;
+        for warning in &reply.warnings {
+            warnings.push(object.error(without_secrets(warning, object)));
+        }
+        if let Some(owner) = &live.owner
+            && attempt.outcome == Outcome::Changed
+            && !live.belongs_to(&self.project)
         {
             let shared = object.error(format!("project {owner} created it, and it stays theirs"));
             warnings.push(shared.hint("pass --adopt to make it this project's"));
         }
         Applied {
-            outcome,
+            outcome: attempt.outcome,
             live,
             warnings,
         }
     }
 
     pub async fn fetch(&self, desired: &DesiredObject) -> Result<Option<Live>, ApiError> {
-        live_lookup::fetch(
-            &self.cluster,
-            &self.project,
-            &desired.resource,
-            desired.id(),
-        )
-        .await
+        let found = self.fetch_whole(desired).await?;
+        Ok(found.map(|object| Live::of(&object, &self.project)))
+    }
+
+    async fn fetch_whole(&self, desired: &DesiredObject) -> Result<Option<Value>, ApiError> {
+        let id = desired.id();
+        self.cluster
+            .get(&desired.resource, &id.namespace, &id.name, Detail::Whole)
+            .await
     }
 
     /// Waits until the object that is being deleted is gone. Returns whatever took its place.
-    async fn outlast_deletion(&self, desired: &DesiredObject) -> Result<Option<Live>, Failure> {
+    async fn wait_for_deletion(&self, attempt: &Attempt<'_>) -> Result<Option<Live>, Failure> {
+        let (desired, limit) = (attempt.desired, attempt.options.deletion_wait);
         let started = tokio::time::Instant::now();
         let mut task = None;
         let outcome = loop {
             match self.fetch(desired).await? {
-                Some(live) if live.terminating && started.elapsed() > DELETION_PATIENCE => {
-                    let stuck = desired.object.error(format!(
-                        "it is still being deleted after {DELETION_PATIENCE:?}"
-                    ));
-                    break Err(Failure::Other(
-                        stuck.hint("see which finalizer holds it with `kubectl describe`"),
-                    ));
+                Some(live) if live.terminating && started.elapsed() > limit => {
+                    let message = format!("it is still being deleted after {limit:?}");
+                    let hint = "see which finalizer holds it with `kubectl describe`";
+                    break Err(desired.object.error(message).hint(hint));
                 }
                 Some(live) if live.terminating => {}
                 other => break Ok(other),
             }
-            task.get_or_insert_with(|| {
-                let task = self.reporter.start(Task::Apply(desired.id().clone()));
-                task.progress(Progress::AwaitingDeletion);
-                task
-            });
+            if task.is_none() && limit > BRIEF_WAIT {
+                let waiting = self.reporter.start(Task::Apply(desired.id().clone()));
+                task.insert(waiting).progress(Progress::AwaitingDeletion);
+            }
             tokio::time::sleep(DELETION_POLL).await;
         };
         match (task, &outcome) {
             (Some(task), Ok(_)) => task.succeed(Summary::Done),
-            (Some(task), Err(Failure::Other(error))) => task.fail(error),
-            _ => {}
+            (Some(task), Err(error)) => task.fail(error),
+            (None, _) => {}
         }
-        outcome
+        outcome.map_err(Failure::Terminating)
     }
 }

@@ -1,10 +1,11 @@
 //! What applying one object would do, by a dry run on the server.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{ApplyOptions, Attempt, DeployTarget, Failure, Method, fields};
-use crate::cluster::{ApiError, Detail, Request};
+use super::{ApplyOptions, Attempt, DeployTarget, Failure, Method};
+use crate::cluster::ApiError;
 use crate::compare::{Action, Comparison};
+use crate::deploy::fields::{self, overlaid};
 use crate::deploy::live::Live;
 use crate::deploy::place::DesiredObject;
 
@@ -18,15 +19,13 @@ impl DeployTarget {
         is_absent: bool,
         schema_changes: bool,
     ) -> Comparison {
-        let (object, id) = (&desired.object, desired.id());
+        let object = &desired.object;
         let failed =
             |refusal| Comparison::of(object).failed(Failure::Refused(refusal).into_error(object));
         let found = if is_absent {
             Ok(None)
         } else {
-            self.cluster
-                .get(&desired.resource, &id.namespace, &id.name, Detail::Whole)
-                .await
+            self.fetch_whole(desired).await
         };
         let before = match found {
             Ok(before) => before,
@@ -70,38 +69,25 @@ impl DeployTarget {
     }
 
     async fn dry_run(&self, attempt: &mut Attempt<'_>) -> Result<Value, ApiError> {
-        let desired = attempt.desired;
         // Taking fields over is a write. A merge patch drops the same fields without one.
-        if attempt
-            .live
-            .as_ref()
-            .is_some_and(|live| !live.predecessors.is_empty())
-            && fields::can_be_taken_over(desired.id())
-        {
+        if self.is_takeover_due(attempt) {
             attempt.method = Method::Plain;
         }
-        let mut written = self.write(attempt, true).await;
-        if written
-            .as_ref()
-            .is_err_and(|refusal| attempt.needs_plain_method(refusal))
-        {
-            attempt.method = Method::Plain;
-            written = self.write(attempt, true).await;
+        loop {
+            let refusal = match self.write(attempt, true).await {
+                Ok(reply) => return Ok(reply.body),
+                Err(refusal) => refusal,
+            };
+            if attempt.rephrase(&refusal) {
+                continue;
+            }
+            if refusal.is_invalid()
+                && let Some(clash) = self.find_clash(attempt).await?
+            {
+                return Ok(clash.preview);
+            }
+            return Err(refusal);
         }
-        if let Some(strategy) = written
-            .as_ref()
-            .err()
-            .filter(|_| attempt.live.is_some())
-            .and_then(|refusal| attempt.strategy_in_the_way(refusal))
-        {
-            let mut patch = self.body(desired, attempt.live.as_ref());
-            patch["spec"][strategy]["rollingUpdate"] = json!(null);
-            written = self
-                .cluster
-                .send(&Request::merge_patch(desired.path(), &patch).query("dryRun", "All"))
-                .await;
-        }
-        written.map(|reply| reply.body)
     }
 }
 
@@ -112,24 +98,4 @@ fn awaits_the_deploy(refusal: &ApiError) -> bool {
             && ["not found", "was found", "being terminated"]
                 .iter()
                 .any(|words| refusal.says(words)))
-}
-
-/// The live object with the manifest's values, so that what the server filled in is no difference.
-fn overlaid(mut live: Value, manifest: &Value) -> Value {
-    match (&mut live, manifest) {
-        (Value::Object(found), Value::Object(fields)) => {
-            for (key, value) in fields {
-                let field = found.entry(key).or_insert(Value::Null);
-                *field = overlaid(field.take(), value);
-            }
-        }
-        (Value::Array(found), Value::Array(items)) => {
-            found.resize(items.len(), Value::Null);
-            for (own, item) in found.iter_mut().zip(items) {
-                *own = overlaid(own.take(), item);
-            }
-        }
-        _ => live = manifest.clone(),
-    }
-    live
 }

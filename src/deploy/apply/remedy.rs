@@ -1,46 +1,76 @@
 //! Gets past the refusals of server-side apply that `kubectl apply` would not have met.
 
-use serde_json::{Value, json};
-
-use super::{Attempt, DeployTarget, Failure, Method, fields};
-use crate::cluster::{ApiError, Detail, Request};
-use crate::deploy::live::{Live, managed_fields};
+use super::{Attempt, DeployTarget, Failure, Manager, Method};
+use crate::cluster::{ApiError, Request};
+use crate::deploy::fields::{self, Path};
+use crate::deploy::live::Live;
+use crate::deploy::normalise::drop_nulls;
 use crate::deploy::place::DesiredObject;
 use crate::deploy::remove::delete_request;
+use crate::event::Outcome;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Remedy {
     TakeOver,
-    DropRollingUpdate,
+    RemoveClash,
     RenameOldVersions,
 }
 
 impl Attempt<'_> {
-    fn first_try_of(&mut self, remedy: Remedy) -> bool {
+    pub(super) fn first_try_of(&mut self, remedy: Remedy) -> bool {
         let is_first = !self.tried.contains(&remedy);
         self.tried.push(remedy);
         is_first
     }
 
-    pub(super) fn needs_plain_method(&self, refusal: &ApiError) -> bool {
-        let is_unknown_field = refusal.says("field not declared in schema");
-        let is_allowed = if is_unknown_field {
-            !self.apply_options.validate
-        } else {
-            // Kubernetes 1.22 cannot create a Service by an apply that names a version.
-            refusal.says("duplicate entries") || refusal.says("resourceVersion should not be set")
-        };
-        self.method == Method::Apply && refusal.code == 500 && is_allowed
+    /// Changes the request if another form of it may pass, and says whether it did.
+    pub(super) fn rephrase(&mut self, refusal: &ApiError) -> bool {
+        if self.method == Method::Plain {
+            return false;
+        }
+        if self.drop_refused_nulls(refusal) {
+            return true;
+        }
+        if self.needs_plain_method(refusal) {
+            self.method = Method::Plain;
+        }
+        self.method == Method::Plain
     }
 
-    /// The strategy whose `rollingUpdate` the server filled in, and now objects to.
-    pub(super) fn strategy_in_the_way(&self, refusal: &ApiError) -> Option<&'static str> {
-        let spec = &self.desired.object.body["spec"];
-        ["strategy", "updateStrategy"].into_iter().find(|strategy| {
-            let field = format!("spec.{strategy}.rollingUpdate");
-            spec[strategy]["rollingUpdate"].is_null()
-                && refusal.causes.iter().any(|cause| cause.field == field)
-        })
+    /// Only the schema tells where a null is allowed, and not every user may read that.
+    fn drop_refused_nulls(&mut self, refusal: &ApiError) -> bool {
+        let causes = refusal.causes.iter();
+        let named: Vec<_> = causes.map(|it| Path::parse(&it.field).fields()).collect();
+        let before = self.refused_nulls.len();
+        let mut body = self.desired.object.body.clone();
+        drop_nulls(&mut body, &mut |path| {
+            let field = path.join(".");
+            let is_unknown = |name| refusal.says(&format!(".{name}: field not declared"));
+            let is_refused = named.contains(&field) || path.last().is_some_and(is_unknown);
+            if is_refused && !self.refused_nulls.contains(&field) {
+                self.refused_nulls.push(field);
+            }
+            is_refused
+        });
+        self.refused_nulls.len() > before
+    }
+
+    fn needs_plain_method(&self, refusal: &ApiError) -> bool {
+        let (id, is_new) = (self.desired.id(), self.live.is_none());
+        match refusal.code {
+            // An aggregated API may lack server-side apply, or not create by it.
+            405 | 415 => true,
+            404 => {
+                is_new && !id.is_built_in() && refusal.says(&format!("\"{}\" not found", id.name))
+            }
+            500 if refusal.says("field not declared in schema") => !self.options.validate,
+            500 if refusal.says("duplicate entries") => true,
+            // Calico, and Kubernetes 1.22 for a Service, refuse a new object that names a version.
+            400 | 422 | 500 => {
+                is_new && (refusal.says("resourceVersion") || refusal.says("ResourceVersion"))
+            }
+            _ => false,
+        }
     }
 }
 
@@ -57,21 +87,21 @@ impl DeployTarget {
                 .causes
                 .iter()
                 .any(|cause| cause.field == "metadata.uid");
-        if is_other_object || (refusal.is_not_found() && attempt.live.is_some() && !attempt.looked)
+        if is_other_object
+            || (refusal.is_not_found() && attempt.live.is_some() && !attempt.has_looked)
         {
-            (attempt.live, attempt.looked) = (self.fetch(desired).await?, true);
+            (attempt.live, attempt.has_looked) = (self.fetch(desired).await?, true);
+            return Ok(None);
+        }
+        if attempt.rephrase(&refusal) {
             return Ok(None);
         }
         // Older servers validate a Service merged with the one in the way, and never get to the conflict.
-        if refusal.is_invalid() && attempt.live.is_none() && !attempt.looked {
-            (attempt.live, attempt.looked) = (self.fetch(desired).await.ok().flatten(), true);
+        if refusal.is_invalid() && attempt.live.is_none() && !attempt.has_looked {
+            (attempt.live, attempt.has_looked) = (self.fetch(desired).await.ok().flatten(), true);
             if attempt.live.is_some() {
                 return Ok(None);
             }
-        }
-        if attempt.needs_plain_method(&refusal) {
-            attempt.method = Method::Plain;
-            return Ok(None);
         }
         if refusal.is_forbidden() {
             return self
@@ -82,27 +112,16 @@ impl DeployTarget {
         }
         if refusal.says("invalid group/version") && attempt.first_try_of(Remedy::RenameOldVersions)
         {
-            self.rewrite_managed_fields(desired, |entries| {
-                in_version(entries, &desired.object.body["apiVersion"])
-            })
-            .await?;
+            self.rename_old_versions(desired).await?;
             return Ok(None);
         }
         let Some(live) = attempt.live.clone().filter(|_| refusal.is_invalid()) else {
             return Err(refusal.into());
         };
-        if let Some(strategy) = attempt
-            .strategy_in_the_way(&refusal)
-            .filter(|_| attempt.first_try_of(Remedy::DropRollingUpdate))
-        {
-            let kind = &desired.object.body["spec"][strategy]["type"];
-            let patch = json!({"metadata": {"uid": live.uid}, "spec": {strategy: {"type": kind, "rollingUpdate": null}}});
-            let request = Request::merge_patch(desired.path(), &patch)
-                .query("fieldManager", &self.project.field_manager());
-            self.cluster.send(&request).await?;
+        if attempt.first_try_of(Remedy::RemoveClash) && self.remove_clash(attempt).await? {
             return Ok(None);
         }
-        if attempt.replaced || self.as_new(desired).await.is_err() {
+        if attempt.outcome == Outcome::Replaced || self.as_new(desired).await.is_err() {
             return Err(refusal.into());
         }
         self.check_replaceable(attempt, &live, refusal)?;
@@ -114,8 +133,9 @@ impl DeployTarget {
             Err(refusal) if !refusal.is_not_found() && !refusal.is_conflict() => {
                 return Err(refusal.into());
             }
-            _ => (attempt.live, attempt.replaced) = (self.outlast_deletion(desired).await?, true),
+            _ => attempt.outcome = Outcome::Replaced,
         }
+        attempt.live = self.wait_for_deletion(attempt).await?;
         Ok(None)
     }
 
@@ -145,9 +165,11 @@ impl DeployTarget {
         let id = attempt.desired.id();
         let hint = if live.keep || id.is_crd() || id.is_namespace() {
             "that field cannot change, and devloop never replaces this object; delete it yourself first"
-        } else if !self.claims(attempt.desired, Some(live)) {
+        } else if attempt.options.manager == Manager::Project
+            && !self.claims(attempt.desired, Some(live))
+        {
             "that field cannot change, and this project did not create the object; pass --force --adopt to replace it"
-        } else if !attempt.apply_options.force {
+        } else if !attempt.options.force {
             "that field is immutable; pass --force to delete the object and create it again"
         } else {
             return Ok(());
@@ -159,75 +181,8 @@ impl DeployTarget {
 
     /// A user who may not write an object can still deploy if it is as they declare it.
     pub(super) async fn already_so(&self, desired: &DesiredObject) -> Option<Live> {
-        let id = desired.id();
-        let found = self
-            .cluster
-            .get(&desired.resource, &id.namespace, &id.name, Detail::Whole)
-            .await
-            .ok()??;
+        let found = self.fetch_whole(desired).await.ok()??;
         let live = Live::of(&found, &self.project);
         (fields::holds(&found, &desired.object.body) && !live.terminating).then_some(live)
     }
-
-    /// Makes the fields that kubectl, or the project that it is adopted from, set the project's own.
-    pub(super) async fn take_over_fields(&self, attempt: &mut Attempt<'_>) -> Result<(), ApiError> {
-        let desired = attempt.desired;
-        let Some(live) = attempt
-            .live
-            .as_ref()
-            .filter(|_| attempt.method == Method::Apply && fields::can_be_taken_over(desired.id()))
-        else {
-            return Ok(());
-        };
-        let mut predecessors = live.predecessors.clone();
-        if self.would_adopt(desired, live) {
-            predecessors.extend(live.owner.iter().map(|owner| format!("devloop-{owner}")));
-        }
-        if predecessors.is_empty() || !attempt.first_try_of(Remedy::TakeOver) {
-            return Ok(());
-        }
-        let manager = self.project.field_manager();
-        self.rewrite_managed_fields(desired, |entries| {
-            fields::folded(entries, &predecessors, &manager)
-        })
-        .await
-    }
-
-    async fn rewrite_managed_fields(
-        &self,
-        desired: &DesiredObject,
-        rewrite: impl Fn(&[Value]) -> Vec<Value>,
-    ) -> Result<(), ApiError> {
-        let (id, mut conflicts) = (desired.id(), 0);
-        while let Some(found) = self
-            .cluster
-            .get(&desired.resource, &id.namespace, &id.name, Detail::Metadata)
-            .await?
-        {
-            let steps = json!([
-                {"op": "add", "path": "/metadata/managedFields", "value": rewrite(managed_fields(&found))},
-                {"op": "replace", "path": "/metadata/resourceVersion", "value": found["metadata"]["resourceVersion"]},
-            ]);
-            match self
-                .cluster
-                .send(&Request::json_patch(desired.path(), &steps).metadata_only())
-                .await
-            {
-                Err(refusal) if refusal.is_conflict() && conflicts < super::MOST_ATTEMPTS => {
-                    conflicts += 1
-                }
-                other => return other.map(drop),
-            }
-        }
-        Ok(())
-    }
-}
-
-/// An entry in a version that its CRD has dropped makes every apply fail.
-fn in_version(entries: &[Value], api_version: &Value) -> Vec<Value> {
-    let mut entries = entries.to_vec();
-    for entry in entries.iter_mut().filter_map(Value::as_object_mut) {
-        entry.insert("apiVersion".into(), api_version.clone());
-    }
-    entries
 }
