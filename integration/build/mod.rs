@@ -1,6 +1,7 @@
 //! `build`, `test`, `verify` and `exec`, on a real engine and registry where those can run.
 
 mod cache;
+mod cancelling;
 mod containers;
 mod custom;
 mod dev_loop;

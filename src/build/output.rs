@@ -12,8 +12,7 @@ const KEPT_LINES: usize = 2000;
 
 /// Runs a program and reports each line that it prints.
 pub async fn run_logged(task: &RunningTask, program: Program) -> Result<()> {
-    let log = task.logger();
-    program.stream(log).await
+    program.relay(task.logger()).await
 }
 
 /// Runs a program and reports its output only if it fails, or at `-v info`. Returns the last lines.

@@ -120,6 +120,7 @@ pub fn main() -> ExitCode {
     let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = runtime().and_then(|runtime| {
         let outcome = runtime.block_on(run_until_stopped(cli.command, &reporter));
+        runtime.block_on(stop::wait_for_programs(&reporter));
         // A thread that waits for a key or a credential plugin must not hold up the exit.
         runtime.shutdown_background();
         outcome

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::platform::{SingleKeys, StopSignals};
-use crate::report;
+use crate::{program, report};
 
 pub const INTERRUPTED: u8 = 130;
 /// `timeout` and `cargo run` pass on a signal that the whole group has just had.
@@ -35,6 +35,7 @@ impl Stop {
             }
             let first = tokio::time::Instant::now();
             while signals.next().await || first.elapsed() < ECHO {}
+            program::kill_cancelled_programs();
             let how_to_finish = listener.how_to_finish.get().cloned();
             // The output may be a full pipe, which must not keep devloop alive.
             let farewell = tokio::task::spawn_blocking(move || {
@@ -62,5 +63,15 @@ impl Stop {
     /// What to tell a user who does not wait.
     pub fn set_how_to_finish(&self, hint: String) {
         let _ = self.how_to_finish.set(hint);
+    }
+}
+
+/// Lets cancelled builds and hooks clean up before devloop exits.
+pub async fn wait_for_programs(reporter: &Reporter) {
+    let mut ended = std::pin::pin!(program::cancelled_programs_ended());
+    let briefly = tokio::time::timeout(Duration::from_secs(1), &mut ended);
+    if briefly.await.is_err() {
+        reporter.notice("Waiting for cancelled programs to clean up. Ctrl-C again kills them.");
+        ended.await;
     }
 }

@@ -123,7 +123,7 @@ async fn relay(program: Program, hook: &HostHook, reporter: &Reporter) -> Result
         let source = LogSource::Hook;
         reporter.send(Event::Log { source, line });
     };
-    let outcome = program.stream(log).await;
+    let outcome = program.relay(log).await;
     outcome.map_err(|error| failed(hook, error))
 }
 

@@ -20,14 +20,34 @@ pub fn lead_process_group(command: &mut Command) {
     command.process_group(0);
 }
 
-/// Asks the group to end, or with `force` ends it. False if it is gone.
-pub fn end_process_group(leader: u32, force: bool) -> bool {
+/// Asks the group to end, or with `force` kills it.
+pub fn end_process_group(leader: u32, force: bool) {
     let signal = if force {
         Signal::SIGKILL
     } else {
         Signal::SIGTERM
     };
-    i32::try_from(leader).is_ok_and(|leader| killpg(Pid::from_raw(leader), signal).is_ok())
+    let _ = killpg(Pid::from_raw(leader.cast_signed()), signal);
+}
+
+/// Whether any process of the group is still running.
+pub fn process_group_is_alive(leader: u32) -> bool {
+    killpg(Pid::from_raw(leader.cast_signed()), None).is_ok() && !has_only_zombies(leader)
+}
+
+/// In a container whose first process reaps nothing, an orphan stays in its group after it exits.
+fn has_only_zombies(leader: u32) -> bool {
+    let group = leader.to_string();
+    let is_zombie_member = |process: std::fs::DirEntry| {
+        let stat = std::fs::read_to_string(process.path().join("stat")).ok()?;
+        // The state, the parent and the group follow the name, which may hold any character.
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        let state = fields.next()?;
+        (fields.nth(1)? == group).then_some(state == "Z")
+    };
+    let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let mut members = processes.filter_map(is_zombie_member).peekable();
+    members.peek().is_some() && members.all(|is_zombie| is_zombie)
 }
 
 pub fn file_mode(metadata: &Metadata) -> u32 {

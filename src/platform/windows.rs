@@ -23,12 +23,16 @@ pub fn lead_process_group(command: &mut Command) {
 
 /// Ends the process and all that it started. A console program cannot be asked politely, so this
 /// always ends it at once and leaves nothing to force later.
-pub fn end_process_group(leader: u32, _force: bool) -> bool {
+pub fn end_process_group(leader: u32, _force: bool) {
     let _ = Command::new("taskkill")
         .args(["/T", "/F", "/PID", &leader.to_string()])
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .status();
+}
+
+/// [`end_process_group`] returns only after the processes have ended.
+pub fn process_group_is_alive(_leader: u32) -> bool {
     false
 }
 

@@ -1,0 +1,216 @@
+//! Runs other programs. Dropping the future cancels the program and everything that it started.
+
+mod cancel;
+mod pipes;
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
+
+use crate::error::{Code, Error, Result};
+use crate::platform;
+use cancel::{LineSink, Running};
+pub use cancel::{cancelled_programs_ended, kill_cancelled_programs, until_cancelled};
+
+const ERROR_LINES: usize = 20;
+
+pub struct Program {
+    command: Command,
+    input: Option<Vec<u8>>,
+}
+
+impl Program {
+    pub fn new(name: impl AsRef<OsStr>) -> Self {
+        Self {
+            command: Command::new(name),
+            input: None,
+        }
+    }
+
+    /// A line of the user's own shell script.
+    pub fn shell(line: &str) -> Self {
+        Self::new(platform::SHELL[0]).args([platform::SHELL[1], line])
+    }
+
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.command.current_dir(dir);
+        self
+    }
+
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        self.command.envs(variables);
+        self
+    }
+
+    pub fn without_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.command.env_remove(name);
+        self
+    }
+
+    pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Returns its stdout, or an error that ends with its stderr.
+    pub async fn text(self) -> Result<String> {
+        let name = self.name();
+        stdout_of(&name, self.output().await?)
+    }
+
+    /// Like [`Self::text`], for code that is not async. The program shares the terminal's signals.
+    pub fn text_blocking(mut self) -> Result<String> {
+        let name = self.name();
+        self.connect_pipes();
+        let mut child = self
+            .command
+            .spawn()
+            .map_err(|error| self.start_error(&error))?;
+        let feed = child.stdin.take().zip(self.input);
+        let output = std::thread::scope(|scope| {
+            if let Some((mut stdin, input)) = feed {
+                scope.spawn(move || io::Write::write_all(&mut stdin, &input));
+            }
+            child.wait_with_output()
+        })?;
+        stdout_of(&name, output)
+    }
+
+    /// Everything that it printed and its status, whether or not it succeeded.
+    pub async fn output(mut self) -> Result<Output> {
+        let mut running = self.spawn(None)?;
+        let process = running.process();
+        let stdin = feed(process.child.stdin.take(), self.input);
+        let ((), printed) = tokio::join!(stdin, process.pipes.read_to_end());
+        let (stdout, stderr) = printed?;
+        let status = process.child.wait().await?;
+        running.finished();
+        Ok(Output {
+            status,
+            stdout,
+            stderr,
+        })
+    }
+
+    /// Passes on each line of stdout and stderr as it comes. A failure is an error.
+    pub async fn stream(self, on_line: impl FnMut(String)) -> Result<()> {
+        self.read_lines(on_line, None).await
+    }
+
+    /// Like [`Self::stream`], and also passes on what the program prints after it is cancelled.
+    pub async fn relay(self, on_line: impl Fn(String) + Send + Sync + 'static) -> Result<()> {
+        let sink: LineSink = Arc::new(on_line);
+        self.read_lines(|line| sink(line), Some(sink.clone())).await
+    }
+
+    async fn read_lines(
+        mut self,
+        on_line: impl FnMut(String),
+        after_cancel: Option<LineSink>,
+    ) -> Result<()> {
+        let name = self.name();
+        let mut running = self.spawn(after_cancel)?;
+        let process = running.process();
+        let stdin = feed(process.child.stdin.take(), self.input);
+        let lines = process
+            .pipes
+            .read_lines_until(process.child.wait(), on_line);
+        let ((), status) = tokio::join!(stdin, lines);
+        running.finished();
+        let status = status?;
+        if status.success() {
+            Ok(())
+        } else {
+            Err(failure(&name, status))
+        }
+    }
+
+    fn name(&self) -> OsString {
+        self.command.get_program().to_owned()
+    }
+
+    fn connect_pipes(&mut self) {
+        // Arguments can hold secrets, so only the name is logged.
+        tracing::debug!("running {}", self.name().display());
+        let stdin = if self.input.is_some() {
+            Stdio::piped()
+        } else {
+            Stdio::null()
+        };
+        self.command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+    }
+
+    fn spawn(&mut self, after_cancel: Option<LineSink>) -> Result<Running> {
+        self.connect_pipes();
+        platform::lead_process_group(&mut self.command);
+        let mut command =
+            tokio::process::Command::from(std::mem::replace(&mut self.command, Command::new("")));
+        let spawned = command.spawn();
+        self.command = command.into_std();
+        let child = spawned.map_err(|error| self.start_error(&error))?;
+        Ok(Running::new(child, after_cancel))
+    }
+
+    fn start_error(&self, error: &io::Error) -> Error {
+        let name = self.command.get_program().display();
+        match self.command.get_current_dir() {
+            Some(dir) if !dir.is_dir() => Error::new(format!(
+                "cannot run `{name}` in {}: no such folder",
+                dir.display()
+            )),
+            _ if error.kind() == io::ErrorKind::NotFound => {
+                Error::of(Code::ProgramMissing, format!("`{name}` was not found"))
+                    .hint("install it, or add its folder to PATH")
+            }
+            _ => Error::new(format!("cannot run `{name}`: {error}")),
+        }
+    }
+}
+
+async fn feed(stdin: Option<ChildStdin>, input: Option<Vec<u8>>) {
+    if let Some((mut stdin, input)) = stdin.zip(input) {
+        // A program may exit without reading; its status says whether that is a failure.
+        let _ = stdin.write_all(&input).await;
+    }
+}
+
+fn stdout_of(name: &OsStr, output: Output) -> Result<String> {
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<_> = stderr
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    let last = &lines[lines.len().saturating_sub(ERROR_LINES)..];
+    Err(last
+        .iter()
+        .fold(failure(name, output.status), |error, line| {
+            error.note(*line)
+        }))
+}
+
+fn failure(name: &OsStr, status: ExitStatus) -> Error {
+    Error::new(format!("`{}` failed ({status})", name.display()))
+}
