@@ -158,6 +158,7 @@ impl Reading {
             Ok(_) => Input::Tree {
                 root: root.to_owned(),
                 filter: wants,
+                follows_links: true,
             },
             Err(_) => {
                 let shown = crate::location::shown(root).display();

@@ -84,6 +84,7 @@ impl Release {
             _ => Vec::from_iter(self.chart_path().map(|root| Input::Tree {
                 root: root.to_owned(),
                 filter: Arc::new(|_, _| true),
+                follows_links: true,
             })),
         };
         inputs.extend(

@@ -23,7 +23,7 @@ pub enum DoubleStar {
 pub struct Pattern {
     root: PathBuf,
     segments: Arc<[Segment]>,
-    /// Made once, because a new filter makes the watcher survey the whole tree again.
+    /// Made once, because a new filter makes the watcher scan the whole tree again.
     filter: Arc<OnceLock<Filter>>,
 }
 
@@ -137,6 +137,7 @@ impl Pattern {
         Input::Tree {
             root: self.root.clone(),
             filter: self.filter.get_or_init(filter).clone(),
+            follows_links: true,
         }
     }
 

@@ -203,7 +203,7 @@ fn explain_stray(error: Error, path: &Path) -> Error {
 fn from_built(built: Built, began: SystemTime) -> Loaded {
     let is_wanted = |path: &Path| path.file_name().is_none_or(|name| name != ".git");
     let below = built.folders.iter().flat_map(|folder| {
-        let walk = WalkDir::new(folder).into_iter();
+        let walk = WalkDir::new(folder).follow_links(true).into_iter();
         let walk = walk.filter_entry(|found| is_wanted(found.path()));
         walk.flatten().map(walkdir::DirEntry::into_path)
     });
@@ -212,6 +212,7 @@ fn from_built(built: Built, began: SystemTime) -> Loaded {
     let trees = built.folders.into_iter().map(|root| Input::Tree {
         root,
         filter: Arc::new(move |path, _| is_wanted(path)),
+        follows_links: true,
     });
     let basis = Basis {
         stamps,

@@ -3,14 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// Given an absolute path and whether it is a folder: whether to follow the file or enter the folder.
+/// Takes an absolute path and whether it is a folder. Returns whether to watch the file or enter the folder.
 pub type Filter = Arc<dyn Fn(&Path, bool) -> bool + Send + Sync>;
 
 /// Paths are absolute, and need not exist yet.
 #[derive(Clone)]
 pub enum Input {
     File(PathBuf),
-    Tree { root: PathBuf, filter: Filter },
+    Tree {
+        root: PathBuf,
+        filter: Filter,
+        /// Whether the stage reads through links to folders. Links to files are always followed.
+        follows_links: bool,
+    },
 }
 
 impl Input {
@@ -19,11 +24,19 @@ impl Input {
         match self {
             Self::File(file) => file.starts_with(path),
             // A path that is gone may have been either a file or a folder.
-            Self::Tree { root, filter } if path.starts_with(root) && path != root => {
-                let is_dir = path.symlink_metadata().map(|found| found.is_dir());
-                is_dir.map_or_else(
+            Self::Tree {
+                root,
+                filter,
+                follows_links,
+            } if path.starts_with(root) && path != root => {
+                let found = if *follows_links {
+                    path.metadata()
+                } else {
+                    path.symlink_metadata()
+                };
+                found.map_or_else(
                     |_| filter(path, false) || filter(path, true),
-                    |is_dir| filter(path, is_dir),
+                    |found| filter(path, found.is_dir()),
                 )
             }
             Self::Tree { root, .. } => root.starts_with(path),

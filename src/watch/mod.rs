@@ -1,14 +1,15 @@
-//! File events to a settled set of changed paths.
+//! Turns file events into batches of changed paths.
 //!
 //! An event only says where to look. What changed is decided by comparing the files with their
-//! last survey, so lost events, polling and replaced folders all take the same path.
+//! last scan, so lost events, polling and replaced folders all take the same path.
 
 mod input;
+mod scan;
 mod scope;
 mod settle;
 mod stamp;
 mod subscriptions;
-mod survey;
+
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -23,16 +24,15 @@ use tokio::sync::oneshot;
 
 use crate::event::Reporter;
 pub use input::{Filter, Input};
-use scope::Scope;
 pub use stamp::Stamps;
 use subscriptions::Backend;
 use worker::{Message, Worker};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Trigger {
-    /// The system's file events. Where they run out, a warning and then polling.
+    /// Uses the system's file events. At the system's limit, it warns and falls back to polling.
     Notify,
-    /// A look at every file this often, for file systems that send no events.
+    /// Scans every file this often, for file systems that send no events.
     Polling(Duration),
 }
 
@@ -72,14 +72,18 @@ impl Watcher {
     ///
     /// `read_since` is a time before the stages began to read them. A newly followed path that
     /// has changed since then is reported, so no edit falls between the reading and this call.
-    pub async fn follow(&mut self, inputs: &[Input], read_since: SystemTime) {
+    ///
+    /// The scan happens in the background, before the next batch of [`Self::changes`].
+    pub fn follow(&self, inputs: &[Input], read_since: SystemTime) {
+        let inputs = inputs.to_vec();
+        let _ = self.worker.send(Message::Follow { inputs, read_since });
+    }
+
+    /// Waits until the inputs of the last [`Self::follow`] have been scanned and are watched.
+    pub fn followed(&self) -> impl Future<Output = ()> + use<> {
         let (done, finished) = oneshot::channel();
-        let _ = self.worker.send(Message::Follow {
-            scope: Scope::new(inputs),
-            read_since,
-            done,
-        });
-        let _ = finished.await;
+        let _ = self.worker.send(Message::Flush(done));
+        async move { drop(finished.await) }
     }
 
     /// Waits for files to be created, changed or removed, and gives them as the inputs spell

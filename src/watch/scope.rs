@@ -10,57 +10,92 @@ use super::{Filter, Input};
 #[derive(Default)]
 pub struct Scope {
     pub files: BTreeMap<PathBuf, ()>,
-    pub trees: Vec<Tree>,
+    /// By root, so that the cost of a look-up does not grow with the number of roots.
+    pub trees: BTreeMap<PathBuf, Vec<Tree>>,
 }
 
 pub struct Tree {
     pub root: PathBuf,
+    pub follows_links: bool,
     filter: Filter,
 }
 
 impl Scope {
-    pub fn new(inputs: &[Input]) -> Self {
+    pub fn new(inputs: Vec<Input>) -> Self {
         let mut scope = Self::default();
-        for input in inputs.iter().cloned() {
+        for input in inputs {
             match input {
                 Input::File(path) => drop(scope.files.insert(path, ())),
-                Input::Tree { root, filter } => scope.trees.push(Tree { root, filter }),
+                Input::Tree {
+                    root,
+                    filter,
+                    follows_links,
+                } => {
+                    let trees = scope.trees.entry(root.clone()).or_default();
+                    trees.push(Tree {
+                        root,
+                        follows_links,
+                        filter,
+                    });
+                }
             }
+        }
+        for trees in scope.trees.values_mut() {
+            trees.sort_by_key(Tree::identity);
+            trees.dedup_by_key(|tree| tree.identity());
         }
         scope
     }
 
     pub fn has_file(&self, path: &Path) -> bool {
-        self.files.contains_key(path) || self.trees.iter().any(|tree| tree.has(path, false))
+        self.files.contains_key(path) || self.trees_around(path).any(|tree| tree.has(path, false))
     }
 
     pub fn has_folder(&self, path: &Path) -> bool {
-        self.trees.iter().any(|tree| tree.has(path, true))
+        self.trees_around(path).any(|tree| tree.has(path, true))
+    }
+
+    /// The trees whose root is `path` or a folder above it.
+    pub fn trees_around<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = &'a Tree> {
+        path.ancestors()
+            .filter_map(|root| self.trees.get(root))
+            .flatten()
     }
 
     /// Every file and tree root.
     pub fn roots(&self) -> impl Iterator<Item = &PathBuf> {
-        (self.files.keys()).chain(self.trees.iter().map(|tree| &tree.root))
+        self.files.keys().chain(self.trees.keys())
     }
 
-    /// The files and tree roots that `other` does not have.
-    pub fn roots_missing_from<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a PathBuf> {
-        let files = self.files.keys();
-        let trees = self.trees.iter();
-        let trees = trees.filter(|tree| !other.trees.iter().any(|known| known.is(tree)));
-        (files.filter(|file| !other.files.contains_key(*file))).chain(trees.map(|tree| &tree.root))
+    /// The files that `other` lacks, and the roots at which it has other trees or none.
+    pub fn roots_differing_from<'a>(
+        &'a self,
+        other: &'a Self,
+    ) -> impl Iterator<Item = &'a PathBuf> {
+        let files = self
+            .files
+            .keys()
+            .filter(|file| !other.files.contains_key(*file));
+        let trees = self.trees.iter().filter(|(root, trees)| {
+            let others = other.trees.get(*root).into_iter().flatten();
+            !others
+                .map(Tree::identity)
+                .eq(trees.iter().map(Tree::identity))
+        });
+        files.chain(trees.map(|(root, _)| root))
     }
 }
 
 impl Tree {
-    fn is(&self, other: &Self) -> bool {
-        self.root == other.root && Arc::ptr_eq(&self.filter, &other.filter)
+    /// Filters are closures, so only their addresses can be compared.
+    fn identity(&self) -> (usize, bool) {
+        (Arc::as_ptr(&self.filter).addr(), self.follows_links)
     }
 
     /// Whether to take this entry of a folder that was itself taken.
     pub fn takes(&self, path: &Path, is_dir: bool) -> bool {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        !is_litter(&name) && (self.filter)(path, is_dir)
+        (self.filter)(path, is_dir) && !is_always_ignored(&name)
     }
 
     /// Whether a walk from the root would reach and take `path`.
@@ -70,9 +105,8 @@ impl Tree {
     }
 }
 
-/// What editors leave beside a file while it is open or being saved, and git's own folder, which
-/// even `git status` writes to.
-fn is_litter(name: &str) -> bool {
+/// Matches editors' temporary files, and git's own folder, which even `git status` writes to.
+fn is_always_ignored(name: &str) -> bool {
     const NAMES: [&str; 3] = [".git", ".DS_Store", "4913"];
     const STARTS: [&str; 2] = [".#", ".goutputstream-"];
     const ENDS: [&str; 5] = ["~", "___jb_tmp___", "___jb_old___", ".kate-swp", ".crswap"];

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::survey::Stamp;
+use super::scan::FileState;
 
 /// An editor may have moved the file aside, or emptied it, to write it anew.
 const MISSING_OR_EMPTY: Duration = Duration::from_millis(500);
@@ -26,8 +26,8 @@ pub struct Pending {
 
 struct Change {
     /// None for a file that is new since the last batch.
-    before: Option<Stamp>,
-    now: Option<Stamp>,
+    before: Option<FileState>,
+    now: Option<FileState>,
     first: Instant,
     last: Instant,
 }
@@ -36,8 +36,8 @@ impl Pending {
     pub fn record(
         &mut self,
         path: PathBuf,
-        before: Option<Stamp>,
-        now: Option<Stamp>,
+        before: Option<FileState>,
+        now: Option<FileState>,
         at: Instant,
     ) {
         let change = self.changes.entry(path.clone()).or_insert(Change {
@@ -89,7 +89,10 @@ impl Pending {
     }
 
     fn ready(&self, path: &Path, change: &Change, quiet: Duration) -> Instant {
-        let wait = match (change.now.map(Stamp::is_empty), self.open.contains(path)) {
+        let wait = match (
+            change.now.map(FileState::is_empty),
+            self.open.contains(path),
+        ) {
             (Some(false), false) => quiet,
             (Some(false), true) => STILL_OPEN,
             (Some(true), true) => OPEN_AND_EMPTY,
@@ -103,25 +106,25 @@ impl Pending {
 mod tests {
     use super::*;
 
-    fn stamp(content: &str) -> Option<Stamp> {
+    fn state(content: &str) -> Option<FileState> {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, content).unwrap();
-        Some(Stamp::of(&file.as_file().metadata().unwrap()))
+        Some(FileState::of(&file.as_file().metadata().unwrap()))
     }
 
     #[test]
     fn only_a_closed_file_with_content_is_ready_at_once() {
         let cases = [
-            (stamp("a: 2"), false, Duration::ZERO),
-            (stamp("a:"), true, STILL_OPEN),
-            (stamp(""), false, MISSING_OR_EMPTY),
-            (stamp(""), true, OPEN_AND_EMPTY),
+            (state("a: 2"), false, Duration::ZERO),
+            (state("a:"), true, STILL_OPEN),
+            (state(""), false, MISSING_OR_EMPTY),
+            (state(""), true, OPEN_AND_EMPTY),
             (None, false, MISSING_OR_EMPTY),
         ];
         for (now, open, wait) in cases {
             let (mut pending, at) = (Pending::default(), Instant::now());
             pending.set_open(Path::new("a"), open);
-            pending.record("a".into(), stamp("a: 1"), now, at);
+            pending.record("a".into(), state("a: 1"), now, at);
             assert_eq!(pending.due(Duration::ZERO), Some(at + wait), "{now:?}");
         }
     }
@@ -130,8 +133,8 @@ mod tests {
     fn a_file_that_stays_open_holds_back_other_saves_only_briefly() {
         let (mut pending, at) = (Pending::default(), Instant::now());
         pending.set_open(Path::new("log"), true);
-        pending.record("log".into(), None, stamp("line"), at);
-        pending.record("app".into(), None, stamp("a: 1"), at);
+        pending.record("log".into(), None, state("line"), at);
+        pending.record("app".into(), None, state("a: 1"), at);
         let due = pending.due(Duration::ZERO).unwrap();
         assert_eq!(due, at + FOR_OTHERS);
         assert_eq!(
@@ -144,8 +147,8 @@ mod tests {
     #[test]
     fn a_file_that_came_and_went_is_no_change() {
         let (mut pending, at) = (Pending::default(), Instant::now());
-        pending.record("temporary".into(), None, stamp("x"), at);
-        pending.record("temporary".into(), stamp("x"), None, at);
+        pending.record("temporary".into(), None, state("x"), at);
+        pending.record("temporary".into(), state("x"), None, at);
         assert_eq!(pending.due(Duration::ZERO), None);
     }
 }

@@ -9,9 +9,12 @@ use std::sync::mpsc::Sender;
 
 use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher, WatcherKind};
 
+use super::scan::Scan;
 use super::scope::{below, take_below};
-use super::survey::Survey;
 use super::worker::Message;
+
+/// The number of components in `/home/user`.
+const HOME_DEPTH: usize = 3;
 
 pub type Backend = Box<dyn Watcher + Send>;
 
@@ -67,16 +70,16 @@ impl Subscriptions {
         any
     }
 
-    /// Watches what the survey needs, and returns the folders that were not watched before.
-    pub fn update(&mut self, survey: &Survey) -> notify::Result<Vec<PathBuf>> {
+    /// Watches what the scan needs, and returns the folders that were not watched before.
+    pub fn update(&mut self, scan: &Scan) -> notify::Result<Vec<PathBuf>> {
         self.dependents.clear();
-        for (path, entries) in &survey.routes {
+        for (path, entries) in &scan.routes {
             for entry in entries {
                 let followed = self.dependents.entry(entry.clone()).or_default();
                 followed.push(path.clone());
             }
         }
-        let wanted = self.wanted(survey);
+        let wanted = self.wanted(scan);
         let old = std::mem::replace(&mut self.watched, wanted);
         let new = self.watched.keys().filter(|path| !old.contains_key(*path));
         let new: Vec<_> = new.cloned().collect();
@@ -87,22 +90,29 @@ impl Subscriptions {
         Ok(new)
     }
 
-    fn wanted(&self, survey: &Survey) -> BTreeMap<PathBuf, ()> {
+    fn wanted(&self, scan: &Scan) -> BTreeMap<PathBuf, ()> {
         let parents = self.dependents.keys().filter_map(|entry| entry.parent());
         // Links at the very top, such as /tmp on macOS, do not change, and the top is busy.
         let parents: BTreeSet<_> = parents.filter(|path| path.parent().is_some()).collect();
-        let mut wanted = BTreeMap::from_iter(survey.folders.values().map(|it| (it.clone(), ())));
-        // Nothing tells a folder that one above it was replaced, so watch those in between too.
+        let mut wanted = BTreeMap::from_iter(scan.folders.values().map(|it| (it.clone(), ())));
+        // A watch gets no event when a folder above it is replaced. So the folders between the
+        // inputs are watched too, but not busy ones near the top, such as the user's home.
+        let holds_all = |folder: &Path| {
+            let mut ends = parents.first().into_iter().chain(parents.last());
+            ends.all(|parent| parent.starts_with(folder))
+        };
         for parent in &parents {
             let top = parent.ancestors().filter(|up| parents.contains(up)).last();
-            let between = parent.ancestors();
-            let between = between.take_while(|up| top.is_some_and(|top| up.starts_with(top)));
+            let between = parent.ancestors().take_while(|up| {
+                top.is_some_and(|top| up.starts_with(top))
+                    || (up.components().count() > HOME_DEPTH && !holds_all(up))
+            });
             wanted.extend(between.map(|folder| (folder.to_owned(), ())));
         }
         wanted
     }
 
-    /// A folder that is gone or closed to us is no fault: its parent's events cover it.
+    /// A folder that is gone or closed to us is not an error, because its parent's events cover it.
     fn apply(&mut self, mut changes: Vec<PathOp>) -> notify::Result<()> {
         while !changes.is_empty() {
             let Err(failure) = self.backend.update_paths(changes) else {

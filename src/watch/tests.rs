@@ -25,6 +25,7 @@ impl Scene {
     }
 
     /// Inputs that end in `/` are trees, which leave out anything called `ignored`.
+    /// Only the tree `linking/` follows links to folders.
     async fn following(trigger: Trigger, files: &[&str], inputs: &[&str]) -> Self {
         let mut scene = Self::new(Watcher::new(trigger, &Reporter::default()), files);
         scene.follow(inputs, later()).await;
@@ -37,10 +38,12 @@ impl Scene {
             Some(root) => Input::Tree {
                 root: self.path(root),
                 filter: Arc::new(|path, _| !path.ends_with("ignored")),
+                follows_links: root == "linking",
             },
         };
         let inputs: Vec<_> = inputs.iter().map(input).collect();
-        self.watcher.follow(&inputs, read_since).await;
+        self.watcher.follow(&inputs, read_since);
+        self.watcher.followed().await;
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -167,8 +170,58 @@ async fn links_are_followed_to_their_files_and_loops_do_no_harm() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
-async fn litter_reads_and_filtered_paths_are_not_changes() {
+async fn a_linked_folder_may_be_edited_repointed_removed_and_made_later() {
+    for trigger in TRIGGERS {
+        let mut scene = Scene::following(trigger, &["v1/deep/a", "v2/b", "linking/c"], &[]).await;
+        let link = |scene: &Scene, target, name| {
+            std::os::unix::fs::symlink(target, scene.path(name)).unwrap();
+        };
+        link(&scene, "../v1", "linking/shared");
+        link(&scene, "../linking", "v1/loop");
+        link(&scene, "../v2", "linking/ignored");
+        scene.follow(&["linking/"], later()).await;
+        scene.write("v2/b", "behind a link that is filtered out");
+        scene.write("v1/deep/a", "edited");
+        scene.reports(&["linking/shared/deep/a"]).await;
+        link(&scene, "../v2", "next");
+        scene.rename("next", "linking/shared");
+        scene
+            .reports(&["linking/shared/deep/a", "linking/shared/b"])
+            .await;
+        scene.write("v1/deep/a", "no longer linked");
+        scene.write("v2/new", "new");
+        scene.reports(&["linking/shared/new"]).await;
+        scene.rename("v2", "elsewhere");
+        scene
+            .reports(&["linking/shared/b", "linking/shared/new"])
+            .await;
+        scene.write("v2/again", "new");
+        scene.reports(&["linking/shared/again"]).await;
+        fs::remove_file(scene.path("linking/shared")).unwrap();
+        scene.reports(&["linking/shared/again"]).await;
+    }
+}
+
+#[tokio::test]
+async fn any_folder_above_a_context_outside_the_project_may_be_replaced() {
+    for trigger in TRIGGERS {
+        for swapped in ["repo/app", "repo"] {
+            let files = ["repo/app/src/a", "next/repo/app/src/a", "project/config"];
+            let inputs = ["project/config", "repo/app/src/"];
+            let mut scene = Scene::following(trigger, &files, &inputs).await;
+            scene.rename(swapped, "previous");
+            scene.rename(&format!("next/{swapped}"), swapped);
+            scene.reports(&["repo/app/src/a"]).await;
+            scene.write("repo/app/src/b", "new");
+            scene.reports(&["repo/app/src/b"]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn editor_files_reads_and_filtered_paths_are_not_changes() {
     for trigger in TRIGGERS {
         let mut scene = Scene::following(trigger, &["src/a", "src/b"], &["src/"]).await;
         for name in [
@@ -279,7 +332,7 @@ async fn at_the_watch_limit_it_says_what_to_raise_and_goes_on() {
 #[tokio::test]
 async fn a_filtered_folder_is_neither_entered_nor_watched() {
     let (watcher, system) = limited(100, &Reporter::default());
-    let mut scene = Scene::new(watcher, &["src/a/x", "src/ignored/deep/x"]);
+    let scene = Scene::new(watcher, &["src/a/x", "src/ignored/deep/x"]);
     let asked_inside = Arc::new(AtomicUsize::new(0));
     let (count, ignored) = (asked_inside.clone(), scene.path("src/ignored"));
     let filter: Filter = Arc::new(move |path, _| {
@@ -287,10 +340,13 @@ async fn a_filtered_folder_is_neither_entered_nor_watched() {
         path != ignored
     });
     let root = scene.path("src");
-    (scene
-        .watcher
-        .follow(&[Input::Tree { root, filter }], later()))
-    .await;
+    let tree = Input::Tree {
+        root,
+        filter,
+        follows_links: false,
+    };
+    scene.watcher.follow(&[tree], later());
+    scene.watcher.followed().await;
     let top = scene.folder.path().canonicalize().unwrap();
     let expected = [top.join("src"), top.join("src/a"), top];
     assert_eq!(*system.watched.lock().unwrap(), expected.into());

@@ -1,4 +1,4 @@
-//! The watcher's thread: turns events into places to look, looks, and hands over batches.
+//! The watcher's thread. It marks the paths that events name, rescans them and delivers the changes.
 //!
 //! With file events and nothing to do, it sleeps without a timer.
 
@@ -11,48 +11,51 @@ use notify::event::{AccessKind, EventKind, ModifyKind};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
+use super::Input;
+use super::scan::{FileState, Scan};
 use super::scope::{Scope, below, outermost, take_below};
 use super::settle::Pending;
 use super::subscriptions::{Backend, Subscriptions, reports_closing};
-use super::survey::{Stamp, Survey};
 use crate::error::Error;
 use crate::event::Reporter;
 
 /// The pause in events after which one save is taken to be over.
 const QUIET: Duration = Duration::from_millis(4);
-/// The same when many files change, as in a checkout, or when closing is not reported.
+/// The pause when many files change, as in a checkout, or when closing is not reported.
 const LONG_QUIET: Duration = Duration::from_millis(50);
 const MANY_FILES: usize = 3;
-/// Events that never pause do not put off the look for longer than this.
+/// Events that never pause do not delay the rescan for longer than this.
 const MAX_GATHER: Duration = Duration::from_secs(1);
 const FALLBACK_INTERVAL: Duration = Duration::from_secs(1);
 
 pub enum Message {
     Follow {
-        scope: Scope,
+        inputs: Vec<Input>,
         read_since: SystemTime,
-        done: oneshot::Sender<()>,
     },
+    /// Is answered once the messages before it have been handled.
+    Flush(oneshot::Sender<()>),
     Event(notify::Result<notify::Event>),
+    /// The owner is waiting for the next batch of changes.
     Wanted,
     Stop,
 }
 
-enum Source {
+enum Detection {
     Events(Subscriptions),
     Polling { interval: Duration, next: Instant },
 }
 
-/// Where events have said to look.
+/// The paths to rescan, because events have named them.
 #[derive(Default)]
-struct Leads {
+struct DirtyPaths {
     paths: BTreeSet<PathBuf>,
-    /// Changed even if the stamp is not, as after two writes in one tick of the clock.
+    /// These count as changed even if their metadata is not, as after two writes in one clock tick.
     written: BTreeSet<PathBuf>,
     first_and_last: Option<(Instant, Instant)>,
 }
 
-impl Leads {
+impl DirtyPaths {
     fn add(&mut self, path: PathBuf) {
         let now = Instant::now();
         self.paths.insert(path);
@@ -67,11 +70,11 @@ impl Leads {
 }
 
 pub struct Worker {
-    source: Source,
+    detection: Detection,
     scope: Scope,
-    known: Survey,
+    known: Scan,
     watches_are_stale: bool,
-    leads: Leads,
+    dirty: DirtyPaths,
     pending: Pending,
     wanted: bool,
     deliver: UnboundedSender<BTreeSet<PathBuf>>,
@@ -81,11 +84,11 @@ pub struct Worker {
 impl Worker {
     pub fn new(deliver: UnboundedSender<BTreeSet<PathBuf>>, reporter: Reporter) -> Self {
         Self {
-            source: Source::polling(FALLBACK_INTERVAL),
+            detection: Detection::polling(FALLBACK_INTERVAL),
             scope: Scope::default(),
-            known: Survey::default(),
+            known: Scan::default(),
             watches_are_stale: false,
-            leads: Leads::default(),
+            dirty: DirtyPaths::default(),
             pending: Pending::default(),
             wanted: false,
             deliver,
@@ -94,13 +97,13 @@ impl Worker {
     }
 
     pub fn poll(&mut self, interval: Duration) {
-        self.source = Source::polling(interval);
+        self.detection = Detection::polling(interval);
         self.pending.forget_writers();
     }
 
     pub fn listen(&mut self, backend: notify::Result<Backend>) {
         match backend {
-            Ok(backend) => self.source = Source::Events(Subscriptions::new(backend)),
+            Ok(backend) => self.detection = Detection::Events(Subscriptions::new(backend)),
             Err(error) => self.fall_back(&error),
         }
     }
@@ -110,17 +113,13 @@ impl Worker {
             let due = self.due().filter(|_| self.wanted);
             let wait = due.map_or(Duration::MAX, |at| at.duration_since(Instant::now()));
             match messages.recv_timeout(wait) {
-                Ok(Message::Follow {
-                    scope,
-                    read_since,
-                    done,
-                }) => {
-                    self.follow(scope, read_since);
-                    let _ = done.send(());
+                Ok(Message::Follow { inputs, read_since }) => {
+                    self.follow(Scope::new(inputs), read_since);
                 }
+                Ok(Message::Flush(done)) => drop(done.send(())),
                 Ok(Message::Event(event)) => {
-                    self.note(event);
-                    // A flood of events must not put off the look for ever.
+                    self.handle_event(event);
+                    // A flood of events must not delay the rescan for ever.
                     if due.is_some_and(|at| at.elapsed() > MAX_GATHER) {
                         self.step();
                     }
@@ -133,51 +132,51 @@ impl Worker {
     }
 
     fn due(&self) -> Option<Instant> {
-        let settled = || self.pending.due(self.source.quiet());
-        match &self.source {
-            Source::Events(_) => self.leads.due().or_else(settled),
-            Source::Polling { next, .. } => Some(settled().map_or(*next, |at| at.min(*next))),
+        let settled = || self.pending.due(self.detection.quiet());
+        match &self.detection {
+            Detection::Events(_) => self.dirty.due().or_else(settled),
+            Detection::Polling { next, .. } => Some(settled().map_or(*next, |at| at.min(*next))),
         }
     }
 
-    /// Looks where there is reason to, and hands over what has settled.
+    /// Rescans the dirty paths, and delivers the changes that have settled.
     fn step(&mut self) {
         let is_overdue =
-            (self.leads.first_and_last).is_some_and(|(at, _)| at.elapsed() > MAX_GATHER);
-        if let Source::Polling { next, .. } = self.source {
-            self.leads.paths.extend(self.pending.paths().cloned());
+            (self.dirty.first_and_last).is_some_and(|(at, _)| at.elapsed() > MAX_GATHER);
+        if let Detection::Polling { next, .. } = self.detection {
+            self.dirty.paths.extend(self.pending.paths().cloned());
             if next <= Instant::now() {
-                self.leads.paths.extend(self.scope.roots().cloned());
+                self.dirty.paths.extend(self.scope.roots().cloned());
             }
         }
-        let leads = std::mem::take(&mut self.leads);
-        for top in outermost(leads.paths) {
-            self.look(&top, |_, path, before, now| {
-                before != now || leads.written.contains(path)
+        let dirty = std::mem::take(&mut self.dirty);
+        for top in outermost(dirty.paths) {
+            self.rescan(&top, |_, path, before, now| {
+                before != now || dirty.written.contains(path)
             });
         }
         self.update_watches();
 
-        let (quiet, now) = (self.source.quiet(), Instant::now());
-        if let Source::Polling { interval, next } = &mut self.source
+        let (quiet, now) = (self.detection.quiet(), Instant::now());
+        if let Detection::Polling { interval, next } = &mut self.detection
             && *next <= now
         {
             *next = now + *interval;
         }
         let has_settled = self.pending.due(quiet).is_some_and(|due| due <= now);
-        if has_settled && (self.leads.paths.is_empty() || is_overdue) {
+        if has_settled && (self.dirty.paths.is_empty() || is_overdue) {
             self.wanted = false;
             let _ = self.deliver.send(self.pending.take_ready(quiet, now));
         }
     }
 
     /// Brings what is known at and below `top` up to date.
-    fn look(
+    fn rescan(
         &mut self,
         top: &Path,
-        is_change: impl Fn(&Scope, &Path, Option<Stamp>, Option<Stamp>) -> bool,
+        is_change: impl Fn(&Scope, &Path, Option<FileState>, Option<FileState>) -> bool,
     ) {
-        let found = Survey::take(&self.scope, top);
+        let found = Scan::take(&self.scope, top);
         let mut files = take_below(&mut self.known.files, top);
         let at = Instant::now();
         let mut compare = |path: &Path, before, now| {
@@ -185,11 +184,11 @@ impl Worker {
                 self.pending.record(path.to_owned(), before, now, at);
             }
         };
-        for (path, stamp) in &found.files {
-            compare(path, files.remove(path), Some(*stamp));
+        for (path, state) in &found.files {
+            compare(path, files.remove(path), Some(*state));
         }
-        for (path, stamp) in files {
-            compare(&path, Some(stamp), None);
+        for (path, state) in files {
+            compare(&path, Some(state), None);
         }
         self.watches_are_stale |= take_below(&mut self.known.folders, top) != found.folders;
         self.watches_are_stale |= take_below(&mut self.known.routes, top) != found.routes;
@@ -200,56 +199,56 @@ impl Worker {
 
     fn follow(&mut self, scope: Scope, read_since: SystemTime) {
         let old = std::mem::replace(&mut self.scope, scope);
-        let added = self.scope.roots_missing_from(&old);
-        let tops = added.chain(old.roots_missing_from(&self.scope)).cloned();
+        let added = self.scope.roots_differing_from(&old);
+        let tops = added.chain(old.roots_differing_from(&self.scope)).cloned();
         for top in outermost(tops.collect()) {
-            self.look(&top, |scope, path, before, now| match (before, now) {
+            self.rescan(&top, |scope, path, before, now| match (before, now) {
                 (None, Some(new)) => new.is_since(read_since) || old.has_file(path),
                 (_, None) => scope.has_file(path),
                 _ => before != now,
             });
-            self.suspect_removals(&top, &old, read_since);
+            self.report_possible_removals(&top, &old, read_since);
         }
         self.update_watches();
     }
 
     /// A file removed before it was followed leaves no trace but the time on its folder.
-    fn suspect_removals(&mut self, top: &Path, old: &Scope, read_since: SystemTime) {
+    fn report_possible_removals(&mut self, top: &Path, old: &Scope, read_since: SystemTime) {
         let folders = below(&self.known.folders, top).map(|(path, _)| path);
         let roots = below(&self.known.routes, top).map(|(path, _)| path);
         let missing = roots.filter(|path| !old.has_file(path) && !path.exists());
         for path in folders.filter(|path| !old.has_folder(path)).chain(missing) {
             let nearest = path.ancestors().find_map(|folder| folder.metadata().ok());
-            let stamp = nearest.map(|folder| Stamp::of(&folder));
-            if stamp.is_some_and(|stamp| stamp.is_since(read_since)) {
-                let now = stamp.filter(|_| path.exists());
+            let state = nearest.map(|folder| FileState::of(&folder));
+            if state.is_some_and(|state| state.is_since(read_since)) {
+                let now = state.filter(|_| path.exists());
                 self.pending
-                    .record(path.clone(), stamp, now, Instant::now());
+                    .record(path.clone(), state, now, Instant::now());
             }
         }
     }
 
     fn update_watches(&mut self) {
         let is_stale = std::mem::take(&mut self.watches_are_stale);
-        let (true, Source::Events(subscriptions)) = (is_stale, &mut self.source) else {
+        let (true, Detection::Events(subscriptions)) = (is_stale, &mut self.detection) else {
             return;
         };
         match subscriptions.update(&self.known) {
-            // Anything may have happened in a folder between its survey and its watch.
-            Ok(folders) => folders.iter().for_each(|folder| self.lead_to(folder)),
+            // Anything may have happened in a folder between its scan and its watch.
+            Ok(folders) => folders.iter().for_each(|folder| self.mark_dirty(folder)),
             Err(error) => self.fall_back(&error),
         }
     }
 
-    fn note(&mut self, event: notify::Result<notify::Event>) {
-        let Source::Events(subscriptions) = &mut self.source else {
+    fn handle_event(&mut self, event: notify::Result<notify::Event>) {
+        let Detection::Events(subscriptions) = &mut self.detection else {
             return;
         };
         let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
             subscriptions.forget(Path::new(""));
             self.watches_are_stale = true;
             self.pending.forget_writers();
-            return self.lead_to(Path::new(""));
+            return self.mark_dirty(Path::new(""));
         };
         let is_write = matches!(event.kind, EventKind::Modify(ModifyKind::Data(_)));
         let is_close = matches!(event.kind, EventKind::Access(AccessKind::Close(_)));
@@ -265,26 +264,26 @@ impl Worker {
                     self.pending.set_open(&path, is_write && reports_closing());
                 }
                 if is_write {
-                    self.leads.written.insert(path);
+                    self.dirty.written.insert(path);
                 }
             }
         }
-        event.paths.iter().for_each(|real| self.lead_to(real));
+        event.paths.iter().for_each(|real| self.mark_dirty(real));
     }
 
-    /// Notes every followed path that a change at this real path may touch.
-    fn lead_to(&mut self, real: &Path) {
-        let Source::Events(subscriptions) = &self.source else {
+    /// Marks every followed path that a change at this real path may touch.
+    fn mark_dirty(&mut self, real: &Path) {
+        let Detection::Events(subscriptions) = &self.detection else {
             return;
         };
         let is_followed = |path: &PathBuf| {
             self.scope.has_file(path)
                 || self.known.folders.contains_key(path)
-                || (self.scope.has_folder(path) && path.is_dir())
+                || (self.scope.has_folder(path) && (path.is_dir() || path.is_symlink()))
         };
         let inside = subscriptions.aliases(real).filter(is_followed);
         for path in inside.chain(subscriptions.reached_through(real).cloned()) {
-            self.leads.add(path);
+            self.dirty.add(path);
         }
     }
 
@@ -294,14 +293,14 @@ impl Worker {
     }
 }
 
-impl Source {
+impl Detection {
     fn polling(interval: Duration) -> Self {
         let interval = interval.clamp(Duration::from_millis(10), Duration::from_secs(86_400));
         let next = Instant::now() + interval;
         Self::Polling { interval, next }
     }
 
-    /// Without events, only a second look shows that a file's writer has finished.
+    /// Without events, only a second scan shows that a file's writer has finished.
     fn quiet(&self) -> Duration {
         match self {
             Self::Events(_) => Duration::ZERO,

@@ -63,6 +63,8 @@ impl Tree {
         Input::Tree {
             root: self.root.clone(),
             filter: Arc::new(filter),
+            // `walk` gives a tree of its own for each linked folder.
+            follows_links: false,
         }
     }
 

@@ -172,7 +172,8 @@ impl Session {
             .chain(self.builder.inputs())
             .chain(self.renderer.inputs())
             .collect();
-        self.inbox.watcher.follow(&inputs, self.read_since).await;
+        self.inbox.watcher.follow(&inputs, self.read_since);
+        self.inbox.watcher.followed().await;
     }
 
     async fn work(&mut self) -> Result<()> {

@@ -144,7 +144,7 @@ impl Checkout {
 fn files_of(input: &Input) -> Vec<PathBuf> {
     match input {
         Input::File(file) => vec![file.clone()],
-        Input::Tree { root, filter } => {
+        Input::Tree { root, filter, .. } => {
             let walk = WalkDir::new(root).min_depth(1).into_iter();
             let walk = walk.filter_entry(|found| filter(found.path(), found.file_type().is_dir()));
             walk.flatten().map(walkdir::DirEntry::into_path).collect()
