@@ -4,6 +4,7 @@ mod build;
 mod config;
 mod deploy;
 mod kustomize;
+mod layers;
 mod node;
 mod observe;
 mod reliability;

@@ -14,7 +14,7 @@ use crate::location::absolute;
 use crate::program::Program;
 
 /// When the network is asked.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Refresh {
     /// Once for each command
     #[default]

@@ -1,6 +1,7 @@
 //! Flags that several commands share.
 
 pub mod build;
+mod choices;
 pub mod cluster;
 pub mod containers;
 pub mod deploy;

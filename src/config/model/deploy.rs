@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::*;
 
 /// The order in which objects are sent.
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ApplyMode {
     /// Namespaces and CRDs first, then the rest at once where order cannot matter

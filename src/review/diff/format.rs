@@ -23,7 +23,7 @@ const ACTIONS: [(Action, &str, &str); 6] = [
     (Action::Unchanged, "unchanged", "unchanged"),
 ];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Format {
     /// Unified diffs, coloured on a terminal
     #[default]
