@@ -239,7 +239,7 @@ fn the_example_runs_locally_and_its_ci_step_shows_a_change() {
     let mut shell = project.program("sh", "-c");
     shell
         .arg(step.replacen("devloop", "\"$0\"", 1))
-        .arg(crate::support::DEVLOOP);
+        .arg(&*crate::support::DEVLOOP);
     crate::support::Exec::run(
         shell
             .env("BASE", "HEAD")

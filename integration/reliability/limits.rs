@@ -13,7 +13,7 @@ fn refused(project: &Project, arguments: &str) -> Run {
     let script = format!(r#"ulimit -d 1500000; ulimit -t 60; exec "$0" {arguments}"#);
     project
         .program("sh", "-c")
-        .args([&script, DEVLOOP])
+        .args([&script, &*DEVLOOP])
         .run()
         .fails()
 }

@@ -9,7 +9,7 @@ use crate::support::{DEVLOOP, Exec, Project, Run, eventually, eventually_some};
 /// Runs a line of shell in which `devloop` is the program under test.
 fn shell(project: &Project, line: &str) -> Run {
     let script = format!(r#"devloop() {{ "$0" "$@"; }}; {line}"#);
-    project.program("sh", "-c").args([&script, DEVLOOP]).run()
+    project.program("sh", "-c").args([&script, &*DEVLOOP]).run()
 }
 
 /// Every write to a file fails, as on a full disk.

@@ -46,7 +46,7 @@ impl Cluster {
 
     /// A sandbox of the caller's own, for a test that needs an empty cluster or disturbs it.
     pub fn private(apiserver_flags: &[&str]) -> Self {
-        let mut sandbox = tool(DEVLOOP)
+        let mut sandbox = tool(&*DEVLOOP)
             .arg("sandbox")
             .args(
                 apiserver_flags

@@ -154,7 +154,7 @@ impl Project {
 
     /// devloop, not yet started, for a test that must change its environment or folder.
     pub fn command(&self, arguments: &str) -> Command {
-        self.program(DEVLOOP, arguments)
+        self.program(&*DEVLOOP, arguments)
     }
 
     #[track_caller]

@@ -3,8 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
-pub const DEVLOOP: &str = env!("CARGO_BIN_EXE_devloop");
+/// The binary under test: the one that `DEVLOOP_TEST_BINARY` names, or else the one just built.
+pub static DEVLOOP: LazyLock<String> = LazyLock::new(|| {
+    let named = std::env::var_os("DEVLOOP_TEST_BINARY").filter(|path| !path.is_empty());
+    let path = named.unwrap_or(env!("CARGO_BIN_EXE_devloop").into());
+    std::path::absolute(path).unwrap().display().to_string()
+});
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
