@@ -35,7 +35,7 @@ pub struct Session<'a> {
     project: &'a Project,
     proxy: &'a Proxy,
     running: Running,
-    /// The file in the middle, since some tools work through them in order.
+    /// The file that is edited.
     file: String,
     edits: usize,
 }
@@ -47,14 +47,9 @@ impl<'a> Session<'a> {
             Tilt => "up --stream --port 0",
             _ => "dev --status-check=false --cleanup=false",
         };
-        let mut session = Self {
-            tool,
-            project,
-            proxy,
-            running: tool.command(project, arguments).start(),
-            file: manifest_file(files / 2),
-            edits: 0,
-        };
+        let running = tool.command(project, arguments).start();
+        // The file in the middle, since some tools work through them in order.
+        let mut session = Self::attach(tool, project, proxy, running, &manifest_file(files / 2));
         if tool == Tilt {
             eventually("Tilt to deploy", || deployed(project) == files * 5);
         }
@@ -62,8 +57,34 @@ impl<'a> Session<'a> {
         session
     }
 
-    /// Changes one value, and times it until the server has answered the write that carries it.
+    /// Takes over a `dev` that the caller has started. `file` must hold `revision(0)`.
+    pub fn attach(
+        tool: Tool,
+        project: &'a Project,
+        proxy: &'a Proxy,
+        running: Running,
+        file: &str,
+    ) -> Self {
+        Self {
+            tool,
+            project,
+            proxy,
+            running,
+            file: file.to_owned(),
+            edits: 0,
+        }
+    }
+
+    /// Like [`Self::save`], and also counts the requests until the tool is idle again.
     pub fn edit(&mut self) -> Sample {
+        let before = self.proxy.request_count();
+        let time = self.save();
+        self.wait_until_idle();
+        time.with_requests(self.proxy.request_count() - before)
+    }
+
+    /// Changes one value, and times it until the server has answered the write that carries it.
+    pub fn save(&mut self) -> Sample {
         let (old, new) = (revision(self.edits), revision(self.edits + 1));
         self.edits += 1;
         let text = self.project.read(&self.file).replacen(&old, &new, 1);
@@ -75,8 +96,7 @@ impl<'a> Session<'a> {
             let mut writes = requests.filter(|it| it.is_write() && it.mentions(&new));
             writes.find_map(|write| write.answer.filter(|(status, _)| *status < 300))
         });
-        self.wait_until_idle();
-        Sample::time(applied.1 - saved).with_requests(self.proxy.request_count() - before)
+        Sample::time(applied.1 - saved)
     }
 
     pub fn memory(&self) -> Sample {

@@ -7,6 +7,7 @@
 )]
 
 mod builds;
+mod busy;
 mod chart;
 mod deploy;
 mod dev;
@@ -15,9 +16,11 @@ mod images;
 mod inner_loop;
 #[path = "../node/mod.rs"]
 mod node;
+mod releases;
 mod render;
 mod results;
 mod scale;
+mod startup;
 #[expect(
     dead_code,
     unused_imports,
@@ -44,7 +47,7 @@ use tools::Tool;
 type Group = fn(&mut Bench);
 
 /// Those that need no cluster come first, while no control plane takes its share of the cores.
-const GROUPS: [(&str, Group); 9] = [
+const GROUPS: [(&str, Group); 12] = [
     ("kustomize", render::kustomize),
     ("build", builds::cached),
     ("loop", inner_loop::run),
@@ -54,6 +57,9 @@ const GROUPS: [(&str, Group); 9] = [
     ("edits", scale::edits),
     ("deploy", deploy::run),
     ("dev", dev::run),
+    ("busy", busy::run),
+    ("startup", startup::run),
+    ("helm", releases::run),
 ];
 
 #[derive(Parser)]
@@ -75,7 +81,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     tools: Vec<Tool>,
     /// Measure this devloop in place of the one just built
-    #[arg(long, value_name = "FILE", default_value = support::DEVLOOP, hide_default_value = true)]
+    #[arg(long, value_name = "FILE", default_value = support::DEVLOOP.as_str(), hide_default_value = true)]
     binary: PathBuf,
     /// A twentieth of each size, to check that the benchmark works
     #[arg(long, conflicts_with = "publish")]

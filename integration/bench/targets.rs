@@ -1,24 +1,40 @@
 //! What devloop aims for, checked against one run.
 
+use crate::OPTIONS;
 use crate::results::Results;
-use crate::tools::Tool::{self, Devloop, Kubectl, Kustomize, Skaffold};
+use crate::tools::Tool::{self, Devloop, Helm, Kubectl, Kustomize, Skaffold};
 
 /// A measure is found by the start of its name, at the longest round trip.
 enum Target {
     FasterThan(Tool, f64),
     AtMost(f64),
+    /// At most this many round trips of time.
+    RoundTrips(f64),
     /// At most this many times another of devloop's measures.
     Within(f64, &'static str),
 }
-use Target::{AtMost, FasterThan, Within};
+use Target::{AtMost, FasterThan, RoundTrips, Within};
 
-const TARGETS: [(&str, Target); 18] = [
+const TARGETS: [(&str, Target); 25] = [
     ("First deploy", FasterThan(Kubectl, 7.0)),
     ("Deploy with no change", FasterThan(Kubectl, 12.0)),
     ("Diff", FasterThan(Kubectl, 10.0)),
     ("Delete", FasterThan(Kubectl, 7.0)),
     ("Save to applied", AtMost(0.150)),
+    ("Save beside a hung build", RoundTrips(2.0)),
     ("Memory while watching", AtMost(30.0)),
+    (
+        "Start of dev, 1,600 globs",
+        Within(8.0, "Start of dev, 200 globs"),
+    ),
+    (
+        "Start of dev, 1,600 artifacts",
+        Within(8.0, "Start of dev, 200 artifacts"),
+    ),
+    ("Helm install", FasterThan(Helm, 7.0)),
+    ("Helm value saved", FasterThan(Helm, 80.0)),
+    ("Helm uninstall", FasterThan(Helm, 2.0)),
+    ("50 unchanged Helm releases", RoundTrips(10.0)),
     ("Kustomize 100 services", FasterThan(Kustomize, 50.0)),
     ("Kustomize CRDs", FasterThan(Kustomize, 10.0)),
     (
@@ -73,6 +89,14 @@ fn verdict(results: &Results, name: &str, target: &Target) -> Option<String> {
             ours.value <= limit,
             format!("{ours}; wanted at most {}", ours.of_value(limit)),
         ),
+        RoundTrips(limit) => {
+            let longest = OPTIONS.round_trips.iter().max().filter(|time| **time > 0)?;
+            let count = ours.value * 1000.0 / *longest as f64;
+            (
+                count <= limit,
+                format!("{count:.1} round trips; wanted at most {limit}"),
+            )
+        }
         Within(times, other) => {
             let ratio = ours.value / results.farthest(other, Devloop)?.value;
             (

@@ -20,6 +20,7 @@ pub enum Tool {
     Kustomize,
     Skaffold,
     Tilt,
+    Helm,
 }
 
 impl Tool {
@@ -30,6 +31,7 @@ impl Tool {
             Self::Kustomize => "kustomize",
             Self::Skaffold => "Skaffold",
             Self::Tilt => "Tilt",
+            Self::Helm => "Helm",
         }
     }
 
