@@ -16,7 +16,7 @@ use super::stop::Stop;
 use crate::build::Builder;
 use crate::config::Mode;
 use crate::config::Project;
-use crate::deploy::{DeployTarget, Deployer, Job, Options, Results};
+use crate::deploy::{DeployRequest as Job, DeployTarget, Deployer, Options, Results};
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::image::Images;
@@ -45,7 +45,14 @@ pub struct Pipeline {
     pub observer: Observer,
     /// Lives as long as the command.
     sandbox: Option<Sandbox>,
+    rollouts: Vec<(
+        Arc<crate::manifest::Object>,
+        Arc<crate::observe::status::Options>,
+    )>,
 }
+
+static NONE: std::sync::LazyLock<std::collections::HashSet<crate::manifest::ObjectId>> =
+    std::sync::LazyLock::new(Default::default);
 
 impl PipelineFlags {
     /// The command line that deletes what these flags deploy. It names the active profiles, since
@@ -121,6 +128,7 @@ impl Pipeline {
             deployer: Deployer::new(site),
             flags,
             sandbox,
+            rollouts: Vec::new(),
         })
     }
 
@@ -185,8 +193,53 @@ impl Pipeline {
             rollouts: rollouts.collect::<Result<_>>()?,
             waits_between_modules: self.flags.observe.iterative_status_check,
             prunes: true,
+            defers_pruning: false,
+            held_images: &[],
+            rolling_out: &NONE,
+            failed_rollouts: &NONE,
             interrupt: CancellationToken::new(),
         })
+    }
+
+    async fn deploy_to_the_end(&mut self, job: &Job<'_>, results: &mut Results) -> Result<()> {
+        self.deployer.retry_failed();
+        loop {
+            let (deployed, outcome) = self.deployer.deploy(job, results).await;
+            self.rollouts.retain(|(old, _)| {
+                !deployed.removed.contains(&old.id)
+                    && deployed.rollouts.iter().all(|(new, _)| new.id != old.id)
+            });
+            self.rollouts.extend(deployed.rollouts);
+            outcome?;
+            let waited = match deployed.resume {
+                _ if deployed.awaits => {
+                    job.interrupt
+                        .run_until_cancelled(self.await_rollouts())
+                        .await
+                }
+                Some(resume) => job.interrupt.run_until_cancelled(resume).await.map(Ok),
+                None => return Ok(()),
+            };
+            waited.unwrap_or_else(|| Err(Error::cancelled()))?;
+        }
+    }
+
+    pub fn has_rollouts(&self) -> bool {
+        !self.rollouts.is_empty()
+    }
+
+    pub async fn await_rollouts(&mut self) -> Result<()> {
+        let target = self.deployer.target();
+        let modules = self
+            .rollouts
+            .chunk_by(|one, other| Arc::ptr_eq(&one.1, &other.1));
+        let waits = modules.map(|module| {
+            let objects = module.iter().map(|(object, _)| &**object);
+            crate::observe::status::wait(&target.cluster, objects, &module[0].1, &target.reporter)
+        });
+        let outcome = futures::future::try_join_all(waits).await;
+        self.rollouts.clear();
+        outcome.map(drop)
     }
 
     /// Logs and forwards follow what did go out, even if the rest failed.
@@ -196,7 +249,7 @@ impl Pipeline {
         images: &Images,
         results: &mut Results,
     ) -> Result<()> {
-        let deployed = self.deployer.deploy(job, results).await;
+        let deployed = self.deploy_to_the_end(job, results).await;
         let followed = self
             .observer
             .update(
@@ -228,7 +281,7 @@ impl Pipeline {
         };
         let mut outcome = self.deploy(&job, &images, &mut results).await;
         if outcome.is_ok() {
-            outcome = self.deployer.await_rollouts().await;
+            outcome = self.await_rollouts().await;
         }
         if outcome.is_ok() || !results.is_empty() {
             results.summarise();

@@ -12,7 +12,7 @@ use crate::event::{Event, Reporter};
 use crate::helm;
 use crate::image::Images;
 use crate::manifest::Object;
-use crate::plan::{self, Scopes, Stage};
+use crate::plan::{self, LiveState, ModuleInput, Outlined, Position, Problem, Scopes};
 use crate::render::{self, Rendered, Renderer};
 use crate::report;
 use crate::text::printable;
@@ -70,23 +70,34 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .map(|object| &**object),
     );
 
-    let modules = project
-        .modules
-        .iter()
-        .zip(&settings)
-        .zip(&rendered.modules)
-        .zip(placed(&rendered, &settings, &scopes));
-    let stages = modules.map(|(((module, settings), rendered), objects)| Stage {
-        title: (project.modules.len() > 1).then(|| module.label()),
-        mode: settings.mode,
-        releases: helm::steps(
-            &rendered.releases,
-            &options.namespace,
-            settings.mode == ApplyMode::Sequential,
-        ),
-        objects,
-    });
-    let (text, mut faults) = plan::outline(&stages.collect::<Vec<_>>());
+    let declared = placed(&rendered, &settings, &scopes);
+    let (mut inputs, mut modules) = (Vec::new(), Vec::new());
+    for (index, module) in project.modules.iter().enumerate() {
+        let (config, mode) = (&module.config.deploy, settings[index].mode);
+        let releases = &rendered.modules[index].releases;
+        inputs.push(ModuleInput {
+            config,
+            mode,
+            releases: helm::steps(releases, &options.namespace, mode == ApplyMode::Sequential),
+            objects: (declared[index].iter())
+                .map(|it| (it, LiveState::Absent))
+                .collect(),
+        });
+        modules.push(Outlined {
+            title: (project.modules.len() > 1).then(|| module.label()),
+            checks_rollouts: config.status_check != Some(false),
+            release_objects: &|_| Vec::new(),
+        });
+    }
+    let plan = plan::plan(&inputs, true);
+    let text = plan::outline(&plan, &inputs, &modules);
+    let object = |position: Position| &declared[position.module][position.item];
+    let mut faults = Vec::new();
+    for (position, problem) in &plan.problems {
+        if let Problem::DeclaredBefore(needed) = problem {
+            faults.push(plan::declared_too_early(object(*position), object(*needed)));
+        }
+    }
     report::data(&printable(&text))?;
 
     let created: Vec<_> = releases

@@ -4,54 +4,50 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use tokio_util::sync::CancellationToken;
 
 use super::edit::Edit;
 use super::inventory::{Inventory, Scope};
 use super::live::Live;
 use super::parts::{likely_inventory_namespaces, parts};
-use super::pass::{ApplyScope, Pass, has_hooks};
+use super::pass::{ApplyScope, Call, Deferred, HookRuns, Pass};
 use super::place::{DesiredObject, Resolver};
-use super::rollouts::Rollouts;
-use super::{DeployTarget, Results, Settings, settings};
-use crate::config::Project;
+use super::{DeployRequest, DeployTarget, Deployed, Results, Settings, settings};
 use crate::config::model::ApplyMode;
 use crate::error::Result;
 use crate::event::Warnings;
 use crate::helm::{Policy, Releases};
 use crate::manifest::{Object, ObjectId};
-use crate::observe::status;
+use crate::plan::has_hooks;
 use crate::render::Rendered;
 
-pub struct Job<'a> {
-    pub project: &'a Project,
-    pub rendered: &'a Rendered,
-    /// How to wait for each module's rollout; None not to.
-    pub rollouts: Vec<Option<Arc<status::Options>>>,
-    /// Whether a module waits until those before it have rolled out.
-    pub waits_between_modules: bool,
-    /// False if `rendered` may be only some of the project's objects.
-    pub prunes: bool,
-    /// Ends the pass where it only waits. Writes and Helm are never cut short by this.
-    pub interrupt: CancellationToken,
-}
-
+/// Owns what one process knows of its deployment. One call of [`Self::deploy`] runs at a time.
 pub struct Deployer {
     pub(super) target: DeployTarget,
     pub(super) resolver: Resolver,
-    /// As the last pass left it. None after a failure, and the next pass then looks at everything.
-    inventory: Option<Inventory>,
-    /// What the last pass deployed, if it went well and its objects can be edited one by one.
-    deployed: Option<Rendered>,
+    /// As the last pass left it. If it is None, the next pass looks at everything.
+    pub(super) inventory: Option<Inventory>,
+    /// The last render, if it went out in full and its objects can be edited one by one.
+    last_rendered: Option<Rendered>,
+    /// Whether the last pass left nothing held, failed or owed.
+    pub(super) is_settled: bool,
     pub(super) known: HashMap<ObjectId, Known>,
-    pub(super) rollouts: Rollouts,
+    /// What has had its turn in declared order, and whether its rollout has been checked since
+    /// the last [`Self::forget`].
+    pub(super) visited: HashMap<ObjectId, bool>,
+    /// The objects whose first rollout is still going on.
+    pub(super) first_rollouts: HashSet<ObjectId>,
+    pub(super) failed: HashMap<ObjectId, Failed>,
+    pub(super) deferred: HashMap<ObjectId, Deferred>,
+    pub(super) hooks: HookRuns,
+    /// The failure that was last named as the reason for not pruning.
+    pub(super) prune_blocker: Option<String>,
     helm: HashMap<(bool, bool), Arc<Releases>>,
     pub(super) release_objects: IndexMap<ObjectId, Vec<Arc<Object>>>,
     pub(super) objects: Vec<Arc<Object>>,
     /// What left the manifests but holds data, and has been named already.
     pub(super) spared: HashSet<ObjectId>,
     pub(super) warnings: Warnings,
-    /// That of the last pass that may have written something.
+    /// The scope of the last deploy attempt, kept for cleanup.
     pub(super) scope: Option<Scope>,
     pub(super) homes: Vec<String>,
     pub(super) grace_period: Option<u64>,
@@ -64,6 +60,14 @@ pub(super) struct Known {
     pub applied: Option<String>,
 }
 
+/// An object that the cluster refused.
+pub(super) struct Failed {
+    /// The digest of the manifest that was refused.
+    pub digest: String,
+    /// Whether another object, such as its Namespace, could make the same manifest acceptable.
+    pub is_curable: bool,
+}
+
 impl Deployer {
     pub fn new(target: DeployTarget) -> Self {
         Self {
@@ -71,9 +75,15 @@ impl Deployer {
             target,
             resolver: Resolver::default(),
             inventory: None,
-            deployed: None,
+            last_rendered: None,
+            is_settled: false,
             known: HashMap::new(),
-            rollouts: Rollouts::default(),
+            visited: HashMap::new(),
+            first_rollouts: HashSet::new(),
+            failed: HashMap::new(),
+            deferred: HashMap::new(),
+            hooks: HookRuns::default(),
+            prune_blocker: None,
             helm: HashMap::new(),
             release_objects: IndexMap::new(),
             objects: Vec::new(),
@@ -88,11 +98,31 @@ impl Deployer {
         &self.target
     }
 
-    /// Applies and prunes. The last rollouts are left to [`Self::await_rollouts`].
-    pub async fn deploy(&mut self, job: &Job<'_>, results: &mut Results) -> Result<()> {
+    /// Sends all that can go out now, and never waits for a rollout. The caller calls it again
+    /// as [`Deployed`] says. An error is one that is new in this call.
+    pub async fn deploy(
+        &mut self,
+        request: &DeployRequest<'_>,
+        results: &mut Results,
+    ) -> (Deployed, Result<()>) {
+        let mut deployed = Deployed::default();
+        self.first_rollouts
+            .retain(|id| request.rolling_out.contains(id));
+        let outcome = self.run_passes(request, results, &mut deployed).await;
         self.target.settle().await;
-        let settings = Settings::of(job.project, &self.target.options)?;
-        let scope = settings::scope(job.project, &settings, &self.target.options);
+        deployed.failed = self.failed.keys().cloned().collect();
+        deployed.failed.sort();
+        (deployed, outcome)
+    }
+
+    async fn run_passes(
+        &mut self,
+        request: &DeployRequest<'_>,
+        results: &mut Results,
+        deployed: &mut Deployed,
+    ) -> Result<()> {
+        let settings = Settings::of(request.project, &self.target.options)?;
+        let scope = settings::scope(request.project, &settings, &self.target.options);
         if self
             .scope
             .as_ref()
@@ -109,40 +139,56 @@ impl Deployer {
             .filter_map(|settings| settings.grace_period)
             .max();
         self.scope = Some(scope.clone());
-        let last = self.deployed.take().filter(|_| self.inventory.is_some());
-        let mut edit = last.and_then(|last| Edit::between(&last, job.rendered));
+        let last = self
+            .last_rendered
+            .take()
+            .filter(|_| self.inventory.is_some());
+        let mut edit = last.and_then(|last| Edit::between(&last, request.rendered));
         loop {
-            self.pass(job, edit.take(), &settings, &scope, results)
-                .await?;
-            if self.inventory.is_some() {
+            let call = Call {
+                request,
+                results,
+                deployed,
+            };
+            if !self.pass(call, edit.take(), &settings, &scope).await? {
                 break;
             }
-            self.forget();
+            self.helm.clear();
         }
         // Hooks and sequential waits take their meaning from the whole module.
         let is_plain = settings.iter().all(|it| it.mode == ApplyMode::Batch)
-            && !job.project.modules.iter().any(has_hooks);
-        self.deployed = (is_plain && job.prunes).then(|| job.rendered.clone());
+            && !request
+                .project
+                .modules
+                .iter()
+                .any(|it| has_hooks(&it.config.deploy));
+        self.last_rendered =
+            (is_plain && self.is_settled && request.prunes).then(|| request.rendered.clone());
         Ok(())
     }
 
-    /// Leaves no inventory if it fails, or if the cluster turns out to have changed.
+    /// Returns whether a pass over everything must follow, because the cluster has changed.
     async fn pass(
         &mut self,
-        job: &Job<'_>,
+        call: Call<'_>,
         edit: Option<Edit>,
         settings: &[Settings],
         scope: &Scope,
-        results: &mut Results,
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let Call {
+            request,
+            results,
+            deployed,
+        } = call;
         let cached = self.inventory.take();
-        let reach = match (&cached, &edit) {
+        let apply_scope = match (&cached, &edit) {
             (None, _) => ApplyScope::Cluster,
             (Some(_), None) => ApplyScope::Project,
             (Some(_), Some(_)) => ApplyScope::Edit,
         };
-        if reach == ApplyScope::Cluster {
-            self.homes = likely_inventory_namespaces(&self.target, settings, Some(job.rendered));
+        if apply_scope == ApplyScope::Cluster {
+            self.homes =
+                likely_inventory_namespaces(&self.target, settings, Some(request.rendered));
         }
         match &edit {
             Some(edit) => self.resolver.start_edit(&edit.outdated),
@@ -155,11 +201,11 @@ impl Deployer {
                 None => Inventory::read(&self.target, self.homes.clone()).await,
             }
         };
-        let rendered = edit.as_ref().map_or(job.rendered, |edit| &edit.part);
+        let rendered = edit.as_ref().map_or(request.rendered, |edit| &edit.part);
         let parts = parts(
             &self.target,
             &mut self.resolver,
-            job.project,
+            request.project,
             settings,
             rendered,
         );
@@ -167,19 +213,14 @@ impl Deployer {
         warnings
             .iter()
             .for_each(|warning| self.warnings.once(warning));
-        self.inventory = Pass::new(self, job, results, inventory, parts, scope, reach)
+        let call = Call {
+            request,
+            results,
+            deployed,
+        };
+        Pass::new(self, call, inventory, parts, scope, apply_scope)
             .run()
-            .await?;
-        Ok(())
-    }
-
-    pub fn has_rollouts(&self) -> bool {
-        !self.rollouts.is_empty()
-    }
-
-    /// May be cancelled, and called again after a later pass.
-    pub async fn await_rollouts(&mut self) -> Result<()> {
-        self.rollouts.wait(&self.target).await
+            .await
     }
 
     /// What is deployed, Helm's objects included.
@@ -197,10 +238,31 @@ impl Deployer {
             .map_or(&self.target.options.namespace, Scope::main_namespace)
     }
 
-    /// Makes the next pass look at the cluster, and repair what others changed.
+    /// Makes the next call look at the cluster, repair what others changed, and run every hook.
     pub fn forget(&mut self) {
         self.inventory = None;
         self.helm.clear();
+        self.failed.clear();
+        self.hooks.reset();
+        for is_checked in self.visited.values_mut() {
+            *is_checked = false;
+        }
+    }
+
+    /// Makes the next call send what has failed, and run the hooks that have.
+    pub fn retry_failed(&mut self) {
+        self.failed.clear();
+        self.hooks.retry_failed();
+    }
+
+    /// Ends the work that goes on between calls.
+    pub fn stop(&mut self) {
+        self.hooks = HookRuns::default();
+        self.deferred.clear();
+    }
+
+    pub(super) fn is_dev(&self) -> bool {
+        self.target.options.holder.is_some()
     }
 
     pub(super) fn is_current(&self, desired: &DesiredObject) -> bool {
@@ -225,25 +287,27 @@ impl Deployer {
             .clone()
     }
 
-    pub(super) fn forget_object(&mut self, id: &ObjectId) {
+    /// Returns the objects whose rollouts no longer matter.
+    pub(super) fn forget_object(&mut self, id: &ObjectId) -> Vec<ObjectId> {
         self.known.remove(id);
-        self.replace_release_objects(id, Vec::new());
+        self.visited.remove(id);
+        self.prune_blocker = None;
+        let mut gone = self.replace_release_objects(id, Vec::new());
         self.release_objects.shift_remove(id);
-        self.rollouts.remove(id);
         self.helm.values().for_each(|releases| releases.forget(id));
+        gone.push(id.clone());
+        gone
     }
 
+    /// Returns the objects that have left the release.
     pub(super) fn replace_release_objects(
         &mut self,
         release: &ObjectId,
         objects: Vec<Arc<Object>>,
-    ) {
-        let own = self.release_objects.entry(release.clone()).or_default();
-        for old in std::mem::replace(own, objects)
-            .iter()
-            .filter(|old| own.iter().all(|new| new.id != old.id))
-        {
-            self.rollouts.remove(&old.id);
-        }
+    ) -> Vec<ObjectId> {
+        let staying: HashSet<_> = objects.iter().map(|object| object.id.clone()).collect();
+        let old = self.release_objects.insert(release.clone(), objects);
+        let old = old.iter().flatten().map(|object| object.id.clone());
+        old.filter(|id| !staying.contains(id)).collect()
     }
 }

@@ -19,14 +19,15 @@ mod pass;
 mod place;
 mod preview;
 mod remove;
+mod request;
 mod results;
-mod rollouts;
 mod settings;
 mod target;
 mod teardown;
 
-pub use deployer::{Deployer, Job};
+pub use deployer::Deployer;
 pub use identity::ProjectId;
+pub use request::{DeployRequest, Deployed, HeldImage};
 pub use results::Results;
 pub use settings::{Options, Settings};
 pub use target::DeployTarget;

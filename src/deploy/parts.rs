@@ -1,5 +1,6 @@
 //! Each module's share of a deploy, with its objects placed.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
@@ -7,13 +8,16 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use serde_json::json;
 
+use super::digest::digest;
 use super::place::{DesiredObject, Kinds, Resolver};
 use super::{DeployTarget, Settings};
 use crate::cluster::Resource;
+use crate::config::model::ApplyMode;
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
-use crate::helm::Release;
+use crate::helm::{self, Release};
 use crate::manifest::{Object, ObjectId};
+use crate::plan::{self, DeployPlan, LiveState, ModuleInput};
 use crate::render::Rendered;
 
 /// The version under which a Helm release is recorded.
@@ -45,6 +49,13 @@ impl Item {
         }
     }
 
+    pub fn digest(&self) -> Cow<'_, str> {
+        match self {
+            Self::Placed(desired) => Cow::Borrowed(&desired.digest),
+            Self::Unplaced(object) => Cow::Owned(digest(&object.body)),
+        }
+    }
+
     pub fn desired(&self) -> Option<&Arc<DesiredObject>> {
         match self {
             Self::Placed(desired) => Some(desired),
@@ -67,6 +78,32 @@ impl ModulePlan<'_> {
             .map(|desired| (desired.id(), &*desired.object.version));
         objects.chain(self.release_ids.iter().map(|id| (id, RELEASE_VERSION)))
     }
+}
+
+/// The plan for these parts, given how each object stands in the cluster.
+pub fn deploy_plan(
+    parts: &[ModulePlan],
+    namespace: &str,
+    state: impl Fn(&DesiredObject) -> LiveState,
+    prunes: bool,
+) -> DeployPlan {
+    let state = |item: &Item| {
+        item.desired()
+            .map_or(LiveState::UnknownKind, |it| state(it))
+    };
+    let mut modules = Vec::new();
+    for part in parts {
+        let mode = part.settings.mode;
+        modules.push(ModuleInput {
+            config: &part.module.config.deploy,
+            mode,
+            releases: helm::steps(part.releases, namespace, mode == ApplyMode::Sequential),
+            objects: (part.items.iter())
+                .map(|it| (&**it.object(), state(it)))
+                .collect(),
+        });
+    }
+    plan::plan(&modules, prunes)
 }
 
 /// The parts, and a warning for each object that is declared twice.

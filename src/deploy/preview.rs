@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use super::apply::unknown_kind;
 use super::inventory::{Inventory, Scope};
 use super::live_lookup::look_up;
-use super::parts::{Item, ModulePlan, likely_inventory_namespaces, parts};
+use super::parts::{Item, ModulePlan, deploy_plan, likely_inventory_namespaces, parts};
 use super::place::{DesiredObject, definition_of};
 use super::remove::{Doomed, Fate, Purpose, Removal, leftovers};
 use super::{Deployer, IN_FLIGHT, Settings, settings};
@@ -18,7 +18,7 @@ use crate::config::Project;
 use crate::error::Result;
 use crate::helm;
 use crate::manifest::ObjectId;
-use crate::plan::is_workload;
+use crate::plan::{LiveState, Position, Problem, declared_too_early};
 use crate::render::Rendered;
 
 impl Deployer {
@@ -108,34 +108,45 @@ impl Deployer {
             .filter(|desired| desired.id().is_crd() && !is_current(desired))
             .map(|desired| desired.id())
             .collect();
-        let has_providers = parts.iter().any(|part| !part.releases.is_empty())
-            || desired().any(|desired| is_workload(desired.id()));
-        let compare = async |part: &ModulePlan<'_>, item: &Item| match item {
-            Item::Placed(desired) if is_current(desired) => Comparison::of(&desired.object),
-            Item::Placed(desired) => {
-                let is_absent = matches!(findings.get(desired.id()), Some(Ok(None)));
-                target
-                    .preview(
-                        desired,
-                        part.settings.apply_options,
-                        is_absent,
-                        changing.contains(&definition_of(&desired.resource)),
-                    )
-                    .await
-            }
-            // An operator or a chart of the project may add its kind.
-            Item::Unplaced(object) if has_providers && !object.id.is_built_in() => {
-                Comparison::of(object).between(None, Some(object.body.clone()))
-            }
-            Item::Unplaced(object) => {
-                Comparison::of(object).failed(unknown_kind(&target.cluster, object).await)
+        let state = |desired: &DesiredObject| match findings.get(desired.id()) {
+            _ if is_current(desired) => LiveState::Current,
+            Some(Ok(None)) => LiveState::Absent,
+            _ => LiveState::Outdated,
+        };
+        let plan = deploy_plan(parts, &target.options.namespace, state, true);
+        let item_at = |position: Position| &parts[position.module].items[position.item];
+        let compare = async |position: Position| {
+            let (part, item) = (&parts[position.module], item_at(position));
+            let object = item.object();
+            match (item, plan.problem_at(position)) {
+                (_, Some(Problem::UnknownKind)) => {
+                    Comparison::of(object).failed(unknown_kind(&target.cluster, object).await)
+                }
+                (_, Some(Problem::DeclaredBefore(needed))) => Comparison::of(object)
+                    .failed(declared_too_early(object, item_at(needed).object())),
+                (Item::Placed(desired), None) if is_current(desired) => Comparison::of(object),
+                (Item::Placed(desired), None) => {
+                    let is_absent = matches!(findings.get(desired.id()), Some(Ok(None)));
+                    target
+                        .preview(
+                            desired,
+                            part.settings.apply_options,
+                            is_absent,
+                            changing.contains(&definition_of(&desired.resource)),
+                        )
+                        .await
+                }
+                // The plan expects an operator or a chart of the project to add its kind.
+                (Item::Unplaced(_), None) => {
+                    Comparison::of(object).between(None, Some(object.body.clone()))
+                }
             }
         };
-        let items = parts
-            .iter()
-            .flat_map(|part| part.items.iter().map(move |item| (part, item)));
-        let compared: Vec<_> = stream::iter(items)
-            .map(|(part, item)| compare(part, item))
+        let positions = parts.iter().enumerate().flat_map(|(module, part)| {
+            (0..part.items.len()).map(move |item| Position { module, item })
+        });
+        let compared: Vec<_> = stream::iter(positions)
+            .map(compare)
             .buffered(IN_FLIGHT)
             .collect()
             .await;

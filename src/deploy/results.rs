@@ -111,14 +111,29 @@ impl Results {
         self.flush(id);
     }
 
+    /// Records a failure that belongs to no one object, such as a hook's.
+    pub(super) fn fail_step(&mut self, error: Error) {
+        self.failures.push(error);
+    }
+
+    pub(super) fn has_failed(&self, id: &ObjectId) -> bool {
+        self.outcome(id) == Some(Outcome::Failed)
+    }
+
     pub(super) fn outcome(&self, id: &ObjectId) -> Option<Outcome> {
         self.lines.get(id).map(|line| line.outcome)
     }
 
     pub(super) fn has(&self, outcomes: &[Outcome]) -> bool {
-        self.lines
-            .values()
-            .any(|line| outcomes.contains(&line.outcome))
+        self.has_any(|_, outcome| outcomes.contains(&outcome))
+    }
+
+    pub(super) fn has_any(&self, is_wanted: impl Fn(&ObjectId, Outcome) -> bool) -> bool {
+        (self.lines.iter()).any(|(id, line)| is_wanted(id, line.outcome))
+    }
+
+    pub fn has_changes(&self) -> bool {
+        self.has_any(|_, outcome| outcome != Outcome::Unchanged)
     }
 
     /// The first failure shown; with `lists_all`, a count after reporting each.

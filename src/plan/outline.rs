@@ -1,136 +1,141 @@
-//! The order of a deploy, in words.
+//! A deploy plan in words.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use super::waves;
-use crate::config::model::ApplyMode;
-use crate::error::Error;
-use crate::manifest::{Object, ObjectId};
+use super::steps::HoistReason;
+use super::{DeployPlan, ModuleInput, Position, Section, Step, When};
+use crate::manifest::ObjectId;
 
-/// A module's share of a deploy. Its objects are placed.
-pub struct Stage {
+/// A module as the outline shows it.
+pub struct Outlined<'a> {
     /// None in a project of one module.
     pub title: Option<String>,
-    pub mode: ApplyMode,
-    /// In steps, each of which needs the one before.
-    pub releases: Vec<Vec<ObjectId>>,
-    pub objects: Vec<Object>,
+    /// Whether its rollouts are checked, so that later steps can wait for them.
+    pub checks_rollouts: bool,
+    /// The objects that the chart of each release renders to.
+    pub release_objects: &'a dyn Fn(&ObjectId) -> Vec<ObjectId>,
 }
 
-/// The numbered steps, and an error for each object that `sequential` sends too early.
-pub fn outline(stages: &[Stage]) -> (String, Vec<Error>) {
-    let (mut text, mut too_early, mut step) = (String::new(), Vec::new(), 0);
-    let containers = containers(stages);
-    let mut sent = HashSet::new();
-    for stage in stages
-        .iter()
-        .filter(|stage| !stage.objects.is_empty() || !stage.releases.is_empty())
-    {
-        let mut steps = Vec::new();
-        if stage.mode == ApplyMode::Batch {
-            steps.push(hoisted(stage, &containers, &mut sent));
-        }
-        let names =
-            |step: &Vec<ObjectId>| step.iter().map(|release| format!("{release:#}")).collect();
-        steps.extend(stage.releases.iter().map(names));
-        let mut rest = Vec::new();
-        for object in &stage.objects {
-            for container in
-                needed(&object.id, &containers).filter(|container| sent.insert(&container.id))
-            {
-                let error = object.error(format!(
-                    "it needs {}, which is declared later, at {}",
-                    container.id, container.at
-                ));
-                too_early.push(
-                    error.hint("move that up, or use `--apply-mode batch`, which sends it first"),
-                );
-                rest.push(container);
+/// The numbered steps. The lines under one number go out at once.
+pub fn outline(plan: &DeployPlan, inputs: &[ModuleInput], modules: &[Outlined]) -> String {
+    let object = |position: &Position| inputs[position.module].objects[position.item].0;
+    let mut text = Text::default();
+    for step in &plan.steps {
+        match step {
+            Step::WaitForModules(_) | Step::WaitForEntries(_) => text.wait(),
+            Step::Hooks(module, section, when) => {
+                let count = section.hooks(inputs[*module].config, *when).len();
+                if count > 0 && *when == When::After {
+                    text.wait();
+                }
+                let line = (count > 0).then(|| hooks_line(*section, *when, count));
+                text.step(*module, modules, Vec::from_iter(line));
             }
-            if sent.insert(&object.id) {
-                rest.push(object);
-            }
-        }
-        let place: HashMap<_, _> = stage
-            .objects
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(place, object)| (&object.id, place))
-            .collect();
-        rest.sort_by_key(|object| place.get(&object.id).copied().unwrap_or(usize::MAX));
-        steps.extend(waves(&rest, stage.mode).iter().map(|wave| {
-            wave.iter()
-                .map(|index| format!("{:#}", rest[*index].id))
-                .collect()
-        }));
-        text.extend(stage.title.iter().map(|title| format!("Module {title}\n")));
-        for lines in steps.iter().filter(|lines| !lines.is_empty()) {
-            step += 1;
-            for (index, line) in lines.iter().enumerate() {
-                let number = if index == 0 {
-                    format!("{step}.")
-                } else {
-                    String::new()
+            Step::Hoist(module, hoisted) => {
+                let line = |(position, reason): &(Position, HoistReason)| {
+                    let (id, at) = (&object(position).id, &object(position).at);
+                    match reason {
+                        HoistReason::DeclaredFirst => id.to_string(),
+                        HoistReason::Prerequisite => {
+                            format!("{id}  (hoisted: Namespaces and CRDs go first)")
+                        }
+                        HoistReason::NeededBy(other) => {
+                            format!("{id}  (hoisted from {at}: {other} needs it)")
+                        }
+                    }
                 };
-                let _ = writeln!(text, "{number:>4} {line}");
+                text.step(*module, modules, hoisted.iter().map(line).collect());
             }
+            Step::Releases(module, groups) => {
+                for group in groups {
+                    let mut lines = Vec::new();
+                    for release in group {
+                        lines.push(format!("{release:#}"));
+                        for id in (modules[*module].release_objects)(release) {
+                            text.note_sent(&id, &modules[*module]);
+                            lines.push(format!("  {id:#}"));
+                        }
+                    }
+                    text.step(*module, modules, lines);
+                }
+            }
+            Step::Apply { module, waves, .. } => {
+                for wave in waves {
+                    let ids = || wave.iter().map(|position| &object(position).id);
+                    text.step(
+                        *module,
+                        modules,
+                        ids().map(|id| format!("{id:#}")).collect(),
+                    );
+                    for id in ids() {
+                        text.note_sent(id, &modules[*module]);
+                    }
+                }
+            }
+            // An empty cluster has nothing to prune.
+            Step::Prune => {}
         }
     }
-    (text, too_early)
+    text.written
 }
 
-/// Namespaces by name, and CRDs by the group and kind that they add.
-type Containers<'a> = HashMap<(&'a str, &'a str), &'a Object>;
-
-fn containers<'a>(stages: &'a [Stage]) -> Containers<'a> {
-    let key = |object: &'a Object| match &object.body["spec"] {
-        _ if object.id.is_namespace() => Some(("", &*object.id.name)),
-        spec if object.id.is_crd() => spec["group"].as_str().zip(spec["names"]["kind"].as_str()),
-        _ => None,
+fn hooks_line(section: Section, when: When, count: usize) -> String {
+    let section = match section {
+        Section::Helm => "helm",
+        Section::Kubectl => "kubectl",
     };
-    stages
-        .iter()
-        .flat_map(|stage| &stage.objects)
-        .filter_map(|object| Some((key(object)?, object)))
-        .collect()
+    let when = match when {
+        When::Before => "before",
+        When::After => "after",
+    };
+    let hooks = if count == 1 { "hook" } else { "hooks" };
+    format!("Run {count} {hooks} of deploy.{section}.hooks.{when}")
 }
 
-fn needed<'a>(id: &'a ObjectId, containers: &Containers<'a>) -> impl Iterator<Item = &'a Object> {
-    let definition = (!id.is_built_in()).then_some((&*id.group, &*id.kind));
-    [Some(("", &*id.namespace)), definition]
-        .into_iter()
-        .filter_map(|key| containers.get(&key?).copied())
+#[derive(Default)]
+struct Text {
+    written: String,
+    number: usize,
+    module: Option<usize>,
+    /// The workloads that have been sent since the last wait.
+    rolling_out: Vec<ObjectId>,
+    /// A wait that is written only if a step follows it.
+    awaited: Vec<ObjectId>,
 }
 
-fn hoisted<'a>(
-    stage: &'a Stage,
-    containers: &Containers<'a>,
-    sent: &mut HashSet<&'a ObjectId>,
-) -> Vec<String> {
-    let (mut lines, mut passes_others) = (Vec::new(), !stage.releases.is_empty());
-    for id in stage
-        .releases
-        .iter()
-        .flatten()
-        .chain(stage.objects.iter().map(|object| &object.id))
-    {
-        for container in needed(id, containers).filter(|container| sent.insert(&container.id)) {
-            lines.push(format!(
-                "{}  (hoisted from {}: {id} needs it)",
-                container.id, container.at
-            ));
-        }
-        if !id.is_namespace() && !id.is_crd() {
-            passes_others = true;
-        } else if sent.insert(id) {
-            lines.push(if passes_others {
-                format!("{id}  (hoisted: Namespaces and CRDs go first)")
-            } else {
-                id.to_string()
-            });
+impl Text {
+    fn note_sent(&mut self, id: &ObjectId, module: &Outlined) {
+        if module.checks_rollouts && super::is_workload(id) && id.kind != "CronJob" {
+            self.rolling_out.push(id.clone());
         }
     }
-    lines
+
+    fn wait(&mut self) {
+        self.awaited.append(&mut self.rolling_out);
+    }
+
+    fn step(&mut self, module: usize, modules: &[Outlined], lines: Vec<String>) {
+        if lines.is_empty() {
+            return;
+        }
+        match &std::mem::take(&mut self.awaited)[..] {
+            [] => {}
+            [only] => self.write(&[format!("Wait for {only} to roll out")]),
+            all => self.write(&[format!("Wait for {} workloads to roll out", all.len())]),
+        }
+        if self.module.replace(module) != Some(module) {
+            let title = modules[module].title.iter();
+            self.written
+                .extend(title.map(|title| format!("Module {title}\n")));
+        }
+        self.write(&lines);
+    }
+
+    fn write(&mut self, lines: &[String]) {
+        self.number += 1;
+        let mut number = format!("{}.", self.number);
+        for line in lines {
+            let _ = writeln!(self.written, "{:>4} {line}", std::mem::take(&mut number));
+        }
+    }
 }

@@ -220,15 +220,10 @@ mod tests {
             let wave = |index| plan.iter().position(|wave| wave.contains(&index));
             let rank = |index: usize| Rank::of(&objects[index].id);
             for (first, later) in (0..objects.len()).flat_map(|later| (0..later).map(move |first| (first, later))) {
-                let must_wait = match (rank(first), rank(later)) {
-                    (Rank::Container, Rank::Container) => false,
-                    (_, Rank::Container) => {
-                        prop_assert!(wave(later) < wave(first));
-                        false
-                    }
-                    (Rank::Gate, _) => true,
-                    (one, other) => one < other || (other >= Rank::Custom && objects[first].entry < objects[later].entry),
-                };
+                if rank(later) == Rank::Container && rank(first) != Rank::Container {
+                    prop_assert!(wave(later) < wave(first));
+                }
+                let must_wait = crate::plan::holds::could_depend_on(&objects[later], &objects[first]);
                 prop_assert!(!must_wait || wave(first) < wave(later), "{} then {}", first, later);
             }
         }

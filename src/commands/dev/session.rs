@@ -139,7 +139,8 @@ impl Session {
     }
 
     /// Ends logs, forwards and the watch, and gives the terminal back.
-    pub fn close(self) -> Deployer {
+    pub fn close(mut self) -> Deployer {
+        self.pipeline.deployer.stop();
         self.pipeline.deployer
     }
 
@@ -149,7 +150,7 @@ impl Session {
 
     async fn idle(&mut self) {
         while self.inbox.is_empty() {
-            let deployer = &mut self.pipeline.deployer;
+            let deployer = &mut self.pipeline;
             tokio::select! {
                 outcome = deployer.await_rollouts(), if !self.due.deploy && deployer.has_rollouts() => self.report(outcome),
                 _ = self.inbox.receive() => {}

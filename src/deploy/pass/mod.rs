@@ -1,10 +1,14 @@
-//! One pass over the project: record the names, deploy module by module, then prune.
+//! One walk through the deploy plan: record the names, take every step that can be taken, prune.
+//!
+//! A pass never waits for a rollout. It holds what has to follow one, and the next pass starts
+//! from the top again and skips what is done.
 
 mod deferred;
 mod detect_unchanged;
 mod handover;
 mod hooks;
 mod objects;
+mod order;
 mod prune;
 mod record;
 mod releases;
@@ -13,15 +17,19 @@ mod wave;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub use hooks::has_any as has_hooks;
+pub use deferred::Deferred;
+use futures::future::BoxFuture;
+pub use hooks::HookRuns;
 
+use super::deployer::Failed;
 use super::inventory::{Inventory, Scope};
-use super::parts::{Item, ModulePlan};
+use super::parts::{Item, ModulePlan, deploy_plan};
 use super::place::DesiredObject;
-use super::{Deployer, Job, Results, Settings};
+use super::{DeployRequest, Deployed, Deployer, Results, Settings};
 use crate::error::{Error, Result};
-use crate::event::Outcome;
+use crate::event::{Hold, Outcome};
 use crate::manifest::ObjectId;
+use crate::plan::{DeployPlan, Holds, LiveState, Position, Step};
 
 /// How much a pass looks at.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,18 +42,44 @@ pub enum ApplyScope {
     Edit,
 }
 
+/// What the passes of one call share.
+pub struct Call<'a> {
+    pub request: &'a DeployRequest<'a>,
+    pub results: &'a mut Results,
+    pub deployed: &'a mut Deployed,
+}
+
 pub struct Pass<'a> {
     deployer: &'a mut Deployer,
-    job: &'a Job<'a>,
+    request: &'a DeployRequest<'a>,
     results: &'a mut Results,
+    deployed: &'a mut Deployed,
     inventory: Inventory,
     parts: Vec<ModulePlan<'a>>,
     scope: &'a Scope,
-    reach: ApplyScope,
+    apply_scope: ApplyScope,
     /// The project's Namespaces and CRDs.
-    containers: HashMap<ObjectId, Arc<DesiredObject>>,
-    /// Names that this pass recorded, and that are sure not to have been created.
+    prerequisites: HashMap<ObjectId, Arc<DesiredObject>>,
+    /// Inventory entries added by this pass whose objects were never sent.
     unused: HashSet<ObjectId>,
+    holds: Holds,
+    /// The rollouts that this call has started.
+    started: HashSet<ObjectId>,
+    /// What earlier passes deferred, and this one has not yet tried again.
+    to_retry: HashMap<ObjectId, Deferred>,
+    /// Whether each module that has been asked has releases left to deploy in this pass.
+    due_releases: HashMap<usize, bool>,
+    /// The releases that are held or still under way.
+    unfinished_releases: HashMap<ObjectId, Hold>,
+    /// The first of these to complete calls for another pass.
+    wakeups: Vec<BoxFuture<'static, ()>>,
+    /// Where showing the results has got to.
+    next_shown: Position,
+    /// The total of an `Applying` event whose count has not reached it.
+    open_progress: Option<usize>,
+    /// The cluster is no longer as the plan assumes.
+    is_plan_outdated: bool,
+    /// Something failed in this pass.
     has_failed: bool,
     /// Nothing new may start.
     is_halted: bool,
@@ -58,32 +92,40 @@ pub struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(
         deployer: &'a mut Deployer,
-        job: &'a Job<'a>,
-        results: &'a mut Results,
+        call: Call<'a>,
         inventory: Inventory,
         parts: Vec<ModulePlan<'a>>,
         scope: &'a Scope,
-        reach: ApplyScope,
+        apply_scope: ApplyScope,
     ) -> Self {
         let declared = parts
             .iter()
             .flat_map(|part| part.items.iter().filter_map(Item::desired));
-        let containers =
-            declared.filter(|desired| desired.id().is_namespace() || desired.id().is_crd());
-        let containers = containers
+        let prerequisites = declared
+            .filter(|desired| desired.id().is_namespace() || desired.id().is_crd())
             .map(|desired| (desired.id().clone(), desired.clone()))
             .collect();
-        let unused = HashSet::new();
+        let started = call.deployed.rollouts.iter();
         Self {
+            started: started.map(|(object, _)| object.id.clone()).collect(),
+            to_retry: std::mem::take(&mut deployer.deferred),
             deployer,
-            job,
-            results,
+            request: call.request,
+            results: call.results,
+            deployed: call.deployed,
             inventory,
             parts,
             scope,
-            reach,
-            containers,
-            unused,
+            apply_scope,
+            prerequisites,
+            unused: HashSet::new(),
+            holds: Holds::default(),
+            due_releases: HashMap::new(),
+            unfinished_releases: HashMap::new(),
+            wakeups: Vec::new(),
+            next_shown: Position::default(),
+            open_progress: None,
+            is_plan_outdated: false,
             has_failed: false,
             is_halted: false,
             is_stale: false,
@@ -91,23 +133,44 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Gives the inventory as it now stands, or None if the cluster turned out to have changed.
-    pub async fn run(mut self) -> Result<Option<Inventory>> {
-        self.refuse_hopeless_kinds().await?;
+    /// Leaves the inventory with the deployer, unless the next pass has to look at everything.
+    /// Returns whether that pass should follow at once, because the cluster has changed.
+    pub async fn run(mut self) -> Result<bool> {
+        self.forget_outdated_failures();
+        self.refuse_unknown_kinds().await?;
+        let failed_before: Vec<_> = self.deployer.failed.keys().cloned().collect();
         let applied = self.apply_all().await;
         self.has_failed |= applied.is_err();
-        (0..self.parts.len()).for_each(|index| self.show(index));
+        for index in 0..self.parts.len() {
+            self.show(index);
+        }
         self.remember_objects();
         let mut removed = Ok(HashSet::new());
-        if self.is_complete() {
+        if self.may_prune() {
             removed = self.prune().await;
         }
+        self.keep_names_of_unsent();
         let recorded = self
             .record_outcome(removed.as_ref().unwrap_or(&HashSet::new()))
             .await;
-        self.results.verdict(!self.is_halted)?;
-        applied.and(removed).and(recorded)?;
-        Ok((!self.is_stale).then_some(self.inventory))
+        self.retry_curable_failures(&failed_before);
+        self.report_waits();
+        let outcome = applied.and(removed).and(recorded);
+        let verdict = self.results.verdict(!self.is_halted);
+        if outcome.is_ok() && !self.is_stale && !self.is_cut_off {
+            self.deployer.inventory = Some(self.inventory);
+        }
+        if self.request.interrupt.is_cancelled() {
+            return Err(Error::cancelled());
+        }
+        match verdict.and(outcome) {
+            // The full pass must follow all the same, and returns this error with its own.
+            Err(error) if self.is_stale && self.deployer.is_dev() => {
+                self.results.fail_step(error);
+                Ok(true)
+            }
+            outcome => outcome.map(|()| self.is_stale),
+        }
     }
 
     async fn apply_all(&mut self) -> Result<()> {
@@ -119,44 +182,104 @@ impl<'a> Pass<'a> {
             return Ok(());
         }
         self.record_names(self.is_full()).await?;
-        let mut has_deployed = false;
-        for index in 0..self.parts.len() {
-            let (has_releases, has_objects) =
-                (self.has_due_releases(index), self.has_due_objects(index));
-            if (has_releases || has_objects)
-                && std::mem::replace(&mut has_deployed, true)
-                && self.job.waits_between_modules
-            {
-                self.await_rollouts().await?;
+        loop {
+            self.is_plan_outdated = false;
+            self.walk(&self.plan()).await?;
+            if !self.is_plan_outdated || self.is_halted {
+                return Ok(());
             }
-            if has_releases {
-                self.deploy_releases(index).await?;
-            }
-            if has_objects && !self.is_halted {
-                self.deploy_objects(index).await?;
-            }
-            if self.is_halted {
+        }
+    }
+
+    fn plan(&self) -> DeployPlan {
+        let state = |desired: &DesiredObject| match self.deployer.known.get(desired.id()) {
+            Some(known) if known.applied.as_ref() == Some(&desired.digest) => LiveState::Current,
+            Some(_) => LiveState::Outdated,
+            None => LiveState::Absent,
+        };
+        let namespace = &self.deployer.target.options.namespace;
+        deploy_plan(&self.parts, namespace, state, self.request.prunes)
+    }
+
+    async fn walk(&mut self, plan: &DeployPlan) -> Result<()> {
+        self.holds = Holds::default();
+        self.deployed.held.clear();
+        for step in &plan.steps {
+            self.is_halted |= self.request.interrupt.is_cancelled();
+            if self.is_halted || self.is_plan_outdated {
                 break;
+            }
+            match step {
+                Step::WaitForModules(module) => {
+                    self.holds.start_module();
+                    self.wait(*module, self.request.waits_between_modules);
+                }
+                Step::WaitForEntries(module) => self.wait(*module, true),
+                Step::Hooks(module, section, when) => {
+                    self.advance_hooks(*module, *section, *when).await?;
+                }
+                Step::Hoist(module, hoisted) => {
+                    let wave = hoisted.iter().map(|(position, _)| *position).collect();
+                    self.apply(plan, *module, &[wave], None).await?;
+                }
+                Step::Releases(module, groups) => self.advance_releases(*module, groups).await?,
+                Step::Apply {
+                    module,
+                    waves,
+                    current,
+                } => self.apply(plan, *module, waves, Some(current)).await?,
+                // It follows the walk, since the results of the writes are shown first.
+                Step::Prune => {}
             }
         }
         Ok(())
     }
 
+    fn is_dev(&self) -> bool {
+        self.deployer.is_dev()
+    }
+
     fn is_full(&self) -> bool {
-        self.reach == ApplyScope::Cluster
+        self.apply_scope == ApplyScope::Cluster
     }
 
     fn is_edit(&self) -> bool {
-        self.reach == ApplyScope::Edit
+        self.apply_scope == ApplyScope::Edit
     }
 
     /// Whether its parts are the whole project, and all went out.
     fn is_complete(&self) -> bool {
-        !self.has_failed && !self.is_stale && !self.is_edit() && self.job.prunes
+        let mut unfinished = self.holds.unfinished().iter();
+        self.has_seen_everything()
+            && !self.has_failed
+            && unfinished.all(|it| it.is_rollout())
+            && self.deployed.held.is_empty()
+    }
+
+    fn has_seen_everything(&self) -> bool {
+        !self.is_halted && !self.is_stale && !self.is_edit() && self.request.prunes
+    }
+
+    /// The pods of an old version may still need what has left the manifests, so pruning follows
+    /// the last successful rollout.
+    fn may_prune(&mut self) -> bool {
+        if !self.has_seen_everything() || self.leftovers().is_empty() {
+            return false;
+        }
+        if !self.is_complete() || !self.holds.unfinished().is_empty() {
+            self.postpone_pruning();
+            return false;
+        }
+        self.deployed.has_deferred_prunes = self.request.defers_pruning;
+        !self.request.defers_pruning
     }
 
     fn settings(&self, index: usize) -> &'a Settings {
         self.parts[index].settings
+    }
+
+    fn item(&self, position: Position) -> &Item {
+        &self.parts[position.module].items[position.item]
     }
 
     fn is_due(&self, item: &Item) -> bool {
@@ -164,23 +287,85 @@ impl<'a> Pass<'a> {
             .is_none_or(|desired| !self.deployer.is_current(desired))
     }
 
+    fn stops_at_failure(&self, index: usize) -> bool {
+        !self.is_dev() && !self.settings(index).continue_on_error
+    }
+
     fn fail(&mut self, index: usize, id: &ObjectId, error: Error) {
         self.results.fail(id, error);
         self.has_failed = true;
-        self.is_halted |= !self.settings(index).continue_on_error;
+        self.is_halted |= self.stops_at_failure(index);
+    }
+
+    /// The same, and the object is not sent again until it changes.
+    fn fail_object(&mut self, index: usize, item: &Item, error: Error, is_curable: bool) {
+        let id = &item.object().id;
+        self.fail(index, id, error);
+        if !self.is_cut_off {
+            let digest = item.digest().into_owned();
+            let failed = Failed { digest, is_curable };
+            self.deployer.failed.insert(id.clone(), failed);
+        }
+    }
+
+    fn forget_outdated_failures(&mut self) {
+        let mut earlier = std::mem::take(&mut self.deployer.failed);
+        for item in self.parts.iter().flat_map(|part| &part.items) {
+            if earlier.is_empty() {
+                break;
+            }
+            let found = earlier.remove_entry(&item.object().id);
+            let same = found.filter(|(_, failed)| failed.digest == item.digest());
+            self.deployer.failed.extend(same);
+        }
+    }
+
+    /// What this pass added may be the namespace, kind or account that an object failed for.
+    fn retry_curable_failures(&mut self, failed_before: &[ObjectId]) {
+        let is_added = |id: &ObjectId, outcome| {
+            outcome == Outcome::Created || (outcome == Outcome::Changed && id.is_crd())
+        };
+        if failed_before.is_empty() || !self.is_dev() || !self.results.has_any(is_added) {
+            return;
+        }
+        for id in failed_before {
+            if self.deployer.failed.get(id).is_some_and(|it| it.is_curable) {
+                self.deployer.failed.remove(id);
+                self.wakeups.push(Box::pin(async {}));
+            }
+        }
+    }
+
+    /// A later pass sends these, and should not have to write the inventory first.
+    fn keep_names_of_unsent(&mut self) {
+        if self.is_dev() || !self.is_halted {
+            self.unused
+                .retain(|id| !self.deployer.deferred.contains_key(id));
+            for (id, _) in &self.deployed.held {
+                self.unused.remove(id);
+            }
+        }
+        if self.is_dev() {
+            self.unused
+                .retain(|id| !self.deployer.failed.contains_key(id));
+        }
     }
 
     fn show(&mut self, index: usize) {
-        (0..self.parts[index].items.len()).for_each(|item| self.show_item(index, item));
+        for item in 0..self.parts[index].items.len() {
+            self.show_item(index, item);
+        }
     }
 
+    /// An object is not called unchanged before its turn, as a hook may yet delete it.
     fn show_item(&mut self, index: usize, item: usize) {
         let item = &self.parts[index].items[item];
-        if !self.is_due(item) {
+        let id = &item.object().id;
+        if !self.is_due(item) && (self.is_halted || !self.is_first(id)) {
             self.results
-                .record(&item.object().id, Outcome::Unchanged, None, Vec::new());
+                .record(id, Outcome::Unchanged, None, Vec::new());
         }
-        self.results.flush(&item.object().id);
+        self.results.flush(id);
     }
 
     fn remember_objects(&mut self) {
@@ -196,17 +381,5 @@ impl<'a> Pass<'a> {
                 *object = new.clone();
             }
         }
-    }
-
-    /// After a failure nothing is awaited, as what it needs may be what failed.
-    async fn await_rollouts(&mut self) -> Result<()> {
-        if self.has_failed {
-            return Ok(());
-        }
-        let waited = self
-            .job
-            .interrupt
-            .run_until_cancelled(self.deployer.await_rollouts());
-        waited.await.unwrap_or_else(|| Err(Error::cancelled()))
     }
 }

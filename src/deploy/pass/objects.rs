@@ -1,162 +1,178 @@
-//! Sends a module's objects, in waves or one by one.
+//! Takes the steps that send a module's objects.
 
 use std::sync::Arc;
 
-use indexmap::IndexMap;
-
 use super::Pass;
-use super::deferred::Deferred;
-use super::hooks::When;
+use super::deferred::{Cause, Unsent};
 use crate::config::model::ApplyMode;
 use crate::deploy::parts::Item;
-use crate::deploy::place::{DesiredObject, definition_of};
+use crate::deploy::place::DesiredObject;
 use crate::error::Result;
-use crate::event::Outcome;
-use crate::manifest::ObjectId;
-use crate::plan;
+use crate::event::Hold;
+use crate::plan::{DeployPlan, Position, Section};
 
 impl Pass<'_> {
-    pub(super) fn has_due_objects(&self, index: usize) -> bool {
-        let part = &self.parts[index];
-        let hooks = part
-            .module
-            .config
-            .deploy
-            .kubectl
-            .as_ref()
-            .map(|kubectl| &kubectl.hooks);
-        let has_hooks =
-            hooks.is_some_and(|hooks| !hooks.before.is_empty() || !hooks.after.is_empty());
-        (self.is_full() && (has_hooks || !part.items.is_empty()))
-            || part.items.iter().any(|item| self.is_due(item))
-    }
-
-    pub(super) async fn deploy_objects(&mut self, index: usize) -> Result<()> {
-        let hooks = self.parts[index]
-            .module
-            .config
-            .deploy
-            .kubectl
-            .as_ref()
-            .map(|kubectl| &kubectl.hooks);
-        self.run_hooks(index, hooks, When::Before).await?;
-        match self.settings(index).mode {
-            ApplyMode::Batch => self.send_in_waves(index).await?,
-            ApplyMode::Sequential => self.send_one_by_one(index).await?,
+    /// `current` is None for hoisted objects, whose results are shown where they are declared.
+    pub(super) async fn apply(
+        &mut self,
+        plan: &DeployPlan,
+        index: usize,
+        waves: &[Vec<Position>],
+        current: Option<&[Position]>,
+    ) -> Result<()> {
+        let is_hoist = current.is_none();
+        let current = current.unwrap_or_default();
+        let is_sequential = self.settings(index).mode == ApplyMode::Sequential;
+        if is_sequential {
+            self.pass_current(current);
         }
-        self.show(index);
-        self.run_hooks(index, hooks, When::After).await
-    }
-
-    async fn send_in_waves(&mut self, index: usize) -> Result<()> {
-        let everything: Vec<_> = (0..self.parts[index].items.len()).collect();
-        self.hoist(index).await;
-        self.place_again(index, &everything).await?;
-        let (due, current): (Vec<_>, Vec<_>) = everything
-            .into_iter()
-            .partition(|item| self.is_due(&self.parts[index].items[*item]));
-        current
-            .into_iter()
-            .for_each(|item| self.expect_rollout_if_full(index, item));
-        let deferred = self.send_items(index, &due).await;
-        self.wait_and_retry(index, deferred).await
-    }
-
-    async fn send_one_by_one(&mut self, index: usize) -> Result<()> {
-        for item in 0..self.parts[index].items.len() {
-            let entry = |item: usize| self.parts[index].items[item].object().entry;
-            let starts_entry = item > 0 && entry(item) != entry(item - 1);
-            if starts_entry
-                && self.parts[index].items[item..]
-                    .iter()
-                    .any(|item| self.is_due(item))
-            {
-                self.await_rollouts().await?;
-            }
-            if self.is_due(&self.parts[index].items[item]) {
-                self.place_again(index, &[item]).await?;
-                let deferred = self.send_items(index, &[item]).await;
-                self.wait_and_retry(index, deferred).await?;
-            } else {
-                self.expect_rollout_if_full(index, item);
-            }
-            self.show_item(index, item);
-            if self.is_halted {
+        let total = waves.iter().map(Vec::len).sum();
+        let mut done = 0;
+        let mut postponed = Vec::new();
+        for wave in waves {
+            if self.is_halted || self.is_plan_outdated {
                 break;
             }
+            let chosen = self.without_held(index, wave);
+            let unsent = self.send_items(index, &chosen, (done, total)).await?;
+            done += wave.len();
+            // The rest of the module may bring what these lack.
+            let (later, now): (Vec<_>, Vec<_>) =
+                (unsent.into_iter()).partition(|it| !is_sequential && !it.cause.holds_dependents());
+            postponed.extend(later);
+            self.defer_or_fail(plan, index, now).await;
+            if is_sequential {
+                self.wait(index, false);
+                self.show_up_to(wave[0]);
+            }
+        }
+        if !is_sequential && !self.is_plan_outdated {
+            self.pass_current(current);
+        }
+        let (refused, mut unsent): (Vec<_>, Vec<_>) =
+            (postponed.into_iter()).partition(|it| it.cause == Cause::LaterObject);
+        let refused: Vec<_> = refused.iter().map(|it| it.position).collect();
+        unsent.extend(
+            self.send_items(index, &refused, (total - refused.len(), total))
+                .await?,
+        );
+        self.defer_or_fail(plan, index, unsent).await;
+        self.end_progress();
+        let last = waves.iter().flatten().chain(current).max();
+        if let Some(last) = last.filter(|_| !is_hoist) {
+            self.show_up_to(*last);
         }
         Ok(())
     }
 
+    /// Why the object may not go out now.
+    pub(super) fn hold_of(&self, position: Position) -> Option<Hold> {
+        let object = self.item(position).object();
+        let for_order = || self.order_hold_of(position);
+        self.image_hold(&object.body).or_else(for_order)
+    }
+
+    fn order_hold_of(&self, position: Position) -> Option<Hold> {
+        let object = self.item(position).object();
+        let hold = self.holds.of_object(position.item, object)?;
+        self.is_first(&object.id).then(|| hold.clone())
+    }
+
+    fn without_held(&mut self, index: usize, wave: &[Position]) -> Vec<Position> {
+        let mut chosen = Vec::new();
+        for &position in wave {
+            let object = self.item(position).object().clone();
+            let id = &object.id;
+            if self.deployer.failed.contains_key(id) {
+                self.note_failure(index, id);
+            } else if let Some(deferred) = self.deployer.deferred.get(id) {
+                self.note_deferred(index, position, deferred.cause);
+            } else if let Some(hold) = self
+                .hold_of(position)
+                .or_else(|| self.hook_hold(index, Section::Kubectl))
+            {
+                if self.is_first(id) && !self.has_failed_for_good(&hold) {
+                    self.holds.add_blocker(position.item, &object, hold.clone());
+                }
+                self.note_waiting(index, id, hold.clone());
+                self.deployed.held.push((id.clone(), hold));
+            } else {
+                chosen.push(position);
+            }
+        }
+        chosen
+    }
+
+    fn pass_current(&mut self, current: &[Position]) {
+        for &position in current {
+            let object = self.item(position).object().clone();
+            if self.is_unchecked(&object.id) {
+                if let Some(hold) = self.order_hold_of(position) {
+                    self.note_waiting(position.module, &object.id, hold);
+                    continue;
+                }
+                self.watch_rollout(position.module, &object);
+                self.visit(&object.id);
+            }
+            self.note_rollout(position.module, &object.id);
+        }
+    }
+
     /// Gives those that may yet succeed once something else is up.
-    pub(super) async fn send_items(&mut self, index: usize, items: &[usize]) -> Vec<Deferred> {
-        let part = &self.parts[index];
-        let (mut placed, mut deferred) = (Vec::new(), Vec::new());
-        for &item in items {
-            match &part.items[item] {
-                Item::Placed(desired)
-                    if self.results.outcome(desired.id()) == Some(Outcome::Failed) => {}
-                Item::Placed(desired) => placed.push((item, desired.clone())),
-                Item::Unplaced(_) => deferred.push(Deferred {
-                    item,
-                    refusal: None,
+    async fn send_items(
+        &mut self,
+        index: usize,
+        positions: &[Position],
+        progress: (usize, usize),
+    ) -> Result<Vec<Unsent>> {
+        if positions.is_empty() || self.is_halted {
+            return Ok(Vec::new());
+        }
+        self.place_again(positions).await?;
+        let mut unsent = Vec::new();
+        let mut placed: Vec<(Position, Arc<DesiredObject>)> = Vec::new();
+        for &position in positions {
+            match self.item(position) {
+                Item::Placed(desired) => placed.push((position, desired.clone())),
+                Item::Unplaced(_) => unsent.push(Unsent {
+                    position,
+                    cause: Cause::Kind,
+                    failure: None,
                 }),
             }
         }
-        let objects: Vec<_> = placed.iter().map(|(_, desired)| &*desired.object).collect();
-        let (mut done, total) = (0, placed.len());
-        for wave in plan::waves(&objects, ApplyMode::Batch) {
-            let desired: Vec<_> = wave.iter().map(|place| placed[*place].1.clone()).collect();
-            for (place, refusal) in self.send_wave(index, &desired, (done, total)).await {
-                deferred.push(Deferred {
-                    item: placed[wave[place]].0,
-                    refusal: Some(refusal),
-                });
+        let wave: Vec<_> = placed.iter().map(|(_, desired)| desired.clone()).collect();
+        for (place, cause, failure) in self.send_wave(index, &wave, progress, false).await {
+            unsent.push(Unsent {
+                position: placed[place].0,
+                cause,
+                failure: Some(failure),
+            });
+        }
+        for desired in wave {
+            if self.deployer.failed.contains_key(desired.id()) {
+                self.note_failure(index, desired.id());
+            } else if self.deployer.is_current(&desired) {
+                self.note_rollout(index, desired.id());
             }
-            done += wave.len();
         }
-        deferred.sort_by_key(|waiting| waiting.item);
-        deferred
+        Ok(unsent)
     }
 
-    /// Sends the module's Namespaces and CRDs, and those of later modules that it needs.
-    pub(super) async fn hoist(&mut self, index: usize) {
-        let part = &self.parts[index];
-        let is_due = |desired: &DesiredObject| {
-            !self.deployer.is_current(desired)
-                && self.results.outcome(desired.id()) != Some(Outcome::Failed)
+    /// Shows the module's results as far as this object, in declared order.
+    fn show_up_to(&mut self, position: Position) {
+        let is_same_module = self.next_shown.module == position.module;
+        let first = if is_same_module {
+            self.next_shown.item
+        } else {
+            0
         };
-        if part.settings.mode == ApplyMode::Sequential
-            || !self.containers.values().any(|desired| is_due(desired))
-        {
-            return;
+        for item in first..=position.item {
+            self.show_item(position.module, item);
         }
-        let namespace = |id: &ObjectId| ObjectId::new("", "Namespace", "", &id.namespace);
-        let definitions = part
-            .desired()
-            .filter(|desired| !desired.id().is_built_in())
-            .map(|desired| definition_of(&desired.resource));
-        let needed = part
-            .names()
-            .flat_map(|(id, _)| [id.clone(), namespace(id)])
-            .chain(definitions);
-        let hoisted = needed
-            .filter_map(|id| self.containers.get_key_value(&id))
-            .filter(|(_, desired)| is_due(desired));
-        let hoisted: Vec<Arc<DesiredObject>> = hoisted
-            .collect::<IndexMap<_, _>>()
-            .into_values()
-            .cloned()
-            .collect();
-        self.send_all(index, hoisted).await;
-    }
-
-    /// A run waits for every workload, since the run before may have been cut short.
-    fn expect_rollout_if_full(&mut self, index: usize, item: usize) {
-        if let Some(options) = self.job.rollouts[index].as_ref().filter(|_| self.is_full()) {
-            self.deployer
-                .rollouts
-                .add(self.parts[index].items[item].object(), options);
-        }
+        self.next_shown = Position {
+            item: position.item + 1,
+            ..position
+        };
     }
 }

@@ -55,7 +55,9 @@ impl Pass<'_> {
             .iter()
             .for_each(|id| drop(self.deployer.known.remove(id)));
         for id in candidates.keys() {
-            self.deployer.forget_object(id);
+            self.deployed
+                .removed
+                .extend(self.deployer.forget_object(id));
             let has_data = holds_data(id) || self.declared_in(id).any(holds_data);
             if has_data && !removed.contains(id) {
                 self.deployer.spared.insert(id.clone());
@@ -64,7 +66,7 @@ impl Pass<'_> {
         Ok(removed)
     }
 
-    fn leftovers(&self) -> Candidates {
+    pub(super) fn leftovers(&self) -> Candidates {
         let holder = self.deployer.target.options.holder.as_ref();
         let mut leftovers = leftovers(
             self.inventory

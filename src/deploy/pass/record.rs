@@ -32,7 +32,7 @@ impl Pass<'_> {
                     .next()
                     .is_some_and(|first| first.object().id == id)
             };
-            match self.containers.get(&id).cloned() {
+            match self.prerequisites.get(&id).cloned() {
                 Some(home) if settings.mode == ApplyMode::Batch || is_first() => {
                     self.send_all(index, vec![home]).await
                 }
@@ -94,7 +94,7 @@ impl Pass<'_> {
     pub(super) async fn record_outcome(&mut self, removed: &HashSet<ObjectId>) -> Result<()> {
         let has_same_names =
             removed.is_empty() && self.unused.is_empty() && !self.results.has(&[Outcome::Created]);
-        if self.is_cut_off || (!self.is_full() && has_same_names) {
+        if self.is_cut_off || (self.is_dev() && !self.is_full() && has_same_names) {
             return Ok(());
         }
         let (parts, known, unused) = (&self.parts, &self.deployer.known, &self.unused);

@@ -1,7 +1,6 @@
 //! Brings a module's Helm releases up to date.
 
 use super::Pass;
-use super::hooks::When;
 use crate::deploy::deployer::Known;
 use crate::error::Result;
 use crate::event::Outcome;
@@ -11,7 +10,9 @@ impl Pass<'_> {
     pub(super) fn has_due_releases(&mut self, index: usize) -> bool {
         let part = &self.parts[index];
         let helm = self.deployer.helm(part.settings);
-        if (self.is_full() && part.module.config.deploy.helm.is_some())
+        let namespace = &self.deployer.target.options.namespace;
+        if (part.releases.iter())
+            .any(|release| self.is_full() || self.is_unchecked(&release.id(namespace)))
             || !part.releases.iter().all(|release| helm.is_current(release))
         {
             return true;
@@ -27,12 +28,17 @@ impl Pass<'_> {
     }
 
     pub(super) async fn deploy_releases(&mut self, index: usize) -> Result<()> {
-        let (module, releases) = (self.parts[index].module, self.parts[index].releases);
-        let hooks = module.config.deploy.helm.as_ref().map(|helm| &helm.hooks);
-        self.run_hooks(index, hooks, When::Before).await?;
-        self.hoist(index).await;
+        let releases = self.parts[index].releases;
         self.create_implied(index, |_| true).await;
         if self.is_halted {
+            return Ok(());
+        }
+        // Which images a chart uses is not known before it is rendered.
+        if let Some(held) = self.request.held_images.first() {
+            for release in releases {
+                let id = release.id(&self.deployer.target.options.namespace);
+                self.hold(&id, crate::event::Hold::Image(held.artifact.clone()));
+            }
             return Ok(());
         }
         let (helm, target) = (
@@ -44,14 +50,10 @@ impl Pass<'_> {
             .await
         {
             self.unused.remove(&deployed.id);
-            if let Some(options) = self.job.rollouts[index]
-                .as_ref()
-                .filter(|_| self.is_full() || deployed.outcome != Outcome::Unchanged)
-            {
-                deployed
-                    .objects
-                    .iter()
-                    .for_each(|object| self.deployer.rollouts.add(object, options));
+            if self.is_unchecked(&deployed.id) || deployed.outcome != Outcome::Unchanged {
+                for object in &deployed.objects {
+                    self.watch_rollout(index, object);
+                }
             }
             match deployed.error {
                 Some(error) => self.fail(index, &deployed.id, error),
@@ -62,13 +64,14 @@ impl Pass<'_> {
                         deployed.reason,
                         Vec::new(),
                     );
-                    self.deployer
-                        .replace_release_objects(&deployed.id, deployed.objects);
+                    let left =
+                        (self.deployer).replace_release_objects(&deployed.id, deployed.objects);
+                    self.deployed.removed.extend(left);
                 }
             }
             self.results.flush(&deployed.id);
         }
-        self.run_hooks(index, hooks, When::After).await
+        Ok(())
     }
 
     /// Creates the namespaces that releases ask for. One that exists is not touched.

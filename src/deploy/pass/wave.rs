@@ -8,159 +8,215 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::Pass;
+use super::deferred::{CATCH_UP, Cause, DELETION};
 use crate::cluster::{ApiError, Detail};
 use crate::config::model::ApplyMode;
-use crate::deploy::apply::{Applied, Failure};
+use crate::deploy::IN_FLIGHT;
+use crate::deploy::apply::{Applied, ApplyOptions, Failure};
 use crate::deploy::deployer::Known;
 use crate::deploy::live::Live;
+use crate::deploy::parts::Item;
 use crate::deploy::place::{DesiredObject, defined_by, definition_of};
-use crate::deploy::{IN_FLIGHT, Settings};
 use crate::error::Error;
 use crate::event::{Event, Outcome};
 use crate::manifest::ObjectId;
-use crate::plan::is_identity;
+use crate::plan::{declared_too_early, is_identity};
 
-/// A new kind, or a new namespace's account, is there within a fraction of this.
-const ARRIVAL: Duration = Duration::from_secs(10);
-/// The same for a changed schema. Shorter, as a real mistake looks alike.
+/// How long the server may take to use a changed schema. It is short, as a real mistake looks alike.
 const SCHEMA_CHANGE: Duration = Duration::from_secs(2);
+/// How long `dev` lets one object keep the others waiting, before it defers that object.
+const DEV_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Pass<'_> {
-    /// For Namespaces and CRDs, which cannot wait for anything.
+    /// Sends namespaces without which the pass cannot go on, so they are never deferred.
     pub(super) async fn send_all(&mut self, index: usize, wave: Vec<Arc<DesiredObject>>) {
-        for (place, refusal) in self.send_wave(index, &wave, (0, wave.len())).await {
-            self.fail(
-                index,
-                wave[place].id(),
-                Failure::from(refusal).into_error(&wave[place].object),
-            );
+        for (place, _, failure) in self.send_wave(index, &wave, (0, wave.len()), true).await {
+            let error = failure.into_error(&wave[place].object);
+            self.fail_object(index, &Item::Placed(wave[place].clone()), error, true);
         }
+        self.end_progress();
+        let has_failed = wave.iter().any(|it| self.results.has_failed(it.id()));
+        self.is_halted |= has_failed && !self.settings(index).continue_on_error;
     }
 
-    /// Gives the places of those that were refused for want of something that may yet come.
+    /// Returns the indexes of the objects that were refused for something that may yet come.
     pub(super) async fn send_wave(
         &mut self,
         index: usize,
         wave: &[Arc<DesiredObject>],
         (done, total): (usize, usize),
-    ) -> Vec<(usize, ApiError)> {
-        if self.is_halted {
+        is_essential: bool,
+    ) -> Vec<(usize, Cause, Failure)> {
+        if self.is_halted || wave.is_empty() {
             return Vec::new();
         }
-        // Until a write has succeeded, nothing is known to be in effect.
-        let known: Vec<_> = wave
-            .iter()
-            .map(|desired| self.deployer.known.remove(desired.id()))
-            .collect();
-        let (settings, halt, done) = (self.settings(index), Cell::new(false), Cell::new(done));
-        let send = async |(place, known): (usize, Option<Known>)| {
-            if halt.get() {
+        let halt = Cell::new(false);
+        let done = Cell::new(done);
+        let send = async |place: usize| {
+            if halt.get() || self.request.interrupt.is_cancelled() {
                 return None;
             }
-            let (desired, live) = (&wave[place], known.and_then(|known| known.live));
-            let was_there = live.is_some();
-            let sent = self.send_patiently(desired, live, settings).await;
+            let sent = self.send(index, &wave[place], is_essential).await;
             if let Err(failure) = &sent {
-                let is_outage = failure.refusal().is_some_and(ApiError::is_outage);
-                halt.set(
-                    halt.get()
-                        || is_outage
-                        || !(settings.continue_on_error || self.may_pass(index, desired, failure)),
-                );
+                let is_final = self.cause_of(index, &wave[place], failure).is_none();
+                if is_outage(failure) || (is_final && self.stops_at_failure(index)) {
+                    halt.set(true);
+                }
             }
             done.set(done.get() + 1);
-            self.deployer.target.reporter.send(Event::Applying {
-                done: done.get(),
-                total,
-            });
-            Some((place, was_there, sent))
+            let done = done.get();
+            (self.deployer.target.reporter).send(Event::Applying { done, total });
+            Some((place, sent))
         };
-        let sends = stream::iter(known.into_iter().enumerate())
+        let sends = stream::iter(0..wave.len())
             .map(send)
             .buffer_unordered(IN_FLIGHT);
         let mut replies: Vec<_> = sends.filter_map(std::future::ready).collect().await;
-        replies.sort_by_key(|(place, ..)| *place);
-        let mut deferred = Vec::new();
-        for (place, was_there, sent) in replies {
-            let desired = &wave[place];
-            if !sent
-                .as_ref()
-                .is_err_and(|failure| failure.refusal().is_some_and(changed_nothing))
-            {
-                self.unused.remove(desired.id());
-            }
+        self.open_progress = (done.get() < total).then_some(total);
+        self.is_halted |= self.request.interrupt.is_cancelled();
+        replies.sort_by_key(|(place, _)| *place);
+        // An account that went out in this very wave is still one that was declared later.
+        let cause = |(place, sent): &(usize, Result<Applied, Failure>)| {
+            self.cause_of(index, &wave[*place], sent.as_ref().err()?)
+        };
+        let causes: Vec<_> = replies.iter().map(cause).collect();
+        let mut unsent = Vec::new();
+        for ((place, sent), cause) in replies.into_iter().zip(causes) {
             match sent {
-                Ok(applied) => self.succeed(index, desired, applied, was_there),
-                Err(Failure::Refused(refusal)) if refusal.is_not_found() && !self.is_full() => {
-                    (self.is_stale, self.is_halted) = (true, true)
-                }
-                Err(failure) if self.may_pass(index, desired, &failure) => {
-                    deferred.extend(failure.refusal().map(|refusal| (place, refusal.clone())))
-                }
+                Ok(applied) => self.succeed(index, &wave[place], applied),
                 Err(failure) => {
-                    self.is_cut_off |= failure.refusal().is_some_and(ApiError::is_outage);
-                    self.is_halted |= self.is_cut_off;
-                    let error = self.explain(index, desired, failure).await;
-                    self.fail(index, desired.id(), error);
+                    let left = self
+                        .handle_failure(index, &wave[place], failure, cause)
+                        .await;
+                    unsent.extend(cause.zip(left).map(|(cause, left)| (place, cause, left)));
                 }
             }
         }
-        if self.is_halted {
-            self.deployer
-                .target
-                .reporter
-                .send(Event::Applying { done: total, total });
-        }
-        deferred
+        unsent
     }
 
-    async fn send_patiently(
-        &self,
-        desired: &DesiredObject,
-        live: Option<Live>,
-        settings: &Settings,
-    ) -> Result<Applied, Failure> {
-        let (started, mut pause) = (Instant::now(), Duration::from_millis(25));
-        loop {
-            match self
-                .deployer
-                .target
-                .apply(desired, live.clone(), settings.apply_options)
-                .await
-            {
-                Err(Failure::Refused(refusal))
-                    if started.elapsed() < self.time_to_settle(desired, &refusal) =>
-                {
-                    sleep(pause).await
-                }
-                other => return other,
-            }
-            pause = (pause * 3 / 2).min(Duration::from_millis(500));
+    /// Gives the failure back if the object is to be tried again.
+    async fn handle_failure(
+        &mut self,
+        index: usize,
+        desired: &Arc<DesiredObject>,
+        failure: Failure,
+        cause: Option<Cause>,
+    ) -> Option<Failure> {
+        let (id, refusal) = (desired.id(), failure.refusal());
+        if let Some(known) = self.deployer.known.get_mut(id) {
+            known.applied = None;
         }
+        if !refusal.is_some_and(changed_nothing) {
+            self.unused.remove(id);
+        }
+        let trusts_last_pass = self.is_dev() && !self.is_full() && !self.to_retry.contains_key(id);
+        if trusts_last_pass && refusal.is_some_and(ApiError::is_not_found) {
+            self.is_stale = true;
+            self.is_halted = true;
+            return None;
+        }
+        if cause.is_some() {
+            return Some(failure);
+        }
+        if !self.request.interrupt.is_cancelled() {
+            self.is_cut_off |= is_outage(&failure);
+            self.is_halted |= self.is_cut_off;
+            let is_curable = refusal.is_some_and(|it| !it.is_invalid() || !id.is_built_in());
+            let error = self.explain(index, desired, failure).await;
+            self.visit(id);
+            self.fail_object(index, &Item::Placed(desired.clone()), error, is_curable);
+        }
+        None
+    }
+
+    /// Objects that were held or skipped must not leave the count of writes open.
+    pub(super) fn end_progress(&mut self) {
+        if let Some(total) = self.open_progress.take() {
+            (self.deployer.target.reporter).send(Event::Applying { done: total, total });
+        }
+    }
+
+    async fn send(
+        &self,
+        index: usize,
+        desired: &DesiredObject,
+        is_essential: bool,
+    ) -> Result<Applied, Failure> {
+        let (id, target) = (desired.id(), &self.deployer.target);
+        let patience = match self.is_dev() && !is_essential {
+            true if self.to_retry.contains_key(id) => Duration::ZERO,
+            true => DEV_PATIENCE,
+            false => DELETION,
+        };
+        let mut options = ApplyOptions {
+            deletion_wait: patience,
+            ..self.settings(index).apply_options
+        };
+        // A Job's template cannot change, and the point of editing one in `dev` is to run it again.
+        options.force |= self.is_dev() && id.is("batch", "Job");
+        let live: Option<&Live> = self.deployer.known.get(id).and_then(|it| it.live.as_ref());
+        let attempts = async {
+            let started = Instant::now();
+            let mut pause = Duration::from_millis(25);
+            loop {
+                let sent = target.apply(desired, live.cloned(), options).await;
+                let refusal = sent.as_ref().err().and_then(Failure::refusal);
+                let limit = refusal.map(|it| self.time_to_settle(desired, it, patience));
+                if limit.is_none_or(|limit| started.elapsed() >= limit) {
+                    return sent;
+                }
+                sleep(pause).await;
+                pause = (pause * 3 / 2).min(Duration::from_millis(500));
+            }
+        };
+        // A write that is in flight goes on by itself, and the deployer waits for it.
+        let sent = self.request.interrupt.run_until_cancelled(attempts).await;
+        sent.unwrap_or_else(|| Err(Failure::Other(Error::cancelled())))
     }
 
     /// How long the server may go on refusing this while it catches up with an earlier write.
-    fn time_to_settle(&self, desired: &DesiredObject, refusal: &ApiError) -> Duration {
+    fn time_to_settle(
+        &self,
+        desired: &DesiredObject,
+        refusal: &ApiError,
+        patience: Duration,
+    ) -> Duration {
         let definition = definition_of(&desired.resource);
-        let is_defined = self
-            .containers
-            .get(&definition)
-            .is_some_and(|crd| self.deployer.is_current(crd));
-        let is_redefined = self.results.outcome(&definition) == Some(Outcome::Changed);
         match refusal.code {
-            403 if refusal.says("serviceaccount \"default\" not found") => ARRIVAL,
-            404 if is_defined && !is_about_namespace(refusal) => ARRIVAL,
-            422 | 500 if is_redefined => SCHEMA_CHANGE,
+            _ if self.is_catching_up(desired, refusal) => CATCH_UP.min(patience),
+            422 | 500 if self.results.outcome(&definition) == Some(Outcome::Changed) => {
+                SCHEMA_CHANGE
+            }
             _ => Duration::ZERO,
         }
     }
 
-    fn may_pass(&self, index: usize, desired: &DesiredObject, failure: &Failure) -> bool {
-        failure.refusal().is_some_and(|refusal| {
-            let is_batch = self.settings(index).mode == ApplyMode::Batch;
-            refusal.says("failed calling webhook")
-                || (is_batch && self.declared_later(index, desired, refusal).is_some())
-        })
+    fn is_catching_up(&self, desired: &DesiredObject, refusal: &ApiError) -> bool {
+        let crd = self.prerequisites.get(&definition_of(&desired.resource));
+        match refusal.code {
+            403 => refusal.says("serviceaccount \"default\" not found"),
+            404 => {
+                crd.is_some_and(|crd| self.deployer.is_current(crd)) && !is_about_namespace(refusal)
+            }
+            _ => false,
+        }
+    }
+
+    /// None if waiting would not help. Outside `dev`, `send` has waited for the server already.
+    fn cause_of(&self, index: usize, desired: &DesiredObject, failure: &Failure) -> Option<Cause> {
+        if matches!(failure, Failure::Terminating(_)) {
+            return self.is_dev().then_some(Cause::Deletion);
+        }
+        let refusal = failure.refusal()?;
+        let is_batch = self.settings(index).mode == ApplyMode::Batch;
+        if refusal.says("failed calling webhook") {
+            Some(Cause::Webhook)
+        } else if is_batch && self.declared_later(index, desired, refusal).is_some() {
+            Some(Cause::LaterObject)
+        } else {
+            (self.is_dev() && self.is_catching_up(desired, refusal)).then_some(Cause::CatchUp)
+        }
     }
 
     /// The account, role or class that the refusal names, if the module has yet to send it.
@@ -185,21 +241,27 @@ impl Pass<'_> {
         is_about_absence.then(|| self.parts[index].desired().find(is_awaited))?
     }
 
-    fn succeed(
-        &mut self,
-        index: usize,
-        desired: &DesiredObject,
-        applied: Applied,
-        was_there: bool,
-    ) {
+    fn succeed(&mut self, index: usize, desired: &DesiredObject, mut applied: Applied) {
         let id = desired.id();
         if applied.outcome == Outcome::Created {
-            self.is_stale |= was_there && !self.is_full();
+            let before = self.deployer.known.get(id).and_then(|it| it.live.as_ref());
+            let was_there = before.is_some_and(|live| !live.terminating);
+            if was_there
+                && self
+                    .to_retry
+                    .get(id)
+                    .is_some_and(|it| it.cause == Cause::Deletion)
+            {
+                applied.outcome = Outcome::Replaced;
+            } else {
+                self.is_stale |= was_there && self.is_dev() && !self.is_full();
+            }
             self.forget_contents(desired);
         }
-        if let Some(options) = &self.job.rollouts[index] {
-            self.deployer.rollouts.add(&desired.object, options);
-        }
+        self.unused.remove(id);
+        self.end_deferral(id);
+        self.watch_rollout(index, &desired.object);
+        self.visit(id);
         self.deployer.spared.remove(id);
         self.deployer.known.insert(
             id.clone(),
@@ -213,8 +275,9 @@ impl Pass<'_> {
     }
 
     /// What was seen inside a Namespace or CRD that is new went with the old one.
-    fn forget_contents(&mut self, container: &DesiredObject) {
-        let id = container.id();
+    fn forget_contents(&mut self, prerequisite: &DesiredObject) {
+        let id = prerequisite.id();
+        let count = self.deployer.known.len();
         if id.is_namespace() {
             self.deployer
                 .known
@@ -223,7 +286,7 @@ impl Pass<'_> {
         }
         for resource in id
             .is_crd()
-            .then(|| defined_by(&container.object))
+            .then(|| defined_by(&prerequisite.object))
             .into_iter()
             .flatten()
         {
@@ -235,36 +298,37 @@ impl Pass<'_> {
                 .cluster
                 .forget(&resource.group, &resource.version);
         }
+        self.is_plan_outdated |= self.deployer.known.len() < count;
     }
 
-    async fn explain(&self, index: usize, desired: &DesiredObject, failure: Failure) -> Error {
+    pub(super) async fn explain(
+        &self,
+        index: usize,
+        desired: &DesiredObject,
+        failure: Failure,
+    ) -> Error {
         let Some(refusal) = failure.refusal() else {
             return failure.into_error(&desired.object);
         };
-        let container = if is_about_namespace(refusal) {
+        let prerequisite = if is_about_namespace(refusal) {
             ObjectId::new("", "Namespace", "", &desired.id().namespace)
         } else {
             definition_of(&desired.resource)
         };
-        let container = self
-            .containers
-            .get(&container)
+        let prerequisite = self
+            .prerequisites
+            .get(&prerequisite)
             .filter(|_| refusal.is_not_found());
         let is_unsent = |other: &&Arc<DesiredObject>| {
             !self.deployer.is_current(other) && self.results.outcome(other.id()).is_none()
         };
-        if let Some(later) = container
+        if let Some(later) = prerequisite
             .filter(is_unsent)
             .or_else(|| self.declared_later(index, desired, refusal))
         {
-            let error = desired.object.error(format!(
-                "it needs {}, which is declared later, at {}",
-                later.id(),
-                later.object.at
-            ));
-            return error.hint("move that up, or use `--apply-mode batch`, which sends it first");
+            return declared_too_early(&desired.object, &later.object);
         }
-        match container.filter(|container| container.id().is_crd()) {
+        match prerequisite.filter(|prerequisite| prerequisite.id().is_crd()) {
             Some(crd) => self.unserved(desired, crd).await,
             None => failure.into_error(&desired.object),
         }
@@ -292,6 +356,10 @@ impl Pass<'_> {
             .fold(error, Error::note)
             .hint(format!("correct that definition, at {}", crd.object.at))
     }
+}
+
+fn is_outage(failure: &Failure) -> bool {
+    failure.refusal().is_some_and(ApiError::is_outage)
 }
 
 fn is_about_namespace(refusal: &ApiError) -> bool {
