@@ -234,7 +234,7 @@ fn no_refusal_shows_a_part_of_a_secret() {
 #[test]
 fn endless_standard_input_is_refused() {
     let project = project_of(&[]);
-    let script = format!("-c 'yes | {} apply -'", crate::support::DEVLOOP);
+    let script = format!("-c 'yes | {} apply -'", *crate::support::DEVLOOP);
     project
         .program("sh", &script)
         .run()

@@ -96,9 +96,7 @@ impl Pass<'_> {
         let earlier = self.deployer.hooks.0.remove(&key);
         let is_first = earlier.is_none();
         let mut run = earlier.unwrap_or_default();
-        if let Some(hold) = self.holds.barrier().filter(|_| is_first).cloned()
-            && (when == When::After || !self.has_new_work(index, section, &mut run))
-        {
+        if is_first && let Some(hold) = self.hold_of_first_hooks(index, section, when) {
             let has_failed = self.has_failed_for_good(&hold);
             self.note_hooks(index, hold, has_failed, true);
             return Ok(());
@@ -133,6 +131,18 @@ impl Pass<'_> {
         self.deployer.hooks.0.insert(key, run);
         self.wait(index, false);
         advanced
+    }
+
+    /// The first hooks run even if nothing is due, but not while all that is due has to wait.
+    fn hold_of_first_hooks(&mut self, index: usize, section: Section, when: When) -> Option<Hold> {
+        let mut holds = (self.due_changes(index, section).into_iter()).map(|(.., hold)| hold);
+        let barrier = self.holds.barrier().cloned();
+        match (when, holds.next()) {
+            // The before-hooks have not run, so they are held.
+            (When::After, first) => barrier.or(first.flatten()).or(Some(Hold::Hooks)),
+            (When::Before, None) => barrier,
+            (When::Before, Some(first)) => first.filter(|_| holds.all(|hold| hold.is_some())),
+        }
     }
 
     fn note_hooks(&mut self, module: usize, hold: Hold, has_failed: bool, is_first: bool) {
@@ -193,7 +203,7 @@ impl Pass<'_> {
             let change = |release: &crate::helm::Release| {
                 let digest = release.fingerprint().unwrap_or_default();
                 let id = release.id(&namespace);
-                let hold = self.order_hold_of_releases(&[&id]);
+                let hold = self.hold_of_releases(index, &[&id]);
                 (id, digest, hold)
             };
             return releases.filter(|_| are_due).map(change).collect();

@@ -320,12 +320,10 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// What this pass added may be the namespace, kind or account that an object failed for.
+    /// What an object failed for may have come since, from this pass or from someone else.
     fn retry_curable_failures(&mut self, failed_before: &[ObjectId]) {
-        let is_added = |id: &ObjectId, outcome| {
-            outcome == Outcome::Created || (outcome == Outcome::Changed && id.is_crd())
-        };
-        if failed_before.is_empty() || !self.is_dev() || !self.results.has_any(is_added) {
+        let changes = [Outcome::Created, Outcome::Changed, Outcome::Replaced];
+        if failed_before.is_empty() || !self.is_dev() || !self.results.has(&changes) {
             return;
         }
         for id in failed_before {

@@ -11,7 +11,7 @@ use crate::config::model::ApplyMode;
 use crate::error::Result;
 use crate::event::Hold;
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Section, Unfinished, Wait};
+use crate::plan::{Section, Unfinished, Wait, When};
 
 impl Pass<'_> {
     /// Whether this process has yet to give the object or release its turn.
@@ -136,10 +136,16 @@ impl Pass<'_> {
     }
 
     /// Why none of the module's releases may start.
-    pub(super) fn order_hold_of_releases(&self, releases: &[&ObjectId]) -> Option<Hold> {
-        let hold = releases.iter().find_map(|id| self.holds.of_release(id));
-        hold.filter(|_| releases.iter().all(|id| self.is_first(id)))
-            .cloned()
+    pub(super) fn hold_of_releases(&self, index: usize, releases: &[&ObjectId]) -> Option<Hold> {
+        if !releases.iter().all(|id| self.is_first(id)) {
+            return None;
+        }
+        // Only a render tells which images a chart uses, and the before-hooks come ahead of that.
+        let config = &self.parts[index].module.config.deploy;
+        let has_hooks = !Section::Helm.hooks(config, When::Before).is_empty();
+        let building = (self.request.held_images.iter()).find(|it| has_hooks && it.is_building);
+        let for_order = releases.iter().find_map(|id| self.holds.of_release(id));
+        (for_order.cloned()).or(building.map(|held| Hold::Image(held.artifact.clone())))
     }
 
     pub(super) async fn advance_releases(
@@ -148,7 +154,7 @@ impl Pass<'_> {
         groups: &[Vec<ObjectId>],
     ) -> Result<()> {
         let releases: Vec<_> = groups.iter().flatten().collect();
-        let hold = (self.order_hold_of_releases(&releases))
+        let hold = (self.hold_of_releases(index, &releases))
             .or_else(|| self.hook_hold(index, Section::Helm));
         if let Some(hold) = hold {
             for id in releases {
