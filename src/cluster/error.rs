@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::error::Error;
+use super::Reason;
+use crate::error::{Code, Error, with_causes};
 
+/// The one error type of the Kubernetes client.
 #[derive(Debug, Clone, Default)]
 pub struct ApiError {
     /// The HTTP status, or 0 where no answer came.
@@ -24,11 +26,25 @@ pub struct Cause {
 }
 
 impl ApiError {
-    pub fn no_answer(message: String) -> Self {
+    pub fn with_status(code: u16, message: impl Into<String>) -> Self {
         Self {
-            message,
+            code,
+            message: message.into(),
             ..Self::default()
         }
+    }
+
+    pub fn no_answer(message: impl Into<String>) -> Self {
+        Self::with_status(0, message)
+    }
+
+    pub fn timed_out() -> Self {
+        Self::no_answer("the cluster did not answer in time")
+    }
+
+    /// For a connection that broke, or an answer that cannot be read.
+    pub(super) fn broken(error: impl std::error::Error + 'static) -> Self {
+        Self::no_answer(with_causes(&error))
     }
 
     /// Marks it as one that trying again cannot mend.
@@ -98,25 +114,46 @@ impl ApiError {
         self.message.contains(words)
     }
 
-    /// A 500 that is about the object sent, and so would come again.
-    pub fn blames_the_object(&self) -> bool {
-        const WORDS: [&str; 8] = [
-            "failed to create typed",
-            "failed to create manager",
-            "duplicate entries",
-            "resourceVersion should not be set",
-            "invalid group/version",
-            "failed calling webhook",
-            "too large",
-            "larger than max",
-        ];
-        self.code == 500 && WORDS.iter().any(|words| self.says(words))
+    /// Whether a watch or a read of logs would be refused again.
+    pub fn is_permanent(&self) -> bool {
+        matches!(self.code, 403..=405)
+    }
+
+    /// The code for an error that this refusal causes.
+    pub fn error_code(&self) -> Code {
+        match self.code {
+            0 => Code::Unreachable,
+            401 => Code::Unauthorized,
+            403 if self.reason() == Reason::AccessDenied => Code::Forbidden,
+            400..=428 => Code::Rejected,
+            _ if self.blames_the_object() => Code::Rejected,
+            _ => Code::Failed,
+        }
+    }
+}
+
+impl std::fmt::Display for ApiError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<kube::Error> for ApiError {
+    fn from(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Api(status) => Self::with_status(status.code, status.message),
+            other => Self::broken(other),
+        }
     }
 }
 
 impl From<ApiError> for Error {
     fn from(refusal: ApiError) -> Self {
-        let error = refusal.local.unwrap_or_else(|| Self::new(refusal.message));
+        let code = refusal.error_code();
+        let error = refusal
+            .local
+            .unwrap_or_else(|| Self::new(refusal.message))
+            .with_code(code);
         match refusal.code {
             0 => error
                 .hint("check that the cluster is running, or choose another with --kube-context"),

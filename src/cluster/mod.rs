@@ -1,14 +1,19 @@
-//! The connection to the API server: kubeconfig, credentials, transport, retries and discovery.
+//! The only Kubernetes client: kubeconfig, credentials, requests, discovery, watches and WebSockets.
 
 mod credentials;
 mod discovery;
 mod error;
+mod exec;
 mod kubeconfig;
 mod proxy;
 mod read;
+mod reason;
+mod reflector;
 mod request;
 mod retry;
 mod session;
+pub mod socket;
+mod stream;
 mod target;
 mod tls;
 mod transport;
@@ -17,8 +22,12 @@ use std::sync::Arc;
 
 pub use discovery::Resource;
 pub use error::ApiError;
+pub use exec::{Exec, ExecError};
 pub use read::Detail;
+pub use reason::Reason;
+pub use reflector::{Changed, Contents, Item, Reflector};
 pub use request::{Reply, Request};
+pub use stream::Backoff;
 pub use target::Target;
 
 use crate::error::Result;
@@ -40,16 +49,5 @@ impl Cluster {
             kinds: Arc::default(),
             delays: Arc::default(),
         })
-    }
-
-    /// A `kube` client for watches, logs and WebSockets. It never retries, and a reply that has
-    /// begun has no time limit.
-    pub fn client(&self) -> kube::Client {
-        let session = self.session.clone();
-        let service = tower::service_fn(move |request| {
-            let session = session.clone();
-            async move { session.send(request).await }
-        });
-        kube::Client::new(service, "default")
     }
 }

@@ -47,7 +47,7 @@ impl Cluster {
     ) -> Result<Vec<T>, ApiError> {
         let mut whole = Request::get(resource.path(namespace)).query("labelSelector", labels);
         if detail == Detail::Metadata {
-            whole = whole.metadata_list();
+            whole = whole.metadata_only().for_list();
         }
         let first = whole.clone().query("limit", PAGE_SIZE);
         let (mut request, mut items, mut may_restart) = (first.clone(), Vec::new(), true);

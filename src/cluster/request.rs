@@ -6,9 +6,13 @@ use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use serde_json::Value;
 
-use super::ApiError;
+use super::{ApiError, Resource};
 
 const JSON: &str = "application/json";
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 #[derive(Clone)]
 pub struct Request {
@@ -35,6 +39,16 @@ impl Request {
             accept: JSON,
             body: Bytes::new(),
         }
+    }
+
+    /// Gets a collection. An empty `group` is the core group, and an empty `namespace` is none.
+    pub fn collection(group: &str, version: &str, namespace: &str, plural: &str) -> Self {
+        Self::get(Resource::new(group, version, "", plural, true).path(namespace))
+    }
+
+    /// Gets a collection of the core group.
+    pub fn core(namespace: &str, plural: &str) -> Self {
+        Self::collection("", "v1", namespace, plural)
     }
 
     pub fn post(path: String, body: &Value) -> Self {
@@ -74,28 +88,40 @@ impl Request {
         }
     }
 
+    /// Adds a name or a subresource to the path. It must come before any query.
     #[must_use]
-    pub fn query(mut self, name: &str, value: &str) -> Self {
+    pub fn join(mut self, segment: &str) -> Self {
+        self.uri = format!("{}/{}", self.uri, escape(segment));
+        self
+    }
+
+    #[must_use]
+    pub fn query(mut self, name: &str, value: impl std::fmt::Display) -> Self {
         let separator = if self.uri.contains('?') { '&' } else { '?' };
-        self.uri = format!("{}{separator}{name}={}", self.uri, escape(value));
+        self.uri = format!(
+            "{}{separator}{name}={}",
+            self.uri,
+            escape(&value.to_string())
+        );
         self
     }
 
     /// Asks for the object's metadata alone, which keeps Secrets and large specs off the wire.
     #[must_use]
     pub fn metadata_only(mut self) -> Self {
-        self.accept =
-            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+        self.accept = METADATA;
         self
     }
 
-    pub(super) fn metadata_list(mut self) -> Self {
-        self.accept =
-            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+    /// The same request as a list, which has a media type of its own for metadata.
+    pub(super) fn for_list(mut self) -> Self {
+        if self.accept == METADATA {
+            self.accept = METADATA_LIST;
+        }
         self
     }
 
-    /// Such a name would reach another object, or the whole collection.
+    /// Refuses a name that would reach another object, or the whole collection.
     pub(super) fn check_path(&self) -> Result<(), ApiError> {
         let path = self.uri.split('?').next().unwrap_or_default();
         let is_unsafe = |step: &&str| matches!(*step, "" | "." | "..") || step.contains("%2F");
@@ -103,13 +129,12 @@ impl Request {
             return Ok(());
         };
         let name = percent_encoding::percent_decode_str(step).decode_utf8_lossy();
-        Err(ApiError {
-            code: 400,
-            message: format!(
+        Err(ApiError::with_status(
+            400,
+            format!(
                 "`{name}` is not a valid name: it may not be empty, `.` or `..`, or hold a `/`"
             ),
-            ..ApiError::default()
-        })
+        ))
     }
 
     pub(super) fn to_http(&self) -> http::Result<http::Request<Body>> {
@@ -174,7 +199,6 @@ pub(super) fn warnings(headers: &http::HeaderMap) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::Resource;
 
     #[test]
     fn a_name_reaches_its_own_object_or_nothing() {

@@ -6,6 +6,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use bytes::Bytes;
+use http::response::Parts;
+use kube::client::Body;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::session::ANSWER_LIMIT;
@@ -37,7 +40,6 @@ impl Cluster {
     }
 
     pub async fn send(&self, request: &Request) -> Result<Reply, ApiError> {
-        request.check_path()?;
         let started = Instant::now();
         let mut pause = Duration::from_millis(40);
         let mut last_down = None;
@@ -114,22 +116,36 @@ impl Cluster {
         }
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
-        let exchange = async {
-            let (head, body) = self.session.send(request.to_http()?).await?.into_parts();
-            let body = timeout(ANSWER_LIMIT, body.collect_bytes()).await;
-            Ok::<_, tower::BoxError>((head, body.map_err(|_| "its answer stopped half way")??))
-        };
-        let (head, body) = exchange.await.map_err(|error| self.unanswered(&*error))?;
+    /// Sends the request once, and gives the start of a successful reply.
+    pub(super) async fn open(&self, request: &Request) -> Result<(Parts, Body), ApiError> {
+        request.check_path()?;
+        let sent = self
+            .session
+            .send(request.to_http().map_err(ApiError::broken)?)
+            .await;
+        let (head, body) = sent.map_err(|error| self.unanswered(&*error))?.into_parts();
         tracing::debug!(
             "{} {} {}",
             request.method,
             request.uri,
             head.status.as_u16()
         );
-        if !head.status.is_success() {
-            return Err(ApiError::from_response(&head, &body));
+        if head.status.is_success() {
+            return Ok((head, body));
         }
+        Err(ApiError::from_response(&head, &self.collect(body).await?))
+    }
+
+    pub(super) async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {
+        match timeout(ANSWER_LIMIT, body.collect_bytes()).await {
+            Ok(bytes) => bytes.map_err(|error| self.unanswered(&error)),
+            Err(_) => Err(self.unreachable("its answer stopped half way")),
+        }
+    }
+
+    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
+        let (head, body) = self.open(request).await?;
+        let body = self.collect(body).await?;
         let not_kubernetes = |_| {
             self.unreachable("its answer is not JSON")
                 .for_good("check the `server` address in the kubeconfig, and any proxy or login page in between")

@@ -6,11 +6,8 @@ use std::sync::Arc;
 use futures::future::try_join_all;
 use globset::{Glob, GlobMatcher};
 
-use super::api::Url;
-use super::exec::{Container, Exec};
-use super::mirror;
-use super::pod::Pod;
-use crate::cluster::Cluster;
+use super::pod::{Pod, PodContainer};
+use crate::cluster::{Cluster, Request};
 use crate::config::model::{Located, NamedContainerHook, Text};
 use crate::error::{Error, Result};
 use crate::event::{Event, LogSource, Reporter};
@@ -28,8 +25,10 @@ pub async fn run_named<'a>(
     let container_name = matcher(hook.container_name.as_ref())?;
     let mut containers = Vec::new();
     for namespace in namespaces {
-        let listed = mirror::list::<Pod>(cluster, &Url::core(namespace, "pods")).await;
-        let (pods, _) = listed.map_err(|fault| Error::from(fault).at(&hook.pod_name.at))?;
+        let listed = cluster
+            .list_once::<Pod>(&Request::core(namespace, "pods"))
+            .await;
+        let (pods, _) = listed.map_err(|error| Error::from(error).at(&hook.pod_name.at))?;
         for pod in pods.into_iter().map(Arc::new) {
             if pod.is_over() || !pod_name.is_match(&pod.metadata.name) {
                 continue;
@@ -37,7 +36,7 @@ pub async fn run_named<'a>(
             let running = pod
                 .statuses()
                 .filter(|it| it.is_running() && container_name.is_match(&it.name));
-            containers.extend(running.map(|it| Container {
+            containers.extend(running.map(|it| PodContainer {
                 pod: pod.clone(),
                 name: it.name.clone(),
             }));
@@ -54,7 +53,7 @@ pub async fn run_named<'a>(
 
 pub(super) async fn run(
     cluster: &Cluster,
-    containers: &[Container],
+    containers: &[PodContainer],
     command: &Located<Vec<String>>,
     reporter: &Reporter,
 ) -> Result<()> {
@@ -65,7 +64,7 @@ pub(super) async fn run(
             unfinished: BTreeMap::new(),
         };
         let run = async {
-            let exec = Exec::start(cluster, container, command, false).await?;
+            let exec = container.exec(cluster, command, false).await?;
             exec.finish(&[], |channel, data| output.take(channel, data))
                 .await
         };
@@ -88,7 +87,7 @@ fn matcher(pattern: Option<&Text>) -> Result<GlobMatcher> {
 
 /// Reports a command's output in whole lines.
 struct Output<'a> {
-    container: &'a Container,
+    container: &'a PodContainer,
     reporter: &'a Reporter,
     unfinished: BTreeMap<u8, Vec<u8>>,
 }

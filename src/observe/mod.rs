@@ -2,22 +2,22 @@
 //!
 //! Nothing here polls. With no workloads and no forwards, nothing here makes a request.
 
-mod api;
-mod exec;
 mod forward;
 pub mod hooks;
 mod logs;
-mod mirror;
+
 mod model;
 mod pod;
 mod pods;
 mod scope;
-mod socket;
+
 pub mod status;
 mod sync;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use forward::Forwards;
 pub use forward::Modes as ForwardModes;
@@ -26,6 +26,7 @@ use pods::Pods;
 use scope::Scope;
 pub use sync::Synced;
 use sync::Syncer;
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::Cluster;
 use crate::config::Project;
@@ -43,11 +44,14 @@ pub struct Follow {
     pub sync: bool,
 }
 
-/// Works in the background until it is dropped.
+/// Shows logs, forwards ports and syncs files in the background until it is dropped. Its methods may
+/// run side by side.
 pub struct Observer {
     pods: Pods,
     logs: Option<Logs>,
-    forwards: Forwards,
+    /// Its lock also makes updates take turns.
+    forwards: tokio::sync::Mutex<Forwards>,
+    has_forwards: AtomicBool,
     syncer: Option<Syncer>,
 }
 
@@ -57,35 +61,39 @@ impl Observer {
         let pods = Pods::new(cluster);
         Self {
             logs: follow.logs.then(|| Logs::start(&pods, reporter)),
-            forwards: Forwards::new(follow.forwards, &pods, reporter),
+            forwards: Forwards::new(follow.forwards, &pods, reporter).into(),
+            has_forwards: AtomicBool::new(false),
             syncer: follow.sync.then(|| Syncer::start(&pods, reporter)),
             pods,
         }
     }
 
-    /// Takes everything that is now deployed, and does not wait for the cluster. `namespace` is
-    /// for `portForward` entries that name none.
+    /// Takes every object that is deployed or about to be, and does not wait for the cluster.
+    /// `namespace` is for `portForward` entries that name none.
     pub async fn update<'a>(
-        &mut self,
+        &self,
         project: &Project,
         objects: impl IntoIterator<Item = &'a Object>,
         images: &Images,
         namespace: &str,
     ) -> Result<()> {
         let objects: Vec<_> = objects.into_iter().collect();
+        let mut forwards = self.forwards.lock().await;
         if let Some(logs) = &self.logs {
             logs.update(project, images);
         }
-        // A fault in one of them must not leave the others behind.
+        // An error in one of them must not leave the others behind.
         let synced = self
             .syncer
-            .as_mut()
+            .as_ref()
             .map_or(Ok(()), |it| it.update(project, images));
-        let forwarded = self.forwards.update(project, &objects, namespace).await;
+        let forwarded = forwards.update(project, &objects, namespace).await;
 
         let built: Vec<_> = images.iter().map(|(_, image)| image.to_string()).collect();
         let scope = Scope::of(&objects, &built);
-        let mut namespaces: BTreeSet<_> = self.forwards.namespaces().collect();
+        let mut namespaces: BTreeSet<_> = forwards.namespaces().collect();
+        self.has_forwards
+            .store(!namespaces.is_empty(), Ordering::Relaxed);
         if self.logs.is_some() || self.syncer.as_ref().is_some_and(Syncer::is_needed) {
             namespaces.extend(scope.namespaces());
         }
@@ -95,13 +103,14 @@ impl Observer {
 
     /// Whether there is a reason to stay: logs to show or ports to serve.
     pub fn is_following(&self) -> bool {
-        self.logs.is_some() || self.forwards.namespaces().next().is_some()
+        self.logs.is_some() || self.has_forwards.load(Ordering::Relaxed)
     }
 
-    /// For a rebuild that gave the deployed images again: files synced on top of them are outdated.
-    pub fn resync(&self) {
+    /// Writes the artifact's synced files into its containers again. A rebuild that gives the deployed
+    /// image restarts no pod, so the containers would otherwise keep edits that have been undone.
+    pub fn resync(&self, artifact: &str) {
         if let Some(syncer) = &self.syncer {
-            syncer.resync();
+            syncer.resync(artifact);
         }
     }
 
@@ -131,4 +140,13 @@ impl Observer {
             None => Ok(Synced::NeedsRebuild),
         }
     }
+}
+
+/// Runs `work` in the background for as long as the handle is kept.
+fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(work))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-pub trait Item: DeserializeOwned + Send + Sync + 'static {
-    fn meta(&self) -> &Meta;
-}
+use crate::cluster::Item;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -44,7 +41,7 @@ pub struct Owner {
 }
 
 impl Meta {
-    pub fn is_ending(&self) -> bool {
+    pub fn is_terminating(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
 
@@ -107,8 +104,8 @@ impl Condition {
         self.status == "True"
     }
 
-    /// The most telling text that it has.
-    pub fn said(&self) -> String {
+    /// Its message, else its reason, else its status.
+    pub fn text(&self) -> String {
         [&self.message, &self.reason]
             .into_iter()
             .find(|text| !text.is_empty())
@@ -122,7 +119,7 @@ impl Condition {
 /// A core `Event`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Happening {
+pub struct CoreEvent {
     pub metadata: Meta,
     pub involved_object: Owner,
     pub reason: String,
@@ -131,13 +128,21 @@ pub struct Happening {
 }
 
 impl Item for Live {
-    fn meta(&self) -> &Meta {
-        &self.metadata
+    fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
     }
 }
 
-impl Item for Happening {
-    fn meta(&self) -> &Meta {
-        &self.metadata
+impl Item for CoreEvent {
+    fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
     }
 }

@@ -1,11 +1,12 @@
 //! A live pod: its containers and the state that each is in.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::api::Url;
-use super::model::{Condition, Item, Meta};
+use super::model::{Condition, Meta};
+use crate::cluster::{Cluster, Exec, ExecError, Item, Request};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -87,15 +88,19 @@ pub struct Exit {
 }
 
 impl Item for Pod {
-    fn meta(&self) -> &Meta {
-        &self.metadata
+    fn name(&self) -> &str {
+        &self.metadata.name
+    }
+
+    fn resource_version(&self) -> &str {
+        &self.metadata.resource_version
     }
 }
 
 impl Pod {
     /// A subresource such as `log`.
-    pub fn url(&self, subresource: &str) -> Url {
-        Url::core(&self.metadata.namespace, "pods")
+    pub fn subresource(&self, subresource: &str) -> Request {
+        Request::core(&self.metadata.namespace, "pods")
             .join(&self.metadata.name)
             .join(subresource)
     }
@@ -110,7 +115,7 @@ impl Pod {
 
     /// Whether it is being deleted or has run to its end.
     pub fn is_over(&self) -> bool {
-        self.metadata.is_ending() || matches!(&*self.status.phase, "Succeeded" | "Failed")
+        self.metadata.is_terminating() || matches!(&*self.status.phase, "Succeeded" | "Failed")
     }
 
     /// Init containers first.
@@ -149,7 +154,36 @@ impl ContainerStatus {
     }
 }
 
-/// Reads on from "container x".
+/// One container of a live pod.
+#[derive(Clone)]
+pub struct PodContainer {
+    pub pod: Arc<Pod>,
+    pub name: String,
+}
+
+impl PodContainer {
+    pub async fn exec(
+        &self,
+        cluster: &Cluster,
+        command: &[impl AsRef<str>],
+        stdin: bool,
+    ) -> Result<Exec, ExecError> {
+        let target = self.pod.subresource("exec").query("container", &self.name);
+        Exec::start(cluster, target, command, stdin).await
+    }
+}
+
+impl fmt::Display for PodContainer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "container {} in pod {}",
+            self.name, self.pod.metadata.name
+        )
+    }
+}
+
+/// The text continues a sentence that starts with "container x".
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &*self.reason {

@@ -5,30 +5,29 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::watch;
 
-use super::api::{Fault, Url};
-use super::mirror::{Bell, Mirror, lock};
+use super::lock;
 use super::pod::Pod;
 use super::scope::Scope;
-use crate::cluster::Cluster;
+use crate::cluster::{ApiError, Changed, Cluster, Reflector, Request};
 
 #[derive(Clone)]
 pub struct Pods {
     pub cluster: Cluster,
-    bell: Bell,
+    changed: Changed,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
 struct State {
     scope: Scope,
-    mirrors: BTreeMap<String, Mirror<Pod>>,
+    reflectors: BTreeMap<String, Reflector<Pod>>,
 }
 
 impl Pods {
     pub fn new(cluster: &Cluster) -> Self {
         Self {
             cluster: cluster.clone(),
-            bell: Bell::new(()),
+            changed: Changed::new(()),
             state: Arc::default(),
         }
     }
@@ -36,23 +35,23 @@ impl Pods {
     /// Watches exactly these namespaces from now on. Watches that are still wanted go on.
     pub fn follow(&self, scope: Scope, namespaces: BTreeSet<String>) {
         let mut state = lock(&self.state);
-        if state.scope == scope && state.mirrors.keys().eq(&namespaces) {
+        if state.scope == scope && state.reflectors.keys().eq(&namespaces) {
             return;
         }
         state.scope = scope;
-        state.mirrors.retain(|name, _| namespaces.contains(name));
+        state.reflectors.retain(|name, _| namespaces.contains(name));
         for name in namespaces {
-            let url = Url::core(&name, "pods");
+            let request = Request::core(&name, "pods");
             state
-                .mirrors
+                .reflectors
                 .entry(name)
-                .or_insert_with(|| Mirror::start(&self.cluster, url, &self.bell));
+                .or_insert_with(|| Reflector::start(&self.cluster, request, &self.changed));
         }
-        self.bell.send_replace(());
+        self.changed.send_replace(());
     }
 
     pub fn changes(&self) -> watch::Receiver<()> {
-        self.bell.subscribe()
+        self.changed.subscribe()
     }
 
     /// Waits until every namespace has been read, or has failed to be.
@@ -60,7 +59,7 @@ impl Pods {
         let mut changes = self.changes();
         let is_settled = || {
             lock(&self.state)
-                .mirrors
+                .reflectors
                 .values()
                 .all(|it| it.read().has_answer())
         };
@@ -70,9 +69,9 @@ impl Pods {
     /// The pods of the project's own workloads.
     pub fn ours(&self) -> Vec<Arc<Pod>> {
         let (state, mut ours) = (lock(&self.state), Vec::new());
-        for mirror in state.mirrors.values() {
+        for reflector in state.reflectors.values() {
             ours.extend(
-                mirror
+                reflector
                     .read()
                     .items
                     .values()
@@ -85,18 +84,18 @@ impl Pods {
 
     pub fn all_in(&self, namespace: &str) -> Vec<Arc<Pod>> {
         let state = lock(&self.state);
-        let mirror = state.mirrors.get(namespace);
-        mirror
+        let reflector = state.reflectors.get(namespace);
+        reflector
             .map(|it| it.read().items.values().cloned().collect())
             .unwrap_or_default()
     }
 
     /// Why some pods cannot be seen at all.
-    pub fn refusal(&self) -> Option<Fault> {
+    pub fn refusal(&self) -> Option<ApiError> {
         let state = lock(&self.state);
         state
-            .mirrors
+            .reflectors
             .values()
-            .find_map(|it| it.read().fault.clone().filter(Fault::is_final))
+            .find_map(|it| it.read().error.clone().filter(ApiError::is_permanent))
     }
 }

@@ -12,10 +12,10 @@ use crate::manifest::{Object, ObjectId};
 const LONGEST_NAME: usize = 253;
 
 #[derive(Default, PartialEq)]
-pub struct Scope(HashMap<String, Claims>);
+pub struct Scope(HashMap<String, Owned>);
 
 #[derive(Default, PartialEq)]
-struct Claims {
+struct Owned {
     /// Names, by kind.
     owners: HashMap<String, HashSet<String>>,
     /// Built images that a custom resource names: its controller may own pods by any route.
@@ -43,38 +43,38 @@ impl Scope {
             if id.namespace.is_empty() || (id.is_built_in() && !is_workload) {
                 continue;
             }
-            let claims = scope.0.entry(id.namespace.clone()).or_default();
-            claims
+            let owned = scope.0.entry(id.namespace.clone()).or_default();
+            owned
                 .owners
                 .entry(id.kind.clone())
                 .or_default()
                 .insert(id.name.clone());
             if !is_workload {
-                claims
+                owned
                     .images
                     .extend(built.iter().filter(|image| mentions(body, image)).cloned());
             }
-            claims.makes_pods |= is_workload || !claims.images.is_empty();
+            owned.makes_pods |= is_workload || !owned.images.is_empty();
         }
         scope
     }
 
     /// Where the project may have pods.
     pub fn namespaces(&self) -> BTreeSet<String> {
-        let with_pods = self.0.iter().filter(|(_, claims)| claims.makes_pods);
+        let with_pods = self.0.iter().filter(|(_, owned)| owned.makes_pods);
         with_pods.map(|(namespace, _)| namespace.clone()).collect()
     }
 
     pub fn includes(&self, pod: &Pod) -> bool {
-        self.0.get(&pod.metadata.namespace).is_some_and(|claims| {
-            claims.has("Pod", &pod.metadata.name)
-                || (pod.metadata.owner_references.iter()).any(|owner| claims.owns(owner, pod))
-                || pod.containers().any(|it| claims.images.contains(&it.image))
+        self.0.get(&pod.metadata.namespace).is_some_and(|owned| {
+            owned.has("Pod", &pod.metadata.name)
+                || (pod.metadata.owner_references.iter()).any(|owner| owned.owns(owner, pod))
+                || pod.containers().any(|it| owned.images.contains(&it.image))
         })
     }
 }
 
-impl Claims {
+impl Owned {
     fn has(&self, kind: &str, name: &str) -> bool {
         self.owners
             .get(kind)

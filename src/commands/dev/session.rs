@@ -201,7 +201,9 @@ impl Session {
             self.due.deploy |= images != self.images;
             self.images = images;
             if !self.due.deploy {
-                self.pipeline.observer.resync();
+                for (artifact, _) in self.images.iter() {
+                    self.pipeline.observer.resync(artifact);
+                }
             }
         }
         // After a new config, the images of the old one may not fit its manifests.

@@ -15,19 +15,19 @@ use route::Route;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
-use wanted::{Target, Wanted};
+use wanted::{PortSpec, Target};
 
-use super::api::Backoff;
-use super::mirror::{lock, spawn};
 use super::pod::Pod;
 use super::pods::Pods;
+use super::{lock, spawn};
+use crate::cluster::Backoff;
 use crate::config::Project;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::{Event, Reporter};
 use crate::manifest::Object;
 
 /// How long a connection waits for a pod to run.
-const POD_PATIENCE: Duration = Duration::from_secs(30);
+const POD_TIMEOUT: Duration = Duration::from_secs(30);
 /// Skaffold's fallback, so that the same project gets the same ports.
 const SPARE_PORTS: std::ops::RangeInclusive<u16> = 4503..=4533;
 
@@ -48,12 +48,12 @@ pub struct Forwards {
 }
 
 struct Forward {
-    wanted: Wanted,
-    gateway: Arc<Gateway>,
+    wanted: PortSpec,
+    forwarder: Arc<Forwarder>,
     task: AbortOnDropHandle<()>,
 }
 
-struct Gateway {
+struct Forwarder {
     target: Target,
     pods: Pods,
     reporter: Reporter,
@@ -97,11 +97,12 @@ impl Forwards {
         }
         self.open
             .iter()
-            .for_each(|it| *lock(&it.gateway.route) = None);
+            .for_each(|it| *lock(&it.forwarder.route) = None);
         for wanted in wanted {
             if self.open.iter().all(|it| it.wanted != wanted) {
                 let subject = format!("cannot forward {} from {}", wanted.target, wanted.address);
-                self.start(wanted)
+                let is_declared = objects.iter().any(|object| object.id == wanted.target.id);
+                self.start(wanted, is_declared)
                     .await
                     .map_err(|error| Error::from(error).about(subject))?;
             }
@@ -109,7 +110,7 @@ impl Forwards {
         Ok(())
     }
 
-    async fn start(&mut self, wanted: Wanted) -> io::Result<()> {
+    async fn start(&mut self, wanted: PortSpec, is_declared: bool) -> io::Result<()> {
         let listener = listen(&wanted.address, wanted.local_port).await?;
         let address = listener.local_addr()?;
         if ![0, address.port()].contains(&wanted.local_port) {
@@ -123,17 +124,17 @@ impl Forwards {
             target: wanted.target.to_string(),
             address: address.to_string(),
         });
-        let gateway = Arc::new(Gateway {
+        let forwarder = Arc::new(Forwarder {
             target: wanted.target.clone(),
             pods: self.pods.clone(),
             reporter: self.reporter.clone(),
             route: Mutex::default(),
             is_failing: Mutex::default(),
         });
-        let task = spawn(gateway.clone().serve(listener));
+        let task = spawn(forwarder.clone().serve(listener, is_declared));
         self.open.push(Forward {
             wanted,
-            gateway,
+            forwarder,
             task,
         });
         Ok(())
@@ -155,11 +156,14 @@ async fn listen(address: &str, port: u16) -> io::Result<TcpListener> {
     TcpListener::bind((address, 0)).await
 }
 
-impl Gateway {
-    async fn serve(self: Arc<Self>, listener: TcpListener) {
-        // A wrong name or port is told now, not at the first connection.
-        if let Err(error) = self.route().await {
-            self.complain(error);
+impl Forwarder {
+    async fn serve(self: Arc<Self>, listener: TcpListener, is_declared: bool) {
+        // A wrong name or port is reported now, not at the first connection. A declared object that
+        // is missing is only waiting for its turn to be deployed.
+        if let Err(error) = self.route().await
+            && !(is_declared && error.code() == Code::Rejected)
+        {
+            self.warn(error);
         }
         let mut connections = JoinSet::new();
         loop {
@@ -168,7 +172,7 @@ impl Gateway {
                 accepted = listener.accept() => match accepted {
                     Ok((local, _)) => drop(connections.spawn(self.clone().carry(local))),
                     Err(error) => {
-                        self.complain(error.into());
+                        self.warn(error.into());
                         Backoff::default().pause().await;
                     }
                 },
@@ -184,7 +188,7 @@ impl Gateway {
         };
         match carried.await {
             Ok(()) => *lock(&self.is_failing) = false,
-            Err(error) => self.complain(error),
+            Err(error) => self.warn(error),
         }
     }
 
@@ -197,7 +201,7 @@ impl Gateway {
     }
 
     async fn running_pod(&self, route: &Route) -> Result<Arc<Pod>> {
-        let deadline = tokio::time::Instant::now() + POD_PATIENCE;
+        let deadline = tokio::time::Instant::now() + POD_TIMEOUT;
         let mut changes = self.pods.changes();
         loop {
             if let Some(pod) = route.pick(self.pods.all_in(&self.target.id.namespace)) {
@@ -215,7 +219,7 @@ impl Gateway {
         }
     }
 
-    fn complain(&self, error: Error) {
+    fn warn(&self, error: Error) {
         *lock(&self.route) = None;
         if !std::mem::replace(&mut lock(&self.is_failing), true) {
             self.reporter

@@ -8,9 +8,9 @@ use tokio::net::tcp::ReadHalf;
 use tokio::sync::SetOnce;
 
 use crate::cluster::Cluster;
+use crate::cluster::socket::{CHUNK, Socket, Writer};
 use crate::error::{Error, Result};
 use crate::observe::pod::Pod;
-use crate::observe::socket::{CHUNK, Socket, Writer};
 
 const DATA: u8 = 0;
 /// The protocol cannot pass on that a client has finished sending, so its answer gets this long
@@ -18,12 +18,12 @@ const DATA: u8 = 0;
 const LINGER: Duration = Duration::from_secs(2);
 
 pub async fn relay(cluster: &Cluster, mut local: TcpStream, pod: &Pod, port: u16) -> Result<()> {
-    let url = pod.url("portforward").with("ports", port);
+    let request = pod.subresource("portforward").query("ports", port);
     let Socket {
         mut writer,
         mut reader,
         ..
-    } = Socket::open(cluster, &url).await?;
+    } = Socket::open(cluster, &request).await?;
     local.set_nodelay(true)?;
     let (from_local, mut to_local) = local.split();
     let all_sent = SetOnce::new();

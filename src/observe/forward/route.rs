@@ -7,10 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::wanted::{Target, port_text, tcp_ports};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Request};
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
-use crate::observe::api::{self, Url};
 use crate::observe::model::Meta;
 use crate::observe::pod::Pod;
 
@@ -54,11 +53,10 @@ impl Route {
                 port: target.port.clone(),
             });
         }
-        let url = Url::of(group, "v1", namespace, &format!("{}s", kind.to_lowercase())).join(name);
-        Self::through(
-            &api::get::<Value>(&cluster.client(), &url).await?["spec"],
-            target,
-        )
+        let request =
+            Request::collection(group, "v1", namespace, &format!("{}s", kind.to_lowercase()))
+                .join(name);
+        Self::through(&cluster.read_once::<Value>(&request).await?["spec"], target)
     }
 
     fn through(spec: &Value, target: &Target) -> Result<Self> {

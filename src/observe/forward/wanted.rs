@@ -29,7 +29,7 @@ const KINDS: [(&str, &str, &str); 9] = [
 ];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Wanted {
+pub struct PortSpec {
     pub target: Target,
     pub address: String,
     /// 0 for any.
@@ -55,7 +55,7 @@ pub fn wanted(
     project: &Project,
     objects: &[&Object],
     namespace: &str,
-) -> Result<Vec<Wanted>> {
+) -> Result<Vec<PortSpec>> {
     let entries = project
         .modules
         .iter()
@@ -73,7 +73,7 @@ pub fn wanted(
             if all.iter().all(|known| known.target != target) {
                 // Ports below 1024 need privileges.
                 let local_port = if port < 1024 { 0 } else { port };
-                all.push(Wanted {
+                all.push(PortSpec {
                     target,
                     address: LOOPBACK.into(),
                     local_port,
@@ -88,7 +88,7 @@ fn of_entry(
     entry: &Located<PortForward>,
     objects: &[&Object],
     default_namespace: &str,
-) -> Result<Wanted> {
+) -> Result<PortSpec> {
     let written = entry.resource_type.to_lowercase();
     let is_named = |(_, kind, short): &(&str, &str, &str)| {
         written == *short
@@ -121,7 +121,7 @@ fn of_entry(
             .to_owned()
     });
     let port = serde_json::to_value(&entry.port).unwrap_or_default();
-    Ok(Wanted {
+    Ok(PortSpec {
         target: Target {
             id: ObjectId::new(group, kind, &namespace, &name),
             port: port_text(&port),

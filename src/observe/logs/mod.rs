@@ -13,10 +13,10 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::api::Fault;
-use super::mirror::{lock, spawn};
 use super::pod::Pod;
 use super::pods::Pods;
+use super::{lock, spawn};
+use crate::cluster::ApiError;
 use crate::config::{Project, model};
 use crate::error::Error;
 use crate::event::Reporter;
@@ -89,11 +89,11 @@ impl Shared {
         apply(own.unwrap_or(&styles.otherwise))
     }
 
-    /// One warning for each kind of fault, however many containers it hits.
-    fn warn_once(&self, fault: &Fault) {
-        if lock(&self.warned).insert(fault.code) {
+    /// One warning for each kind of error, however many containers it hits.
+    fn warn_once(&self, error: &ApiError) {
+        if lock(&self.warned).insert(error.code) {
             self.reporter
-                .warn(Error::new(format!("cannot read logs: {fault}")));
+                .warn(Error::new(format!("cannot read logs: {error}")));
         }
     }
 }
@@ -103,8 +103,8 @@ async fn tail_every_pod(shared: Arc<Shared>) {
     let mut known: HashMap<String, watch::Sender<Arc<Pod>>> = HashMap::new();
     let mut tails = JoinSet::new();
     loop {
-        if let Some(fault) = shared.pods.refusal() {
-            shared.warn_once(&fault);
+        if let Some(error) = shared.pods.refusal() {
+            shared.warn_once(&error);
         }
         let mut before = std::mem::take(&mut known);
         for pod in shared

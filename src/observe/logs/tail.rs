@@ -7,9 +7,9 @@ use tokio::sync::watch;
 
 use super::cursor::Cursor;
 use super::{Shared, style};
+use crate::cluster::{ApiError, Backoff};
 use crate::error::Error;
 use crate::event::{Event, LogSource};
-use crate::observe::api::{Backoff, Fault, Lines};
 use crate::observe::pod::{ContainerStatus, Exit, Pod};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -17,7 +17,7 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 const STATUS_LAG: Duration = Duration::from_secs(2);
 /// A container that keeps crashing gets no more than one warning in this time.
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
-const FAULTS_BEFORE_WARNING: u32 = 6;
+const ERRORS_BEFORE_WARNING: u32 = 6;
 
 pub struct Tail {
     shared: Arc<Shared>,
@@ -25,7 +25,7 @@ pub struct Tail {
     container: String,
     cursor: Cursor,
     /// The latest exit that needs no warning any more.
-    told: Option<Exit>,
+    reported: Option<Exit>,
     warned: Option<Instant>,
 }
 
@@ -36,15 +36,15 @@ impl Tail {
             pod,
             container: container.to_owned(),
             cursor: Cursor::default(),
-            told: None,
+            reported: None,
             warned: None,
         }
     }
 
     /// Ends when the pod is gone and its last lines have been shown.
     pub async fn run(mut self) {
-        let (mut backoff, mut faults, mut restarts) = (Backoff::default(), 0, 0);
-        self.told = self.status().last_exit().cloned();
+        let (mut backoff, mut errors, mut restarts) = (Backoff::default(), 0, 0);
+        self.reported = self.status().last_exit().cloned();
         loop {
             let status = self.status();
             if restarts < status.restart_count {
@@ -52,16 +52,18 @@ impl Tail {
                 self.read_run_before().await;
             }
             let read = if status.is_running() {
-                self.tell_exit(&status);
+                self.report_exit(&status);
                 self.read(false).await
             } else if status.last_exit().is_some() {
-                self.read(false).await.inspect(|()| self.tell_exit(&status))
+                self.read(false)
+                    .await
+                    .inspect(|()| self.report_exit(&status))
             } else {
                 Ok(())
             };
             match read {
                 Ok(()) => {
-                    (backoff, faults) = (Backoff::default(), 0);
+                    (backoff, errors) = (Backoff::default(), 0);
                     let lag = if status.is_running() {
                         STATUS_LAG
                     } else {
@@ -69,10 +71,10 @@ impl Tail {
                     };
                     let _ = tokio::time::timeout(lag, self.next_status(&status)).await;
                 }
-                Err(fault) => {
-                    faults += 1;
-                    if fault.code == 403 || faults == FAULTS_BEFORE_WARNING {
-                        self.shared.warn_once(&fault);
+                Err(error) => {
+                    errors += 1;
+                    if error.code == 403 || errors == ERRORS_BEFORE_WARNING {
+                        self.shared.warn_once(&error);
                     }
                     backoff.pause().await;
                 }
@@ -95,13 +97,15 @@ impl Tail {
         while self.status() == *known && self.pod.changed().await.is_ok() {}
     }
 
-    fn tell_exit(&mut self, status: &ContainerStatus) {
+    fn report_exit(&mut self, status: &ContainerStatus) {
         let pod = self.pod.borrow().clone();
         let news = status
             .last_exit()
-            .filter(|exit| self.told.as_ref() != Some(exit));
-        if let Some(exit) = news.filter(|exit| exit.exit_code != 0 && !pod.metadata.is_ending()) {
-            self.told = Some(exit.clone());
+            .filter(|exit| self.reported.as_ref() != Some(exit));
+        if let Some(exit) =
+            news.filter(|exit| exit.exit_code != 0 && !pod.metadata.is_terminating())
+        {
+            self.reported = Some(exit.clone());
             if self
                 .warned
                 .is_some_and(|when| when.elapsed() < BETWEEN_WARNINGS)
@@ -117,29 +121,33 @@ impl Tail {
         }
     }
 
-    /// The node may have removed that run already, so a refusal is no fault.
+    /// The node may have removed that run already, so a refusal is not reported.
     async fn read_run_before(&mut self) {
         let mut backoff = Backoff::default();
-        for _ in 0..FAULTS_BEFORE_WARNING {
+        for _ in 0..ERRORS_BEFORE_WARNING {
             match self.read(true).await {
-                Err(fault) if matches!(fault.code, 0 | 429 | 502..) => backoff.pause().await,
+                Err(error) if matches!(error.code, 0 | 429 | 502..) => backoff.pause().await,
                 _ => return,
             }
         }
     }
 
-    async fn read(&mut self, previous: bool) -> Result<(), Fault> {
+    async fn read(&mut self, previous: bool) -> Result<(), ApiError> {
         let pod = self.pod.borrow().clone();
-        let url = (pod.url("log").with("container", &self.container))
-            .with(if previous { "previous" } else { "follow" }, true)
-            .with("timestamps", true);
-        let url = match self.cursor.resume() {
-            Some(stamp) => url.with("sinceTime", stamp),
+        let request = (pod.subresource("log").query("container", &self.container))
+            .query(if previous { "previous" } else { "follow" }, true)
+            .query("timestamps", true);
+        let request = match self.cursor.resume() {
+            Some(stamp) => request.query("sinceTime", stamp),
             // A duration, since the node's clock may differ from this one.
-            None => url.with("sinceSeconds", self.shared.began.elapsed().as_secs() + 2),
+            None => request.query("sinceSeconds", self.shared.began.elapsed().as_secs() + 2),
         };
-        let client = self.shared.pods.cluster.client();
-        let mut lines = Lines::open(&client, &url, MAX_LINE_BYTES).await?;
+        let mut lines = self
+            .shared
+            .pods
+            .cluster
+            .lines(&request, MAX_LINE_BYTES)
+            .await?;
         while let Some(line) = lines.next().await? {
             self.show(&pod, &String::from_utf8_lossy(&line));
         }

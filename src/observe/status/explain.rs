@@ -1,38 +1,38 @@
-//! Asks the cluster about a trouble before the wait is given up for it.
+//! Asks the cluster about a problem before the wait is given up for it.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::Regex;
 use serde::de::IgnoredAny;
+use tokio::time::timeout;
 
-use super::trouble::{Cause, Trouble};
-use crate::cluster::Cluster;
+use super::pod_problem::{Cause, PodProblem};
+use crate::cluster::{ApiError, Cluster, Request};
 use crate::error::Error;
-use crate::observe::api::{self, Lines, Url};
-use crate::observe::mirror;
-use crate::observe::model::Happening;
+use crate::observe::model::CoreEvent;
 use crate::observe::pod::Pod;
 
+/// Other rollouts wait while evidence is fetched, and a node may never answer.
+const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 const LAST_LINES: usize = 10;
 const MAX_LINE_BYTES: usize = 2048;
 
-/// Whether the cure is under way: a node is being added, or what was missing has arrived.
-pub async fn is_passing(cluster: &Cluster, namespace: &str, trouble: &Trouble) -> bool {
+/// Whether the problem is about to pass: a node is being added, or what was missing has arrived.
+pub async fn is_passing(cluster: &Cluster, namespace: &str, problem: &PodProblem) -> bool {
     static MISSING: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(configmap|secret|serviceaccount) "([^"]+)" not found"#)
             .expect("a fixed pattern")
     });
-    if let Some(found) = MISSING.captures(&trouble.message) {
-        let url = Url::core(namespace, &format!("{}s", &found[1])).join(&found[2]);
-        return api::get::<IgnoredAny>(&cluster.client(), &url)
-            .await
-            .is_ok();
+    if let Some(found) = MISSING.captures(&problem.message) {
+        let request = Request::core(namespace, &format!("{}s", &found[1])).join(&found[2]);
+        return cluster.read_once::<IgnoredAny>(&request).await.is_ok();
     }
-    let (Cause::Unschedulable, Some(pod)) = (&trouble.cause, &trouble.pod) else {
+    let (Cause::Unschedulable, Some(pod)) = (&problem.cause, &problem.pod) else {
         return false;
     };
     // The two reasons are those of the cluster autoscaler and of Karpenter.
-    trouble
+    problem
         .message
         .contains("unbound immediate PersistentVolumeClaims")
         || (events(cluster, pod).await.iter())
@@ -40,13 +40,13 @@ pub async fn is_passing(cluster: &Cluster, namespace: &str, trouble: &Trouble) -
 }
 
 /// Adds the evidence, and what to do about it.
-pub async fn explain(cluster: &Cluster, mut error: Error, trouble: &Trouble) -> Error {
-    let Some(pod) = &trouble.pod else {
+pub async fn explain(cluster: &Cluster, mut error: Error, problem: &PodProblem) -> Error {
+    let Some(pod) = &problem.pod else {
         return error
             .hint("check the namespace's quotas and policies, and the pod's ServiceAccount");
     };
     let name = &pod.metadata.name;
-    match &trouble.cause {
+    match &problem.cause {
         Cause::CrashLoop {
             container,
             previous,
@@ -69,7 +69,7 @@ pub async fn explain(cluster: &Cluster, mut error: Error, trouble: &Trouble) -> 
             let pull = events
                 .into_iter()
                 .rfind(|it| it.message.starts_with("Failed to pull"));
-            if let Some(pull) = pull.filter(|_| trouble.message.contains("Back-off")) {
+            if let Some(pull) = pull.filter(|_| problem.message.contains("Back-off")) {
                 error = error.note(pull.message);
             }
             error.hint("check the image's name, and that the cluster may pull it (--default-repo, imagePullSecrets)")
@@ -87,20 +87,21 @@ pub async fn explain(cluster: &Cluster, mut error: Error, trouble: &Trouble) -> 
     }
 }
 
-async fn events(cluster: &Cluster, pod: &Pod) -> Vec<Happening> {
-    let url = Url::core(&pod.metadata.namespace, "events").with(
+async fn events(cluster: &Cluster, pod: &Pod) -> Vec<CoreEvent> {
+    let request = Request::core(&pod.metadata.namespace, "events").query(
         "fieldSelector",
         format_args!("involvedObject.uid={}", pod.metadata.uid),
     );
-    mirror::list(cluster, &url).await.unwrap_or_default().0
+    let listed = timeout(EVIDENCE_TIMEOUT, cluster.list_once(&request)).await;
+    listed.ok().and_then(Result::ok).unwrap_or_default().0
 }
 
 async fn last_lines(cluster: &Cluster, pod: &Pod, container: &str, previous: bool) -> Vec<String> {
-    let url = (pod.url("log").with("container", container))
-        .with("previous", previous)
-        .with("tailLines", LAST_LINES);
-    let read = api::in_time(async {
-        let mut lines = Lines::open(&cluster.client(), &url, MAX_LINE_BYTES).await?;
+    let request = (pod.subresource("log").query("container", container))
+        .query("previous", previous)
+        .query("tailLines", LAST_LINES);
+    let read = timeout(EVIDENCE_TIMEOUT, async {
+        let mut lines = cluster.lines(&request, MAX_LINE_BYTES).await?;
         let mut last = Vec::new();
         while let Some(line) = lines.next().await? {
             last.push(String::from_utf8_lossy(&line).trim_end().to_owned());
@@ -108,5 +109,6 @@ async fn last_lines(cluster: &Cluster, pod: &Pod, container: &str, previous: boo
         Ok(last)
     });
     read.await
-        .unwrap_or_else(|fault| vec![format!("(cannot be read: {fault})")])
+        .unwrap_or_else(|_| Err(ApiError::timed_out()))
+        .unwrap_or_else(|error| vec![format!("(cannot be read: {error})")])
 }

@@ -43,7 +43,7 @@ impl Kind {
     pub fn judge(self, live: &Live) -> Verdict {
         let generation = live.metadata.generation;
         let seen = live.status["observedGeneration"].as_i64();
-        if live.metadata.is_ending() && self != Self::Job {
+        if live.metadata.is_terminating() && self != Self::Job {
             return Verdict::Waiting("it is being deleted".into());
         }
         match self {
@@ -118,7 +118,7 @@ fn job(live: &Live) -> Verdict {
     let (done, failed) = (live.count("succeeded"), live.count("failed"));
     let want = live.spec["completions"].as_i64().unwrap_or(1);
     if let Some(failure) = live.holds("Failed").or_else(|| live.holds("FailureTarget")) {
-        Verdict::Failed(failure.said())
+        Verdict::Failed(failure.text())
     } else if live.holds("Complete").is_some() {
         Verdict::Done("complete".into())
     } else if live.spec["suspend"] == true {
@@ -157,12 +157,12 @@ fn custom(live: &Live, awaited: bool) -> Verdict {
     if seen.any(|seen| seen < live.metadata.generation) || (awaited && !has_status) {
         Verdict::Unseen
     } else if let Some(failure) = failure {
-        Verdict::Failed(failure.said())
+        Verdict::Failed(failure.text())
     } else if let Some(busy) = live.holds("Reconciling") {
-        Verdict::Waiting(busy.said())
+        Verdict::Waiting(busy.text())
     } else {
         match readiness {
-            Some(condition) if !condition.is_true() => Verdict::Waiting(condition.said()),
+            Some(condition) if !condition.is_true() => Verdict::Waiting(condition.text()),
             _ => Verdict::Done("ready".into()),
         }
     }

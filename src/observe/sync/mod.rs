@@ -1,23 +1,23 @@
 //! Copies changed files into running containers, or says why the image must be rebuilt.
 
 mod batch;
-mod courier;
-mod fleet;
+mod container_writer;
 mod rules;
+mod synced_containers;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use batch::{Batch, Files};
-use fleet::Fleet;
 use rules::Rules;
+use synced_containers::SyncedContainers;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::exec::Container;
 use super::hooks;
-use super::mirror::{lock, spawn};
+use super::pod::PodContainer;
 use super::pods::Pods;
+use super::{lock, spawn};
 use crate::config::model::{Artifact, FileSync, SyncHook};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
@@ -37,87 +37,94 @@ pub enum Synced {
 pub struct Syncer {
     pods: Pods,
     reporter: Reporter,
-    subjects: HashMap<String, Subject>,
-    fleet: Arc<Mutex<Fleet>>,
+    artifacts: Mutex<HashMap<String, Arc<SyncedArtifact>>>,
+    containers: Arc<Mutex<SyncedContainers>>,
     _task: AbortOnDropHandle<()>,
 }
 
 /// A deployed artifact that has sync rules.
-struct Subject {
+struct SyncedArtifact {
     image: String,
     context: PathBuf,
     module_dir: PathBuf,
     settings: FileSync,
     rules: Arc<Rules>,
-    /// Why it is always rebuilt.
-    obstacle: Option<String>,
+    /// Set if it must always be rebuilt.
+    rebuild_reason: Option<String>,
 }
 
-enum Stop {
+enum SyncFailure {
     Rebuild(String),
     Hook(Error),
 }
 
 impl Syncer {
     pub fn start(pods: &Pods, reporter: &Reporter) -> Self {
-        let fleet = Arc::new(Mutex::new(Fleet::new(pods, reporter)));
-        let (mut changes, mustered) = (pods.changes(), fleet.clone());
+        let containers = Arc::new(Mutex::new(SyncedContainers::new(pods, reporter)));
+        let (mut changes, refreshed) = (pods.changes(), containers.clone());
         let task = spawn(async move {
             while changes.changed().await.is_ok() {
-                lock(&mustered).muster();
+                lock(&refreshed).refresh();
             }
         });
         Self {
             pods: pods.clone(),
             reporter: reporter.clone(),
-            subjects: HashMap::new(),
-            fleet,
+            artifacts: Mutex::default(),
+            containers,
             _task: task,
         }
     }
 
     pub fn is_needed(&self) -> bool {
-        !self.subjects.is_empty()
+        !lock(&self.artifacts).is_empty()
     }
 
-    pub fn update(&mut self, project: &Project, images: &Images) -> Result<()> {
-        let mut subjects = HashMap::new();
+    pub fn update(&self, project: &Project, images: &Images) -> Result<()> {
+        let mut artifacts = HashMap::new();
         for module in &project.modules {
             for artifact in &module.config.build.artifacts {
-                let subject = self.subject(project, module, artifact, images)?;
-                subjects.extend(subject.map(|subject| (artifact.image.to_string(), subject)));
+                let target = self.describe(project, module, artifact, images)?;
+                artifacts
+                    .extend(target.map(|target| (artifact.image.to_string(), Arc::new(target))));
             }
         }
-        self.subjects = subjects;
-        let mut fleet = lock(&self.fleet);
-        fleet
-            .overlays
-            .retain(|image, _| self.subjects.values().any(|it| it.image == *image));
-        for subject in self.subjects.values().filter(|it| it.obstacle.is_none()) {
-            let overlay = fleet.overlays.entry(subject.image.clone()).or_default();
-            let in_container = subject
+        lock(&self.artifacts).clone_from(&artifacts);
+        let mut containers = lock(&self.containers);
+        containers
+            .images
+            .retain(|image, _| artifacts.values().any(|it| it.image == *image));
+        for target in artifacts.values().filter(|it| it.rebuild_reason.is_none()) {
+            let synced = containers.images.entry(target.image.clone()).or_default();
+            let in_container = target
                 .settings
                 .hooks
                 .after
                 .iter()
                 .filter_map(|hook| hook.container.as_ref());
-            overlay.hooks = in_container.map(|hook| hook.command.clone()).collect();
+            synced.hooks = in_container.map(|hook| hook.command.clone()).collect();
         }
-        fleet.refresh();
+        containers.refresh();
         Ok(())
     }
 
-    pub fn resync(&self) {
-        lock(&self.fleet).refresh();
+    pub fn resync(&self, artifact: &str) {
+        if let Some(target) = self.artifact(artifact) {
+            lock(&self.containers).resync(&target.image);
+        }
     }
 
-    fn subject(
+    fn artifact(&self, name: &str) -> Option<Arc<SyncedArtifact>> {
+        lock(&self.artifacts).get(name).cloned()
+    }
+
+    fn describe(
         &self,
         project: &Project,
         module: &Module,
         artifact: &Artifact,
         images: &Images,
-    ) -> Result<Option<Subject>> {
+    ) -> Result<Option<SyncedArtifact>> {
         let Some((sync, image)) = artifact.sync.as_ref().zip(images.get(&artifact.image)) else {
             return Ok(None);
         };
@@ -129,7 +136,7 @@ impl Syncer {
             .modules
             .iter()
             .flat_map(|module| &module.config.build.artifacts);
-        let obstacle = match artifacts
+        let rebuild_reason = match artifacts
             .find(|other| other.requires.iter().any(|it| it.image == artifact.image))
         {
             Some(dependent) => Some(format!("{} is built from it", dependent.image)),
@@ -138,19 +145,19 @@ impl Syncer {
             }
         };
         let context = module.path(&*artifact.context);
-        let rules = match self.subjects.get(&*artifact.image) {
+        let rules = match self.artifact(&artifact.image) {
             Some(known) if known.settings == **sync && known.context == context => {
                 known.rules.clone()
             }
             _ => Arc::new(Rules::new(sync, &context)?),
         };
-        Ok(Some(Subject {
+        Ok(Some(SyncedArtifact {
             image: image.to_string(),
             context,
             module_dir: module.dir.clone(),
             settings: sync.value.clone(),
             rules,
-            obstacle,
+            rebuild_reason,
         }))
     }
 
@@ -160,8 +167,8 @@ impl Syncer {
         changed: &[PathBuf],
         layout: impl Future<Output = Result<impl Layout>>,
     ) -> bool {
-        match self.subjects.get(artifact) {
-            Some(subject) => subject.place(changed, layout).await.is_ok(),
+        match self.artifact(artifact) {
+            Some(target) => target.place(changed, layout).await.is_ok(),
             None => false,
         }
     }
@@ -173,27 +180,24 @@ impl Syncer {
         layout: impl Future<Output = Result<impl Layout>>,
         env: &HookEnv,
     ) -> Result<Synced> {
-        let Some(subject) = self.subjects.get(artifact) else {
+        let Some(target) = self.artifact(artifact) else {
             return Ok(Synced::NeedsRebuild);
         };
         let task = self.reporter.start(Task::Sync(artifact.into()));
         let attempt = async {
-            let files = subject
+            let files = target
                 .place(changed, layout)
                 .await
-                .map_err(Stop::Rebuild)?;
-            self.transfer(subject, files, env).await
+                .map_err(SyncFailure::Rebuild)?;
+            self.transfer(&target, files, env).await
         };
         match attempt.await {
             Ok(()) => {
                 task.succeed(Summary::Synced(changed.into()));
                 Ok(Synced::Yes)
             }
-            Err(Stop::Hook(error)) => task.finish(Err(error)),
-            Err(Stop::Rebuild(reason)) => {
-                if let Some(overlay) = lock(&self.fleet).overlays.get_mut(&subject.image) {
-                    overlay.is_stale = true;
-                }
+            Err(SyncFailure::Hook(error)) => task.finish(Err(error)),
+            Err(SyncFailure::Rebuild(reason)) => {
                 self.reporter
                     .notice(format!("Rebuilding {artifact}: {reason}"));
                 Ok(Synced::NeedsRebuild)
@@ -201,11 +205,16 @@ impl Syncer {
         }
     }
 
-    async fn transfer(&self, subject: &Subject, files: Files, env: &HookEnv) -> Result<(), Stop> {
+    async fn transfer(
+        &self,
+        target: &SyncedArtifact,
+        files: Files,
+        env: &HookEnv,
+    ) -> Result<(), SyncFailure> {
         self.pods.settled().await;
-        let containers = lock(&self.fleet)
-            .reach(&subject.image)
-            .map_err(Stop::Rebuild)?;
+        let containers = lock(&self.containers)
+            .running(&target.image)
+            .map_err(SyncFailure::Rebuild)?;
         let (present, gone): (BTreeSet<_>, _) = files
             .values()
             .partition(|path| path.symlink_metadata().is_ok());
@@ -213,39 +222,42 @@ impl Syncer {
             .iter()
             .map(|it| &*it.pod.metadata.namespace)
             .collect();
-        let env = (env.clone().with("IMAGE", &subject.image))
-            .with("BUILD_CONTEXT", &subject.context)
+        let env = (env.clone().with("IMAGE", &target.image))
+            .with("BUILD_CONTEXT", &target.context)
             .with("FILES_ADDED_OR_MODIFIED", listed(present))
             .with("FILES_DELETED", listed(gone))
             .with("NAMESPACES", Vec::from_iter(namespaces).join(","));
-        let hooks = &subject.settings.hooks;
-        self.run_hooks(&hooks.before, subject, &containers, &env)
+        let hooks = &target.settings.hooks;
+        self.run_hooks(&hooks.before, target, &containers, &env)
             .await
-            .map_err(Stop::Hook)?;
+            .map_err(SyncFailure::Hook)?;
 
         let batch = Batch::read(files.clone())
             .await
-            .map_err(|error| Stop::Rebuild(error.to_string()))?;
-        let outcomes = lock(&self.fleet).dispatch(&subject.image, files, &Arc::new(batch));
+            .map_err(|error| SyncFailure::Rebuild(error.to_string()))?;
+        let outcomes = lock(&self.containers).dispatch(&target.image, files, &Arc::new(batch));
         for outcome in outcomes {
             // A container that ended meanwhile gives no answer; its successor gets the files.
-            outcome.await.unwrap_or(Ok(())).map_err(Stop::Rebuild)?;
+            outcome
+                .await
+                .unwrap_or(Ok(()))
+                .map_err(SyncFailure::Rebuild)?;
         }
-        self.run_hooks(&hooks.after, subject, &containers, &env)
+        self.run_hooks(&hooks.after, target, &containers, &env)
             .await
-            .map_err(Stop::Hook)
+            .map_err(SyncFailure::Hook)
     }
 
     async fn run_hooks(
         &self,
         list: &[SyncHook],
-        subject: &Subject,
-        containers: &[Container],
+        target: &SyncedArtifact,
+        containers: &[PodContainer],
         env: &HookEnv,
     ) -> Result<()> {
         for hook in list {
             if let Some(host) = &hook.host {
-                env.run(host, &subject.module_dir, &self.reporter).await?;
+                env.run(host, &target.module_dir, &self.reporter).await?;
             }
             if let Some(hook) = &hook.container {
                 hooks::run(
@@ -261,14 +273,14 @@ impl Syncer {
     }
 }
 
-impl Subject {
+impl SyncedArtifact {
     async fn place(
         &self,
         changed: &[PathBuf],
         layout: impl Future<Output = Result<impl Layout>>,
     ) -> Result<Files, String> {
-        if let Some(obstacle) = &self.obstacle {
-            return Err(obstacle.clone());
+        if let Some(rebuild_reason) = &self.rebuild_reason {
+            return Err(rebuild_reason.clone());
         }
         let layout = layout.await.map_err(|error| error.to_string())?;
         let mut files = Files::new();

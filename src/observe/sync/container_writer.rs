@@ -1,4 +1,4 @@
-//! Delivers batches to one run of one container, in order.
+//! Writes batches of files to one run of one container, in order.
 //!
 //! Starting a process in a container takes far longer than copying a file, so a `tar` is started
 //! ahead of each save and waits for its input.
@@ -9,9 +9,8 @@ use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
 
 use super::batch::Batch;
-use crate::cluster::Cluster;
-use crate::observe::api::Fault;
-use crate::observe::exec::{Container, Exec, Failure};
+use crate::cluster::{ApiError, Cluster, Exec, ExecError};
+use crate::observe::pod::PodContainer;
 
 /// `m` dates the files now, so that watchers in the container see them as new.
 const UNPACK: [&str; 6] = ["tar", "xmf", "-", "-C", "/", "--no-same-owner"];
@@ -20,19 +19,19 @@ const PATHS_AT_ONCE: usize = 30;
 const MAX_OUTPUT_BYTES: usize = 2048;
 const SLOWEST_BYTES_PER_SECOND: usize = 50_000;
 
-pub struct Delivery {
+pub struct Write {
     pub batch: Arc<Batch>,
     pub outcome: oneshot::Sender<Result<(), String>>,
 }
 
-pub struct Courier {
+pub struct ContainerWriter {
     cluster: Cluster,
-    container: Container,
+    container: PodContainer,
     waiting_tar: Option<Exec>,
 }
 
-impl Courier {
-    pub fn new(cluster: &Cluster, container: Container) -> Self {
+impl ContainerWriter {
+    pub fn new(cluster: &Cluster, container: PodContainer) -> Self {
         Self {
             cluster: cluster.clone(),
             container,
@@ -40,38 +39,31 @@ impl Courier {
         }
     }
 
-    pub async fn serve(
-        mut self,
-        mut deliveries: mpsc::UnboundedReceiver<Delivery>,
-        start_ahead: bool,
-    ) {
+    pub async fn serve(mut self, mut writes: mpsc::UnboundedReceiver<Write>, start_ahead: bool) {
         loop {
             if start_ahead && self.waiting_tar.is_none() {
-                let started = Exec::start(&self.cluster, &self.container, &UNPACK, true).await;
+                let started = self.container.exec(&self.cluster, &UNPACK, true).await;
                 self.waiting_tar = started.ok().filter(Exec::can_end_input);
             }
-            let Some(delivery) = self.next(&mut deliveries).await else {
+            let Some(write) = self.next(&mut writes).await else {
                 return;
             };
-            let _ = delivery.outcome.send(self.deliver(&delivery.batch).await);
+            let _ = write.outcome.send(self.write(&write.batch).await);
         }
     }
 
-    async fn next(
-        &mut self,
-        deliveries: &mut mpsc::UnboundedReceiver<Delivery>,
-    ) -> Option<Delivery> {
+    async fn next(&mut self, writes: &mut mpsc::UnboundedReceiver<Write>) -> Option<Write> {
         if let Some(tar) = &mut self.waiting_tar {
             tokio::select! {
-                delivery = deliveries.recv() => return delivery,
+                write = writes.recv() => return write,
                 () = tar.idle() => self.waiting_tar = None,
             }
         }
-        deliveries.recv().await
+        writes.recv().await
     }
 
     /// Removes first, since a folder may take the place of a file.
-    pub async fn deliver(&mut self, batch: &Batch) -> Result<(), String> {
+    pub async fn write(&mut self, batch: &Batch) -> Result<(), String> {
         let deleted: Vec<_> = batch.deleted.iter().map(String::as_str).collect();
         for paths in deleted.chunks(PATHS_AT_ONCE) {
             let started = self
@@ -92,11 +84,11 @@ impl Courier {
         self.finish("tar", started, &batch.archive, 30).await
     }
 
-    async fn start(&self, command: &[&str], stdin: bool) -> Result<Exec, Failure> {
-        Exec::start(&self.cluster, &self.container, command, stdin).await
+    async fn start(&self, command: &[&str], stdin: bool) -> Result<Exec, ExecError> {
+        self.container.exec(&self.cluster, command, stdin).await
     }
 
-    async fn start_tar(&self, length: usize) -> Result<Exec, Failure> {
+    async fn start_tar(&self, length: usize) -> Result<Exec, ExecError> {
         let tar = self.start(&UNPACK, true).await?;
         if tar.can_end_input() {
             return Ok(tar);
@@ -109,7 +101,7 @@ impl Courier {
     async fn finish(
         &self,
         program: &str,
-        started: Result<Exec, Failure>,
+        started: Result<Exec, ExecError>,
         input: &[u8],
         seconds: usize,
     ) -> Result<(), String> {
@@ -125,19 +117,20 @@ impl Courier {
         };
         let limit = Duration::from_secs((seconds + input.len() / SLOWEST_BYTES_PER_SECOND) as u64);
         let outcome = tokio::time::timeout(limit, run).await;
-        let Err(failure) = outcome.unwrap_or_else(|_| Err(Failure::Fault(Fault::silence()))) else {
+        let Err(failure) = outcome.unwrap_or_else(|_| Err(ExecError::Api(ApiError::timed_out())))
+        else {
             return Ok(());
         };
         let output = String::from_utf8_lossy(&output);
-        let said = output
+        let text = output
             .lines()
             .next()
             .map_or_else(|| failure.to_string(), str::to_owned);
         let container = &self.container;
         Err(
-            match said.contains("executable file") && said.contains("not found") {
+            match text.contains("executable file") && text.contains("not found") {
                 true => format!("{container} has no `{program}`"),
-                false => format!("`{program}` failed in {container}: {said}"),
+                false => format!("`{program}` failed in {container}: {text}"),
             },
         )
     }

@@ -9,62 +9,60 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::batch::{Batch, Files};
-use super::courier::{Courier, Delivery};
+use super::container_writer::{ContainerWriter, Write};
 use crate::config::model::Located;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
-use crate::observe::exec::Container;
 use crate::observe::hooks;
-use crate::observe::mirror::spawn;
+use crate::observe::pod::PodContainer;
 use crate::observe::pods::Pods;
+use crate::observe::spawn;
 
 /// Each waiting `tar` holds a connection, so only this many containers of an image get one.
 const MOST_STARTED_AHEAD: usize = 8;
 
-pub struct Fleet {
+pub struct SyncedContainers {
     pods: Pods,
     reporter: Reporter,
     /// By image reference, so a new image starts with a clean record.
-    pub overlays: HashMap<String, Overlay>,
+    pub images: HashMap<String, SyncedImage>,
 }
 
 #[derive(Default)]
-pub struct Overlay {
+pub struct SyncedImage {
     files: Files,
     /// The `after` hooks that run in the container.
     pub hooks: Vec<Located<Vec<String>>>,
     /// By pod uid, container name and restart count.
-    runs: HashMap<(String, String, u32), Run>,
+    attached: HashMap<(String, String, u32), Attached>,
     /// Where hooks have followed a replay of these files. Once is the limit, in case it is the
     /// hook that restarts the container.
     hooked: HashSet<(String, String)>,
-    /// Some changes went to a rebuild, which may give this very image again.
-    pub is_stale: bool,
 }
 
-struct Run {
-    container: Container,
-    deliveries: mpsc::UnboundedSender<Delivery>,
+struct Attached {
+    container: PodContainer,
+    writes: mpsc::UnboundedSender<Write>,
     _task: AbortOnDropHandle<()>,
 }
 
-impl Fleet {
+impl SyncedContainers {
     pub fn new(pods: &Pods, reporter: &Reporter) -> Self {
         Self {
             pods: pods.clone(),
             reporter: reporter.clone(),
-            overlays: HashMap::new(),
+            images: HashMap::new(),
         }
     }
 
-    /// Catches up with the pods: new containers get a courier, and ended ones lose theirs.
-    pub fn muster(&mut self) {
-        if self.overlays.is_empty() {
+    /// Catches up with the pods: new containers get a writer, and ended ones lose theirs.
+    pub fn refresh(&mut self) {
+        if self.images.is_empty() {
             return;
         }
         let pods = self.pods.ours();
-        for (image, overlay) in &mut self.overlays {
-            let mut before = std::mem::take(&mut overlay.runs);
+        for (image, synced) in &mut self.images {
+            let mut before = std::mem::take(&mut synced.attached);
             for pod in pods.iter().filter(|pod| !pod.is_over()) {
                 let statuses = pod
                     .containers()
@@ -76,33 +74,31 @@ impl Fleet {
                         status.name.clone(),
                         status.restart_count,
                     );
-                    let run = before.remove(&key).unwrap_or_else(|| {
-                        let container = Container {
+                    let attached = before.remove(&key).unwrap_or_else(|| {
+                        let container = PodContainer {
                             pod: pod.clone(),
                             name: status.name.clone(),
                         };
-                        overlay.enlist(container, &self.pods, &self.reporter)
+                        synced.attach(container, &self.pods, &self.reporter)
                     });
-                    overlay.runs.insert(key, run);
+                    synced.attached.insert(key, attached);
                 }
             }
         }
     }
 
-    /// Has every container given its files afresh, where they may differ from the disk.
-    pub fn refresh(&mut self) {
-        for overlay in self.overlays.values_mut() {
-            if std::mem::take(&mut overlay.is_stale) && !overlay.files.is_empty() {
-                overlay.runs.clear();
-                overlay.hooked.clear();
-            }
+    /// Writes the files that were synced on top of `image` to each of its containers again.
+    pub fn resync(&mut self, image: &str) {
+        if let Some(synced) = self.images.get_mut(image).filter(|it| !it.files.is_empty()) {
+            synced.attached.clear();
+            synced.hooked.clear();
+            self.refresh();
         }
-        self.muster();
     }
 
     /// The containers that a sync would reach, or why it would be of no use.
-    pub fn reach(&mut self, image: &str) -> Result<Vec<Container>, String> {
-        self.muster();
+    pub fn running(&mut self, image: &str) -> Result<Vec<PodContainer>, String> {
+        self.refresh();
         for pod in self.pods.ours().iter().filter(|pod| !pod.is_over()) {
             let statuses = pod
                 .containers()
@@ -115,45 +111,47 @@ impl Fleet {
                 return Err(format!("container {} is crashing", status.name));
             }
         }
-        let runs = self
-            .overlays
+        let attached = self
+            .images
             .get(image)
             .into_iter()
-            .flat_map(|it| it.runs.values());
-        let containers: Vec<_> = runs.map(|run| run.container.clone()).collect();
+            .flat_map(|it| it.attached.values());
+        let containers: Vec<_> = attached
+            .map(|attached| attached.container.clone())
+            .collect();
         match self.pods.refusal() {
             _ if !containers.is_empty() => Ok(containers),
-            Some(fault) => Err(fault.message),
+            Some(error) => Err(error.message),
             None => Err("no running container has its image".into()),
         }
     }
 
-    /// Records `files` and hands their batch to every courier. Each receiver tells how one fared.
+    /// Records `files` and hands their batch to every writer. Each receiver gives one result.
     pub fn dispatch(
         &mut self,
         image: &str,
         files: Files,
         batch: &Arc<Batch>,
     ) -> Vec<oneshot::Receiver<Result<(), String>>> {
-        let Some(overlay) = self.overlays.get_mut(image) else {
+        let Some(synced) = self.images.get_mut(image) else {
             return Vec::new();
         };
-        overlay.files.extend(files);
-        overlay.hooked.clear();
-        let send = |run: &Run| {
+        synced.files.extend(files);
+        synced.hooked.clear();
+        let send = |attached: &Attached| {
             let (outcome, receiver) = oneshot::channel();
-            let _ = run.deliveries.send(Delivery {
+            let _ = attached.writes.send(Write {
                 batch: batch.clone(),
                 outcome,
             });
             receiver
         };
-        overlay.runs.values().map(send).collect()
+        synced.attached.values().map(send).collect()
     }
 }
 
-impl Overlay {
-    fn enlist(&mut self, container: Container, pods: &Pods, reporter: &Reporter) -> Run {
+impl SyncedImage {
+    fn attach(&mut self, container: PodContainer, pods: &Pods, reporter: &Reporter) -> Attached {
         let files = self.files.clone();
         let is_first = !files.is_empty()
             && self
@@ -164,16 +162,16 @@ impl Overlay {
         } else {
             Vec::new()
         };
-        let start_ahead = self.runs.len() < MOST_STARTED_AHEAD;
+        let start_ahead = self.attached.len() < MOST_STARTED_AHEAD;
         let (cluster, reporter, target) =
             (pods.cluster.clone(), reporter.clone(), [container.clone()]);
-        let (deliveries, queue) = mpsc::unbounded_channel();
+        let (writes, queue) = mpsc::unbounded_channel();
         let task = spawn(async move {
-            let mut courier = Courier::new(&cluster, target[0].clone());
+            let mut writer = ContainerWriter::new(&cluster, target[0].clone());
             let replay = async {
                 if !files.is_empty() {
-                    courier
-                        .deliver(&Batch::read(files).await?)
+                    writer
+                        .write(&Batch::read(files).await?)
                         .await
                         .map_err(Error::new)?;
                     reporter.notice(format!("Synced earlier edits to {}", target[0]));
@@ -190,11 +188,11 @@ impl Overlay {
                         .hint("rebuild, so that the image holds them"),
                 );
             }
-            courier.serve(queue, start_ahead).await;
+            writer.serve(queue, start_ahead).await;
         });
-        Run {
+        Attached {
             container,
-            deliveries,
+            writes,
             _task: task,
         }
     }

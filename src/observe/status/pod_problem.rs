@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::rollout::Kind;
-use crate::observe::model::{Happening, Live, Meta};
+use crate::observe::model::{CoreEvent, Live, Meta};
 use crate::observe::pod::{ContainerStatus, Pod};
 
 #[derive(Debug, Clone)]
-pub struct Trouble {
+pub struct PodProblem {
     pub cause: Cause,
     pub message: String,
     pub pod: Option<Arc<Pod>>,
@@ -40,10 +40,10 @@ pub enum Cause {
 
 /// What else is known in a namespace, by the uid of the object that it belongs to.
 #[derive(Default)]
-pub struct Surroundings<'a> {
+pub struct NamespaceIndex<'a> {
     pods: HashMap<&'a str, Vec<&'a Arc<Pod>>>,
     replica_sets: HashMap<&'a str, Vec<&'a Live>>,
-    warnings: HashMap<&'a str, Vec<&'a Happening>>,
+    warnings: HashMap<&'a str, Vec<&'a CoreEvent>>,
 }
 
 impl Cause {
@@ -61,7 +61,7 @@ impl Cause {
     }
 }
 
-impl Trouble {
+impl PodProblem {
     fn new(cause: Cause, message: String, pod: Option<&Arc<Pod>>) -> Self {
         Self {
             cause,
@@ -71,7 +71,7 @@ impl Trouble {
     }
 }
 
-impl<'a> Surroundings<'a> {
+impl<'a> NamespaceIndex<'a> {
     pub fn add_pod(&mut self, pod: &'a Arc<Pod>) {
         let owners = pod.metadata.owner_references.iter().map(|owner| &owner.uid);
         for uid in owners.chain([&pod.metadata.uid]) {
@@ -85,22 +85,22 @@ impl<'a> Surroundings<'a> {
         }
     }
 
-    pub fn add_warning(&mut self, event: &'a Happening) {
+    pub fn add_warning(&mut self, event: &'a CoreEvent) {
         self.warnings
             .entry(&event.involved_object.uid)
             .or_default()
             .push(event);
     }
 
-    /// The gravest trouble of the pods that run the workload's current template.
-    pub fn trouble(&self, kind: Kind, live: &Live) -> Option<Trouble> {
+    /// The worst problem of the pods that run the workload's current template.
+    pub fn problem(&self, kind: Kind, live: &Live) -> Option<PodProblem> {
         let owner = match kind {
             Kind::Deployment => self.newest_replica_set(live)?,
             _ => live,
         };
         let (current, old): (Vec<&Arc<Pod>>, Vec<_>) =
             (self.pods.get(&*owner.metadata.uid).into_iter().flatten())
-                .filter(|pod| !pod.metadata.is_ending())
+                .filter(|pod| !pod.metadata.is_terminating())
                 .partition(|pod| is_current(kind, live, pod));
         let blocked = old.iter().filter_map(|pod| self.blockage(kind, pod));
         (current.iter().filter_map(|pod| self.of_pod(kind, pod)))
@@ -134,39 +134,39 @@ impl<'a> Surroundings<'a> {
             })
     }
 
-    fn warning(&self, about: &Meta, reason: &str) -> Option<&Happening> {
+    fn warning(&self, about: &Meta, reason: &str) -> Option<&CoreEvent> {
         (self.warnings.get(&*about.uid)?.iter().copied())
             .filter(|it| it.reason == reason)
             .max_by_key(|it| &it.last_timestamp)
     }
 
-    fn refusal(&self, kind: Kind, owner: &Live, pods: &[&Arc<Pod>]) -> Option<Trouble> {
+    fn refusal(&self, kind: Kind, owner: &Live, pods: &[&Arc<Pod>]) -> Option<PodProblem> {
         let message = match kind {
-            Kind::Deployment | Kind::ReplicaSet => owner.holds("ReplicaFailure")?.said(),
+            Kind::Deployment | Kind::ReplicaSet => owner.holds("ReplicaFailure")?.text(),
             _ => {
-                // A refusal is history once a pod has been made after it.
+                // A refusal no longer counts once a pod has been made after it.
                 let event = self.warning(&owner.metadata, "FailedCreate")?;
                 let mut made = pods.iter().map(|pod| &pod.metadata.creation_timestamp);
                 made.all(|made| *made < event.last_timestamp)
                     .then(|| event.message.clone())?
             }
         };
-        Some(Trouble::new(
+        Some(PodProblem::new(
             Cause::Refused,
             format!("cannot create a pod: {message}"),
             None,
         ))
     }
 
-    fn blockage(&self, kind: Kind, old: &Arc<Pod>) -> Option<Trouble> {
-        let trouble = self.of_pod(kind, old).filter(|it| it.cause != Cause::Slow);
-        let message = trouble.filter(|_| kind == Kind::StatefulSet)?.message;
+    fn blockage(&self, kind: Kind, old: &Arc<Pod>) -> Option<PodProblem> {
+        let problem = self.of_pod(kind, old).filter(|it| it.cause != Cause::Slow);
+        let message = problem.filter(|_| kind == Kind::StatefulSet)?.message;
         let message = format!("an old pod holds up the rollout: {message}");
-        Some(Trouble::new(Cause::Blocked, message, Some(old)))
+        Some(PodProblem::new(Cause::Blocked, message, Some(old)))
     }
 
-    fn of_pod(&self, kind: Kind, pod: &Arc<Pod>) -> Option<Trouble> {
-        // A controller replaces an evicted pod, but leaves its remains.
+    fn of_pod(&self, kind: Kind, pod: &Arc<Pod>) -> Option<PodProblem> {
+        // A controller replaces an evicted pod, but does not delete it.
         let is_replaced = pod.is_over() && !matches!(kind, Kind::Job | Kind::Pod);
         if pod.is_ready() || pod.status.phase == "Succeeded" || is_replaced {
             return None;
@@ -176,7 +176,7 @@ impl<'a> Surroundings<'a> {
             .filter_map(|status| of_container(kind, pod, status)))
         .min_by_key(|(cause, _)| !cause.is_certain())
         .or_else(|| self.before_containers(pod))?;
-        Some(Trouble::new(cause, message, Some(pod)))
+        Some(PodProblem::new(cause, message, Some(pod)))
     }
 
     fn before_containers(&self, pod: &Pod) -> Option<(Cause, String)> {
@@ -184,7 +184,7 @@ impl<'a> Surroundings<'a> {
             return Some(match pod.condition("PodScheduled") {
                 Some(it) if it.reason == "Unschedulable" => (
                     Cause::Unschedulable,
-                    format!("no node can take the pod: {}", it.said()),
+                    format!("no node can take the pod: {}", it.text()),
                 ),
                 _ => (Cause::Slow, "waiting for a node".into()),
             });
@@ -298,21 +298,21 @@ mod tests {
         ))
     }
 
-    fn around<'a>(pod: &'a Arc<Pod>) -> Surroundings<'a> {
-        let mut around = Surroundings::default();
-        around.add_pod(pod);
-        around
+    fn index<'a>(pod: &'a Arc<Pod>) -> NamespaceIndex<'a> {
+        let mut index = NamespaceIndex::default();
+        index.add_pod(pod);
+        index
     }
 
     #[test]
     fn a_crash_of_the_version_before_is_not_held_against_the_fix() {
         let (old, new) = (at_revision("old", 1), at_revision("new", 2));
         let pod = pod("ownerReferences: [{uid: old}]", CRASHING);
-        let mut around = around(&pod);
-        around.add_replica_set(&old);
-        around.add_replica_set(&new);
-        let before = around
-            .trouble(Kind::Deployment, &at_revision("web", 1))
+        let mut index = index(&pod);
+        index.add_replica_set(&old);
+        index.add_replica_set(&new);
+        let before = index
+            .problem(Kind::Deployment, &at_revision("web", 1))
             .unwrap();
         assert_eq!(
             before.message,
@@ -320,14 +320,14 @@ mod tests {
         );
         assert!(before.cause.is_certain());
         assert!(
-            around
-                .trouble(Kind::Deployment, &at_revision("web", 2))
+            index
+                .problem(Kind::Deployment, &at_revision("web", 2))
                 .is_none()
         );
 
         let mut recreating = at_revision("web", 1);
         recreating.status["updatedReplicas"] = 0.into();
-        assert!(around.trouble(Kind::Deployment, &recreating).is_none());
+        assert!(index.problem(Kind::Deployment, &recreating).is_none());
     }
 
     #[test]
@@ -336,7 +336,7 @@ mod tests {
         let once = "containerStatuses: [{name: app, state: {terminated: {exitCode: 1}}}]";
         for (kind, status) in [(Kind::ReplicaSet, once), (Kind::Job, CRASHING)] {
             let pod = pod("ownerReferences: [{uid: a}]", status);
-            let cause = around(&pod).trouble(kind, &owner).unwrap().cause;
+            let cause = index(&pod).problem(kind, &owner).unwrap().cause;
             assert!(!cause.is_certain() && !cause.is_likely(), "{kind:?}");
         }
     }
@@ -349,7 +349,7 @@ mod tests {
             CRASHING,
         );
         assert_eq!(
-            around(&pod).trouble(Kind::StatefulSet, &set).unwrap().cause,
+            index(&pod).problem(Kind::StatefulSet, &set).unwrap().cause,
             Cause::Blocked
         );
     }
@@ -365,9 +365,9 @@ mod tests {
             let event = parse(&format!(
                 "{{involvedObject: {{uid: a}}, reason: FailedCreate, lastTimestamp: '2026-01-01T00:00:0{second}Z'}}"
             ));
-            let mut around = around(&pod);
-            around.add_warning(&event);
-            assert_eq!(around.trouble(Kind::Job, &job).map(|it| it.cause), expected);
+            let mut index = index(&pod);
+            index.add_warning(&event);
+            assert_eq!(index.problem(Kind::Job, &job).map(|it| it.cause), expected);
         }
     }
 }

@@ -1,53 +1,45 @@
 //! Runs a command in a container.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::api::Fault;
-use super::pod::Pod;
 use super::socket::Socket;
-use crate::cluster::Cluster;
+use super::{ApiError, Cluster, Request};
 
 const STDIN: u8 = 0;
 const STATUS: u8 = 3;
 /// Its data names the channel to close.
 const CLOSE: u8 = 255;
 
-#[derive(Clone)]
-pub struct Container {
-    pub pod: Arc<Pod>,
-    pub name: String,
-}
-
 pub struct Exec(Socket);
 
 #[derive(Debug)]
-pub enum Failure {
+pub enum ExecError {
     /// The command could not be reached or started.
-    Fault(Fault),
+    Api(ApiError),
     Exit(String),
 }
 
 impl Exec {
+    /// `target` is a pod's `exec` subresource, with the container in its query.
     pub async fn start(
         cluster: &Cluster,
-        container: &Container,
+        target: Request,
         command: &[impl AsRef<str>],
         stdin: bool,
-    ) -> Result<Self, Failure> {
-        let url = (container.pod.url("exec").with("container", &container.name))
-            .with("stdin", stdin)
-            .with("stdout", true)
-            .with("stderr", true);
-        let url = command
-            .iter()
-            .fold(url, |url, word| url.with("command", word.as_ref()));
-        Socket::open(cluster, &url)
+    ) -> Result<Self, ExecError> {
+        let request = target
+            .query("stdin", stdin)
+            .query("stdout", true)
+            .query("stderr", true);
+        let request = command.iter().fold(request, |request, word| {
+            request.query("command", word.as_ref())
+        });
+        Socket::open(cluster, &request)
             .await
             .map(Self)
-            .map_err(Failure::Fault)
+            .map_err(ExecError::Api)
     }
 
     pub fn can_end_input(&self) -> bool {
@@ -67,14 +59,14 @@ impl Exec {
         mut self,
         input: &[u8],
         mut on_output: impl FnMut(u8, &[u8]),
-    ) -> Result<(), Failure> {
+    ) -> Result<(), ExecError> {
         let Socket {
             writer,
             reader,
             can_half_close,
         } = &mut self.0;
         let feed = async {
-            // A command may end without reading; its status tells the story.
+            // A command may end without reading; its status then says why.
             if writer.send(STDIN, input).await.is_ok() && *can_half_close && !input.is_empty() {
                 let _ = writer.send(CLOSE, &[STDIN]).await;
             }
@@ -88,7 +80,7 @@ impl Exec {
                     _ => on_output(channel, &data),
                 }
             }
-            Err(Failure::Fault(Fault::broken(
+            Err(ExecError::Api(ApiError::no_answer(
                 "the connection closed before the command ended",
             )))
         };
@@ -99,35 +91,25 @@ impl Exec {
     }
 }
 
-fn outcome(status: &Value) -> Result<(), Failure> {
+fn outcome(status: &Value) -> Result<(), ExecError> {
     if status["status"] == "Success" {
         return Ok(());
     }
     let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
     let code = causes.find(|cause| cause["reason"] == "ExitCode");
     Err(match code.and_then(|cause| cause["message"].as_str()) {
-        Some(code) => Failure::Exit(code.to_owned()),
-        None => Failure::Fault(Fault::broken(
+        Some(code) => ExecError::Exit(code.to_owned()),
+        None => ExecError::Api(ApiError::no_answer(
             status["message"].as_str().unwrap_or("the command failed"),
         )),
     })
 }
 
-impl fmt::Display for Failure {
+impl fmt::Display for ExecError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Fault(fault) => fault.fmt(f),
+            Self::Api(error) => error.fmt(f),
             Self::Exit(code) => write!(f, "exit code {code}"),
         }
-    }
-}
-
-impl fmt::Display for Container {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "container {} in pod {}",
-            self.name, self.pod.metadata.name
-        )
     }
 }

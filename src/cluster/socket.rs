@@ -10,11 +10,11 @@ use hyper_util::rt::TokioIo;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::api::{self, Fault, Url};
-use crate::cluster::Cluster;
+use super::session::ANSWER_LIMIT;
+use super::{ApiError, Cluster, Request};
 
 /// Load balancers close connections that are silent for a minute.
-pub const PING_EVERY: Duration = Duration::from_secs(30);
+const PING_EVERY: Duration = Duration::from_secs(30);
 pub const CHUNK: usize = 32 << 10;
 
 type Stream = WebSocketStream<TokioIo<Upgraded>>;
@@ -31,9 +31,19 @@ pub struct Writer(SplitSink<Stream, Message>);
 pub struct Reader(SplitStream<Stream>);
 
 impl Socket {
-    pub async fn open(cluster: &Cluster, url: &Url) -> Result<Self, Fault> {
-        let client = cluster.client();
-        let connection = api::in_time(async { Ok(client.connect(url.request()?).await?) }).await?;
+    pub async fn open(cluster: &Cluster, request: &Request) -> Result<Self, ApiError> {
+        request.check_path()?;
+        let session = cluster.session.clone();
+        let service = tower::service_fn(move |request| {
+            let session = session.clone();
+            async move { session.send(request).await }
+        });
+        let client = kube::Client::new(service, "default");
+        let upgrade = http::Request::get(&request.uri)
+            .body(Vec::new())
+            .map_err(ApiError::broken)?;
+        let connection = tokio::time::timeout(ANSWER_LIMIT, client.connect(upgrade)).await;
+        let connection = connection.map_err(|_| ApiError::timed_out())??;
         let can_half_close = connection.supports_stream_close();
         let (writer, reader) = connection.into_stream().split();
         Ok(Self {
@@ -45,7 +55,7 @@ impl Socket {
 }
 
 impl Writer {
-    pub async fn send(&mut self, channel: u8, data: &[u8]) -> Result<(), Fault> {
+    pub async fn send(&mut self, channel: u8, data: &[u8]) -> Result<(), ApiError> {
         for chunk in data.chunks(CHUNK) {
             self.write(Message::binary([&[channel], chunk].concat()))
                 .await?;
@@ -54,17 +64,17 @@ impl Writer {
     }
 
     /// Pings until the connection fails.
-    pub async fn keep_alive(&mut self) -> Fault {
+    pub async fn keep_alive(&mut self) -> ApiError {
         loop {
             tokio::time::sleep(PING_EVERY).await;
-            if let Err(fault) = self.write(Message::Ping(Bytes::new())).await {
-                return fault;
+            if let Err(error) = self.write(Message::Ping(Bytes::new())).await {
+                return error;
             }
         }
     }
 
-    async fn write(&mut self, message: Message) -> Result<(), Fault> {
-        self.0.send(message).await.map_err(Fault::link)
+    async fn write(&mut self, message: Message) -> Result<(), ApiError> {
+        self.0.send(message).await.map_err(ApiError::broken)
     }
 }
 
