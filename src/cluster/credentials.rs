@@ -77,7 +77,7 @@ struct Issued {
 
 fn run(plugin: &ExecConfig) -> Result<Issued> {
     let name = plugin.command.as_deref().unwrap_or_default();
-    let fault = |cause: String| {
+    let failure = |cause: String| {
         Error::new(format!(
             "the kubeconfig's credential plugin `{name}` {cause}"
         ))
@@ -85,9 +85,8 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
     let interactive =
         plugin.interactive_mode != Some(ExecInteractiveMode::Never) && io::stdin().is_terminal();
     if !interactive && plugin.interactive_mode == Some(ExecInteractiveMode::Always) {
-        return Err(
-            fault("needs a terminal".into()).hint("run devloop in a terminal, or use another user")
-        );
+        return Err(failure("needs a terminal".into())
+            .hint("run devloop in a terminal, or use another user"));
     }
     let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
@@ -117,11 +116,11 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
                 .install_hint
                 .as_deref()
                 .unwrap_or("install it, or add its folder to PATH");
-            fault(format!("cannot be run: {error}")).hint(hint.trim())
+            failure(format!("cannot be run: {error}")).hint(hint.trim())
         })?;
     if !output.status.success() {
         return Err(
-            fault(format!("failed ({})", output.status)).hint("log in to the cluster again")
+            failure(format!("failed ({})", output.status)).hint("log in to the cluster again")
         );
     }
     // The parser's message could quote the token.
@@ -130,6 +129,6 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
         .map(|credential| credential.status)
         .filter(|issued| issued.token.is_some() || issued.client_key_data.is_some())
         .ok_or_else(|| {
-            fault("did not print an ExecCredential with a token or a certificate".into())
+            failure("did not print an ExecCredential with a token or a certificate".into())
         })
 }

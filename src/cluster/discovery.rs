@@ -96,7 +96,7 @@ impl Cluster {
         Ok(None)
     }
 
-    /// Every kind in one version each, but for those of an API that is down.
+    /// Lists every kind in one version each. APIs that are down are left out.
     pub async fn all_resources(&self) -> Result<Vec<Arc<Resource>>, ApiError> {
         let index = self.document("/apis".into()).await?;
         let groups = index["groups"].as_array().into_iter().flatten();

@@ -47,8 +47,8 @@ impl ApiError {
         Self::no_answer(with_causes(&error))
     }
 
-    /// Marks it as one that trying again cannot mend.
-    pub(super) fn for_good(mut self, hint: &str) -> Self {
+    /// Marks the error as one that a retry cannot fix.
+    pub(super) fn with_no_retry(mut self, hint: &str) -> Self {
         self.local = Some(Error::new(&self.message).hint(hint));
         self
     }
@@ -104,14 +104,9 @@ impl ApiError {
         self.code == 422
     }
 
-    /// Whether no other request would fare better.
+    /// Whether every other request would fail too.
     pub fn is_outage(&self) -> bool {
         matches!(self.code, 0 | 401)
-    }
-
-    /// The server gives many faults no reason code, so only its words tell them apart.
-    pub fn says(&self, words: &str) -> bool {
-        self.message.contains(words)
     }
 
     /// Whether a watch or a read of logs would be refused again.

@@ -35,7 +35,7 @@ impl Cluster {
         }
     }
 
-    /// What `keep` makes of each object that matches `labels`, a page at a time. An empty
+    /// Lists the objects that match `labels` a page at a time, and maps each with `keep`. An empty
     /// `namespace` means all of them.
     pub async fn list<T>(
         &self,
@@ -55,7 +55,7 @@ impl Cluster {
             let mut page = match self.send(&request).await {
                 Ok(reply) => reply.body,
                 Err(refusal) if refusal.is_not_found() => return Ok(items),
-                // The snapshot that the pages came from has been compacted away. One page cannot be.
+                // The snapshot that the pages came from has been compacted away. A list with no pages cannot expire.
                 Err(refusal) if refusal.code == 410 && may_restart => {
                     (request, items, may_restart) = (whole.clone(), Vec::new(), false);
                     continue;

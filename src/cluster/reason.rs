@@ -22,7 +22,7 @@ pub enum Reason {
     SchemaMismatch,
     /// The live object's `managedFields` name an API version that is no longer served.
     OutdatedManagedFields,
-    /// Kubernetes 1.22 cannot create a Service by an apply that names a resource version.
+    /// A new object names a resource version. See [`ApiError::is_about_resource_version`].
     ResourceVersionOnCreate,
     NamespaceMissing,
     /// Nothing can be created in a namespace that is being deleted.
@@ -37,19 +37,6 @@ pub enum Reason {
     /// The object, or one that it needs, does not exist. See [`ApiError::missing_name`].
     Missing,
     Other,
-}
-
-impl Reason {
-    /// Whether server-side apply could not read the object by its schema.
-    pub fn is_schema_mismatch(self) -> bool {
-        matches!(
-            self,
-            Self::UnknownField
-                | Self::DuplicateEntries
-                | Self::ExpectedString
-                | Self::SchemaMismatch
-        )
-    }
 }
 
 impl ApiError {
@@ -71,6 +58,13 @@ impl ApiError {
             }
             _ if says("resourceVersion should not be set") => Reason::ResourceVersionOnCreate,
             _ if says("already allocated") => Reason::AlreadyAllocated,
+            _ if self
+                .causes
+                .iter()
+                .any(|cause| cause.reason == "NamespaceTerminating") =>
+            {
+                Reason::NamespaceTerminating
+            }
             403 if says("being terminated") => Reason::NamespaceTerminating,
             403 if says("exceeded quota") => Reason::QuotaExceeded,
             403 if says("User \"") && says("\" cannot ") => Reason::AccessDenied,
@@ -98,6 +92,26 @@ impl ApiError {
             && self
                 .message
                 .contains("serviceaccount \"default\" not found")
+    }
+
+    /// Whether server-side apply refused a field of this name as one that the schema lacks.
+    pub fn names_unknown_field(&self, name: &str) -> bool {
+        self.message
+            .contains(&format!(".{name}: field not declared"))
+    }
+
+    /// Aggregated APIs word this refusal in their own ways, so any mention counts.
+    pub fn is_about_resource_version(&self) -> bool {
+        self.message.contains("resourceVersion") || self.message.contains("ResourceVersion")
+    }
+
+    /// The message without the opening that only repeats the object's kind and `name`.
+    pub fn message_about(&self, name: &str) -> &str {
+        let after = |marker: &str| self.message.split_once(marker).map(|(_, rest)| rest);
+        after("failed to create typed patch object")
+            .and_then(|rest| Some(rest.split_once("): ")?.1))
+            .or_else(|| after(&format!("\"{name}\" is invalid: ")))
+            .unwrap_or(&self.message)
     }
 
     /// Whether this is a 500 that is about the object sent, and so would come again.
@@ -136,6 +150,22 @@ mod tests {
                 "{message}"
             );
             assert_eq!(Error::from(refusal).code(), error_code, "{message}");
+        }
+    }
+
+    #[test]
+    fn the_opening_that_repeats_the_object_is_left_out() {
+        #[rustfmt::skip]
+        let cases = [
+            (r#"Service "web" is invalid: spec.ports: Required value"#, "spec.ports: Required value"),
+            ("failed to create typed patch object (n/web; /v1, Kind=Service): .x: bad", ".x: bad"),
+            (r#"Service "api" is invalid: no"#, r#"Service "api" is invalid: no"#),
+        ];
+        for (message, expected) in cases {
+            assert_eq!(
+                ApiError::with_status(422, message).message_about("web"),
+                expected
+            );
         }
     }
 }

@@ -21,7 +21,7 @@ const OUTAGE_PATIENCE: Duration = Duration::from_secs(45);
 const FAULT_PATIENCE: Duration = Duration::from_secs(5);
 const FIRST_CONTACT_PATIENCE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
-/// Trouble that lasts this long is more than a dropped connection.
+/// The user is told of failures that last this long.
 const NOTICEABLE: Duration = Duration::from_secs(2);
 
 /// Tells the user once, however many requests are waiting.
@@ -148,7 +148,7 @@ impl Cluster {
         let body = self.collect(body).await?;
         let not_kubernetes = |_| {
             self.unreachable("its answer is not JSON")
-                .for_good("check the `server` address in the kubeconfig, and any proxy or login page in between")
+                .with_no_retry("check the `server` address in the kubeconfig, and any proxy or login page in between")
         };
         Ok(Reply {
             created: head.status == http::StatusCode::CREATED,
@@ -165,7 +165,7 @@ impl Cluster {
                 ..ApiError::no_answer(cause)
             }
         } else if tls::is_about_certificates(&cause) {
-            self.unreachable(&cause).for_good(
+            self.unreachable(&cause).with_no_retry(
                 "fetch the cluster's kubeconfig again, or check its `certificate-authority` and `tls-server-name`",
             )
         } else {

@@ -43,7 +43,7 @@ pub fn settings(config: &kube::Config) -> Result<ClientConfig> {
     Ok(tls)
 }
 
-/// Whether the handshake failed for a certificate, which trying again cannot mend.
+/// Whether the handshake failed for a certificate, which a retry cannot fix.
 pub fn is_about_certificates(cause: &str) -> bool {
     cause.contains("invalid peer certificate")
 }

@@ -107,7 +107,7 @@ impl Probe {
             (Some(live), Ok(restored)) => {
                 without_noise(live.clone()) == without_noise(restored.clone())
             }
-            (Some(_), Err(refusal)) => refusal.says("typed patch object"),
+            (Some(_), Err(refusal)) => refusal.message.contains("typed patch object"),
         }
     }
 }

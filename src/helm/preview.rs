@@ -143,7 +143,8 @@ fn compare(
         // So is its namespace.
         (Err(refusal), _) if refusal.is_not_found() => comparison.between(None, declared),
         (Err(refusal), _)
-            if !refusal.says("typed patch object") || refusal.says("not declared") =>
+            if !refusal.message.contains("typed patch object")
+                || refusal.message.contains("not declared") =>
         {
             comparison.refused(object, refusal.into())
         }

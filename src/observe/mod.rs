@@ -5,12 +5,11 @@
 mod forward;
 pub mod hooks;
 mod logs;
-
+mod messages;
 mod model;
 mod pod;
 mod pods;
 mod scope;
-
 pub mod status;
 mod sync;
 
@@ -36,7 +35,7 @@ use crate::hooks::HookEnv;
 use crate::image::{Images, Layout};
 use crate::manifest::Object;
 
-/// What to keep up for as long as the command runs.
+/// Which background work runs for as long as the command does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Follow {
     pub logs: bool,

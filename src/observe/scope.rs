@@ -16,7 +16,7 @@ pub struct Scope(HashMap<String, Owned>);
 
 #[derive(Default, PartialEq)]
 struct Owned {
-    /// Names, by kind.
+    /// The names of the deployed objects, by kind.
     owners: HashMap<String, HashSet<String>>,
     /// Built images that a custom resource names: its controller may own pods by any route.
     images: HashSet<String>,
@@ -81,7 +81,7 @@ impl Owned {
             .is_some_and(|names| names.contains(name))
     }
 
-    /// Deployments and CronJobs own pods at one remove, which the middle object's name gives away.
+    /// Deployments and CronJobs own pods through a ReplicaSet or Job, whose name starts with theirs.
     fn owns(&self, owner: &Owner, pod: &Pod) -> bool {
         let (stem, suffix) = owner.name.rsplit_once('-').unwrap_or_default();
         let is_cut_from =

@@ -69,7 +69,7 @@ impl Servers {
         Ok(())
     }
 
-    /// An error, with its last words, if a server has exited.
+    /// Fails if a server has exited, with the end of its output.
     pub fn check(&mut self) -> Result<()> {
         for server in &mut self.running {
             if let Some(status) = server.process.try_wait()? {

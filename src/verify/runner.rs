@@ -57,7 +57,7 @@ impl Runner<'_> {
                     .await
                     .args(["network", "rm", &run_name]),
             );
-            make(
+            run_uncancelled(
                 self.engine
                     .docker()
                     .await
@@ -149,7 +149,7 @@ impl Runner<'_> {
             "--volumes",
             name,
         ])));
-        make(create)?;
+        run_uncancelled(create)?;
         task.progress(Progress::Running);
         let start = self.engine.docker().await.args(["start", "--attach", name]);
         let ran = async {
@@ -178,7 +178,8 @@ impl Runner<'_> {
     }
 }
 
-/// Cannot be cancelled half way, when the engine might finish making the thing after its removal.
-fn make(program: Program) -> Result<()> {
+/// Creates a container or network. It blocks, since after a cancel the engine could create the
+/// object after its removal.
+fn run_uncancelled(program: Program) -> Result<()> {
     program.text_blocking().map(drop)
 }

@@ -1,6 +1,6 @@
 //! Puts the server's refusal of an object into words, with a next step.
 
-use crate::cluster::{ApiError, Cluster};
+use crate::cluster::{ApiError, Cluster, Reason};
 use crate::error::Error;
 use crate::manifest::{Object, Secrets};
 
@@ -49,23 +49,9 @@ impl Failure {
     }
 }
 
-fn is_too_large(refusal: &ApiError) -> bool {
-    refusal.code == 413
-        || refusal.says("too large")
-        || refusal.says("larger than max")
-        || refusal.says("1048576 bytes")
-}
-
 /// The server's message, without the part that only repeats the object's name.
 fn reason(refusal: &ApiError, object: &Object) -> String {
-    let message = &refusal.message;
-    let after = |marker: &str| message.split_once(marker).map(|(_, rest)| rest);
-    let typed = after("failed to create typed patch object")
-        .and_then(|rest| rest.split_once("): "))
-        .map(|(_, rest)| rest);
-    let reason = typed
-        .or_else(|| after(&format!("\"{}\" is invalid: ", object.id.name)))
-        .unwrap_or(message);
+    let reason = refusal.message_about(&object.id.name);
     let reason = &*without_secrets(reason, object);
     // For an immutable field the server prints the whole of its value.
     let reason = match reason
@@ -78,7 +64,7 @@ fn reason(refusal: &ApiError, object: &Object) -> String {
         }
         _ => reason.to_owned(),
     };
-    if is_too_large(refusal) {
+    if refusal.reason() == Reason::TooLarge {
         format!("it is too large: {reason}")
     } else {
         reason
@@ -87,21 +73,21 @@ fn reason(refusal: &ApiError, object: &Object) -> String {
 
 fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
     let namespace = &object.id.namespace;
-    Some(match refusal.code {
-        _ if is_too_large(refusal) => "an object holds about 1 MiB; split it, or put the data in an image or a volume".into(),
-        _ if refusal.says("failed calling webhook") => "that admission webhook does not answer; check that its pods are ready".into(),
-        _ if refusal.says("field not declared in schema") => {
+    Some(match (refusal.reason(), refusal.code) {
+        (Reason::TooLarge, _) => "an object holds about 1 MiB; split it, or put the data in an image or a volume".into(),
+        (Reason::WebhookUnreachable, _) => "that admission webhook does not answer; check that its pods are ready".into(),
+        (Reason::UnknownField, _) => {
             "correct the field's name, or set `deploy.kubectl.flags.disableValidation` to let the server drop it".into()
         }
-        _ if refusal.says("expected string") => "put the value in quotes".into(),
-        _ if refusal.causes.iter().any(|cause| cause.reason == "NamespaceTerminating") => {
+        (Reason::ExpectedString, _) => "put the value in quotes".into(),
+        (Reason::NamespaceTerminating, _) => {
             format!("wait until namespace {namespace} is gone, then create it again")
         }
-        404 if refusal.says("namespaces \"") => format!("declare namespace {namespace} in the manifests, create it, or choose another with -n"),
-        403 if refusal.says("cannot ") => "ask for that right, or choose another namespace or context".into(),
-        400 | 403 | 422 => "correct the manifest, and deploy again".into(),
-        500 if refusal.blames_the_object() => "correct the manifest, and deploy again".into(),
-        429 | 500.. => "the cluster is busy or unwell; try again".into(),
+        (Reason::NamespaceMissing, _) => format!("declare namespace {namespace} in the manifests, create it, or choose another with -n"),
+        (Reason::AccessDenied, _) => "ask for that right, or choose another namespace or context".into(),
+        (_, 400 | 403 | 422) => "correct the manifest, and deploy again".into(),
+        _ if refusal.blames_the_object() => "correct the manifest, and deploy again".into(),
+        (_, 429 | 500..) => "the cluster is busy or unwell; try again".into(),
         _ => return None,
     })
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{ApplyOptions, Attempt, DeployTarget, Failure, Method};
-use crate::cluster::ApiError;
+use crate::cluster::{ApiError, Reason};
 use crate::compare::{Action, Comparison};
 use crate::deploy::fields::{self, overlaid};
 use crate::deploy::live::Live;
@@ -94,8 +94,8 @@ impl DeployTarget {
 /// Whether a new object lacks only a namespace, kind, account or class that a deploy may bring.
 fn awaits_the_deploy(refusal: &ApiError) -> bool {
     refusal.is_not_found()
-        || (refusal.is_forbidden()
-            && ["not found", "was found", "being terminated"]
-                .iter()
-                .any(|words| refusal.says(words)))
+        || matches!(
+            refusal.reason(),
+            Reason::Missing | Reason::NamespaceTerminating
+        )
 }

@@ -1,7 +1,7 @@
 //! Gets past the refusals of server-side apply that `kubectl apply` would not have met.
 
 use super::{Attempt, DeployTarget, Failure, Manager, Method};
-use crate::cluster::{ApiError, Request};
+use crate::cluster::{ApiError, Reason, Request};
 use crate::deploy::fields::{self, Path};
 use crate::deploy::live::Live;
 use crate::deploy::normalise::drop_nulls;
@@ -45,7 +45,7 @@ impl Attempt<'_> {
         let mut body = self.desired.object.body.clone();
         drop_nulls(&mut body, &mut |path| {
             let field = path.join(".");
-            let is_unknown = |name| refusal.says(&format!(".{name}: field not declared"));
+            let is_unknown = |name: &&str| refusal.names_unknown_field(name);
             let is_refused = named.contains(&field) || path.last().is_some_and(is_unknown);
             if is_refused && !self.refused_nulls.contains(&field) {
                 self.refused_nulls.push(field);
@@ -60,15 +60,11 @@ impl Attempt<'_> {
         match refusal.code {
             // An aggregated API may lack server-side apply, or not create by it.
             405 | 415 => true,
-            404 => {
-                is_new && !id.is_built_in() && refusal.says(&format!("\"{}\" not found", id.name))
-            }
-            500 if refusal.says("field not declared in schema") => !self.options.validate,
-            500 if refusal.says("duplicate entries") => true,
+            404 => is_new && !id.is_built_in() && refusal.missing_name() == Some(&id.name),
+            500 if refusal.reason() == Reason::UnknownField => !self.options.validate,
+            500 if refusal.reason() == Reason::DuplicateEntries => true,
             // Calico, and Kubernetes 1.22 for a Service, refuse a new object that names a version.
-            400 | 422 | 500 => {
-                is_new && (refusal.says("resourceVersion") || refusal.says("ResourceVersion"))
-            }
+            400 | 422 | 500 => is_new && refusal.is_about_resource_version(),
             _ => false,
         }
     }
@@ -110,7 +106,8 @@ impl DeployTarget {
                 .map(Some)
                 .ok_or(refusal.into());
         }
-        if refusal.says("invalid group/version") && attempt.first_try_of(Remedy::RenameOldVersions)
+        if refusal.reason() == Reason::OutdatedManagedFields
+            && attempt.first_try_of(Remedy::RenameOldVersions)
         {
             self.rename_old_versions(desired).await?;
             return Ok(None);
@@ -148,7 +145,12 @@ impl DeployTarget {
         );
         match self.cluster.send(&create.query("dryRun", "All")).await {
             // The old object still holds the port, the address or the quota that the new one needs.
-            Err(refusal) if refusal.says("already allocated") || refusal.says("exceeded quota") => {
+            Err(refusal)
+                if matches!(
+                    refusal.reason(),
+                    Reason::AlreadyAllocated | Reason::QuotaExceeded
+                ) =>
+            {
                 Ok(())
             }
             Err(refusal) if !refusal.is_conflict() => Err(refusal),

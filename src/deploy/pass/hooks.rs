@@ -97,7 +97,7 @@ impl Pass<'_> {
         let is_first = earlier.is_none();
         let mut run = earlier.unwrap_or_default();
         if is_first && let Some(hold) = self.hold_of_first_hooks(index, section, when) {
-            let has_failed = self.has_failed_for_good(&hold);
+            let has_failed = self.has_failed_with_no_retry(&hold);
             self.note_hooks(index, hold, has_failed, true);
             return Ok(());
         }

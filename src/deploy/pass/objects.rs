@@ -91,7 +91,7 @@ impl Pass<'_> {
                 .hold_of(position)
                 .or_else(|| self.hook_hold(index, Section::Kubectl))
             {
-                if self.is_first(id) && !self.has_failed_for_good(&hold) {
+                if self.is_first(id) && !self.has_failed_with_no_retry(&hold) {
                     self.holds.add_blocker(position.item, &object, hold.clone());
                 }
                 self.note_waiting(index, id, hold.clone());

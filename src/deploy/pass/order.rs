@@ -62,7 +62,7 @@ impl Pass<'_> {
         self.deployed.awaits |= matches!(hold, Hold::Rollout(_));
         self.holds.add(Unfinished {
             module: index,
-            has_failed: self.has_failed_for_good(&hold),
+            has_failed: self.has_failed_with_no_retry(&hold),
             is_first: self.is_first(id),
             hold,
         });
@@ -78,7 +78,7 @@ impl Pass<'_> {
     }
 
     /// Whether only the user can lift the hold.
-    pub(super) fn has_failed_for_good(&self, hold: &Hold) -> bool {
+    pub(super) fn has_failed_with_no_retry(&self, hold: &Hold) -> bool {
         match hold {
             Hold::Image(artifact) => {
                 let mut images = self.request.held_images.iter();

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Pass;
 use super::deferred::{CATCH_UP, Cause, DELETION};
-use crate::cluster::{ApiError, Detail};
+use crate::cluster::{ApiError, Detail, Reason};
 use crate::config::model::ApplyMode;
 use crate::deploy::IN_FLIGHT;
 use crate::deploy::apply::{Applied, ApplyOptions, Failure};
@@ -195,7 +195,7 @@ impl Pass<'_> {
     fn is_catching_up(&self, desired: &DesiredObject, refusal: &ApiError) -> bool {
         let crd = self.prerequisites.get(&definition_of(&desired.resource));
         match refusal.code {
-            403 => refusal.says("serviceaccount \"default\" not found"),
+            403 => refusal.lacks_default_service_account(),
             404 => {
                 crd.is_some_and(|crd| self.deployer.is_current(crd)) && !is_about_namespace(refusal)
             }
@@ -210,7 +210,7 @@ impl Pass<'_> {
         }
         let refusal = failure.refusal()?;
         let is_batch = self.settings(index).mode == ApplyMode::Batch;
-        if refusal.says("failed calling webhook") {
+        if refusal.reason() == Reason::WebhookUnreachable {
             Some(Cause::Webhook)
         } else if is_batch && self.declared_later(index, desired, refusal).is_some() {
             Some(Cause::LaterObject)
@@ -226,19 +226,14 @@ impl Pass<'_> {
         desired: &DesiredObject,
         refusal: &ApiError,
     ) -> Option<&Arc<DesiredObject>> {
-        let is_about_absence = matches!(refusal.code, 403 | 404)
-            && (refusal.says("not found") || refusal.says("was found"));
-        let is_named = |id: &ObjectId| {
-            refusal.says(&format!("\"{}\" not found", id.name))
-                || refusal.says(&format!(" {} was found", id.name))
-        };
+        let missing = refusal.missing_name()?;
         let is_awaited = |other: &&Arc<DesiredObject>| {
             other.id() != desired.id()
                 && is_identity(other.id())
-                && is_named(other.id())
+                && other.id().name == missing
                 && !self.deployer.is_current(other)
         };
-        is_about_absence.then(|| self.parts[index].desired().find(is_awaited))?
+        self.parts[index].desired().find(is_awaited)
     }
 
     fn succeed(&mut self, index: usize, desired: &DesiredObject, mut applied: Applied) {
@@ -363,7 +358,7 @@ fn is_outage(failure: &Failure) -> bool {
 }
 
 fn is_about_namespace(refusal: &ApiError) -> bool {
-    refusal.says("namespaces \"")
+    refusal.reason() == Reason::NamespaceMissing
 }
 
 fn changed_nothing(refusal: &ApiError) -> bool {

@@ -192,7 +192,7 @@ impl Removal<'_> {
                 Err(refusal)
                     if refusal.is_not_found()
                         || (refusal.is_conflict()
-                            && refusal.says("ensuring all content is removed")) =>
+                            && refusal.reason() == crate::cluster::Reason::AlreadyTerminating) =>
                 {
                     Deletion::Done
                 }

@@ -57,7 +57,7 @@ struct Forwarder {
     target: Target,
     pods: Pods,
     reporter: Reporter,
-    /// Forgotten after each deploy and each failure.
+    /// The route is looked up again after each deploy and each failure.
     route: Mutex<Option<Arc<Route>>>,
     /// A client that keeps retrying gets one warning.
     is_failing: Mutex<bool>,

@@ -48,7 +48,7 @@ pub async fn relay(cluster: &Cluster, mut local: TcpStream, pod: &Pod, port: u16
             }
             match channel {
                 DATA if to_local.write_all(&data).await.is_ok() => has_answered = true,
-                // A connection that worked and was then reset is the client's to judge.
+                // A reset after data has flowed is not reported; the client sees it.
                 _ if has_answered || channel == DATA => return Ok(()),
                 _ => return Err(Error::new(String::from_utf8_lossy(&data).trim())),
             }

@@ -32,7 +32,7 @@ const KINDS: [(&str, &str, &str); 9] = [
 pub struct PortSpec {
     pub target: Target,
     pub address: String,
-    /// 0 for any.
+    /// 0 stands for any free port.
     pub local_port: u16,
 }
 

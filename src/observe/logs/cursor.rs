@@ -1,7 +1,7 @@
 //! Remembers how far a log has been read, so that a reconnect loses no line and doubles none.
 //!
 //! The server can only resume at a whole second, and stamps from stdout and stderr may be a little
-//! out of order. So reading resumes a second early, and as many lines are passed over as were
+//! out of order. So reading resumes a second early, and as many lines are skipped as were
 //! already shown from there on.
 
 use jiff::Timestamp;
@@ -12,7 +12,7 @@ pub struct Cursor {
     span: Option<(Timestamp, Timestamp)>,
     /// How many lines were shown from the second before the latest, and from the latest.
     shown: [u64; 2],
-    /// What is left to pass over on this connection.
+    /// How many lines are still to be skipped on this connection.
     repeats: u64,
     /// Stamps before this one are older than anything that was asked for.
     floor: Option<Timestamp>,
@@ -27,7 +27,7 @@ impl Cursor {
         Timestamp::from_second(latest.as_second() - 1).ok()
     }
 
-    /// Takes note of a line. False if it has been shown before.
+    /// Records a line. Returns false if it has been shown before.
     pub fn is_new(&mut self, stamp: Timestamp) -> bool {
         let (earliest, latest) = self.span.unwrap_or((stamp, stamp));
         if self.repeats > 0 && self.floor.is_some_and(|floor| stamp < floor) {

@@ -157,7 +157,7 @@ impl Tail {
     fn show(&mut self, pod: &Pod, line: &str) {
         let (stamp, text) = line.split_once(' ').unwrap_or((line, ""));
         let Ok(stamp) = stamp.parse() else {
-            // The node's own complaints come without a stamp.
+            // The kubelet's own error messages have no timestamp.
             return tracing::debug!("log of {}: {line:?}", self.container);
         };
         if self.cursor.is_new(stamp) {

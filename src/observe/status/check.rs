@@ -54,7 +54,7 @@ impl Update {
     }
 }
 
-/// What one look at the cluster has brought.
+/// The results of checking every rollout once.
 #[derive(Default)]
 struct Round {
     updates: Vec<Update>,

@@ -1,15 +1,14 @@
 //! Asks the cluster about a problem before the wait is given up for it.
 
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use serde::de::IgnoredAny;
 use tokio::time::timeout;
 
 use super::pod_problem::{Cause, PodProblem};
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::error::Error;
+use crate::observe::messages::{Meaning, meaning};
 use crate::observe::model::CoreEvent;
 use crate::observe::pod::Pod;
 
@@ -20,21 +19,16 @@ const MAX_LINE_BYTES: usize = 2048;
 
 /// Whether the problem is about to pass: a node is being added, or what was missing has arrived.
 pub async fn is_passing(cluster: &Cluster, namespace: &str, problem: &PodProblem) -> bool {
-    static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(configmap|secret|serviceaccount) "([^"]+)" not found"#)
-            .expect("a fixed pattern")
-    });
-    if let Some(found) = MISSING.captures(&problem.message) {
-        let request = Request::core(namespace, &format!("{}s", &found[1])).join(&found[2]);
+    let said = meaning(&problem.message);
+    if let Meaning::ObjectMissing { kind, name } = said {
+        let request = Request::core(namespace, &format!("{kind}s")).join(name);
         return cluster.read_once::<IgnoredAny>(&request).await.is_ok();
     }
     let (Cause::Unschedulable, Some(pod)) = (&problem.cause, &problem.pod) else {
         return false;
     };
     // The two reasons are those of the cluster autoscaler and of Karpenter.
-    problem
-        .message
-        .contains("unbound immediate PersistentVolumeClaims")
+    said == Meaning::ClaimsUnbound
         || (events(cluster, pod).await.iter())
             .any(|it| matches!(&*it.reason, "TriggeredScaleUp" | "Nominated"))
 }
@@ -68,8 +62,8 @@ pub async fn explain(cluster: &Cluster, mut error: Error, problem: &PodProblem) 
             let events = events(cluster, pod).await;
             let pull = events
                 .into_iter()
-                .rfind(|it| it.message.starts_with("Failed to pull"));
-            if let Some(pull) = pull.filter(|_| problem.message.contains("Back-off")) {
+                .rfind(|it| meaning(&it.message) == Meaning::PullFailed);
+            if let Some(pull) = pull.filter(|_| meaning(&problem.message) == Meaning::BackingOff) {
                 error = error.note(pull.message);
             }
             error.hint("check the image's name, and that the cluster may pull it (--default-repo, imagePullSecrets)")

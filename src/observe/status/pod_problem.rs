@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::rollout::Kind;
+use crate::observe::messages::{Meaning, meaning};
 use crate::observe::model::{CoreEvent, Live, Meta};
 use crate::observe::pod::{ContainerStatus, Pod};
 
@@ -203,9 +204,10 @@ impl<'a> NamespaceIndex<'a> {
         let event = reasons
             .iter()
             .find_map(|reason| self.warning(&pod.metadata, reason))?;
-        let lacks_source = ["not found", "non-existent"]
-            .iter()
-            .any(|it| event.message.contains(it));
+        let lacks_source = matches!(
+            meaning(&event.message),
+            Meaning::ObjectMissing { .. } | Meaning::SourceMissing
+        );
         let cause = match event.reason == "FailedMount" && lacks_source {
             true => Cause::Settings,
             false => Cause::Slow,

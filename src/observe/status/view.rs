@@ -16,7 +16,7 @@ use crate::observe::model::{CoreEvent, Live};
 use crate::observe::pod::Pod;
 
 pub enum Finding {
-    /// The first answer has yet to come.
+    /// The server has not answered the first list yet.
     Unknown,
     Hidden(ApiError),
     Seen(Verdict, Option<PodProblem>),

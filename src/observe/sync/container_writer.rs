@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::batch::Batch;
 use crate::cluster::{ApiError, Cluster, Exec, ExecError};
+use crate::observe::messages::{Meaning, meaning};
 use crate::observe::pod::PodContainer;
 
 /// `m` dates the files now, so that watchers in the container see them as new.
@@ -127,11 +128,9 @@ impl ContainerWriter {
             .next()
             .map_or_else(|| failure.to_string(), str::to_owned);
         let container = &self.container;
-        Err(
-            match text.contains("executable file") && text.contains("not found") {
-                true => format!("{container} has no `{program}`"),
-                false => format!("`{program}` failed in {container}: {text}"),
-            },
-        )
+        Err(match meaning(&text) {
+            Meaning::ProgramMissing => format!("{container} has no `{program}`"),
+            _ => format!("`{program}` failed in {container}: {text}"),
+        })
     }
 }
