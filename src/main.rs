@@ -6,6 +6,7 @@ mod commands;
 mod compare;
 mod config;
 mod deploy;
+mod dev;
 mod download;
 mod error;
 mod event;

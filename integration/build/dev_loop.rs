@@ -28,7 +28,7 @@ fn deployed_source(shop: &Workshop) -> String {
 
 #[test]
 #[ignore = "needs Docker"]
-fn a_newer_edit_cancels_a_build_and_a_cancelled_build_stays_due() {
+fn a_newer_edit_cancels_the_build_that_it_outdates_and_no_other() {
     let shop = shop(TWO_SCRIPTS);
     let mut dev = shop.start("dev");
     dev.wait_for(IDLE);
@@ -40,15 +40,72 @@ fn a_newer_edit_cancels_a_build_and_a_cancelled_build_stays_due() {
     eventually("the next build to start", || shop.path("second").exists());
     assert_eq!(dev.output().matches("-b: building").count(), 1);
 
-    // Both are due once this pass is cut short; then one fails and takes the other with it.
-    shop.write("b/src", "exit 9");
-    dev.type_in("r\n");
-    dev.wait_for("exit status: 9");
-    dev.wait_for(IDLE);
-    assert_eq!(deployed_source(&shop), shop.expand("# @ID@"));
-    shop.write("go", "").write("b/src", "# mended");
+    shop.write("go", "");
     dev.wait_for(IDLE);
     assert_eq!(deployed_source(&shop), waits);
+    dev.stop().succeeds();
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_build_that_hangs_or_fails_holds_up_no_other_image_and_no_manifest() {
+    let shop = shop(TWO_SCRIPTS);
+    shop.write("b/src", "sleep 600");
+    let mut dev = shop.start("dev");
+    dev.wait_for("created Deployment/a");
+    shop.edit(
+        "app.yaml",
+        "{name: a}, spec",
+        "{name: a, labels: {v: one}}, spec",
+    );
+    dev.wait_for("changed Deployment/a");
+
+    shop.write("b/src", "exit 9");
+    dev.wait_for("exit status: 9");
+    shop.write("a/src", "# the second");
+    dev.wait_for("changed Deployment/a");
+    assert_eq!(deployed_source(&shop), "# the second");
+    dev.wait_for(&shop.expand("Still failing: build @ID@-b"));
+    assert_eq!(dev.output().matches("exit status: 9").count(), 1);
+    dev.stop().succeeds();
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_object_waits_for_its_first_image_and_others_do_not() {
+    let shop = shop(TWO_SCRIPTS);
+    let settings = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}";
+    shop.write("app.yaml", format!("{settings}\n---\n{IDLE_DEPLOYMENT}"));
+    shop.write("a/src", "exit 9");
+    let mut dev = shop.start("dev");
+    dev.wait_for("created ConfigMap/settings");
+    dev.wait_for(&shop.expand("Deployment/a waits for the image @ID@"));
+    assert!(!shop.exists("deployment/a"));
+    shop.write("a/src", "# mended");
+    dev.wait_for("created Deployment/a");
+    assert_eq!(deployed_source(&shop), "# mended");
+    dev.stop().succeeds().says("2 deleted");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_test_that_keeps_writing_into_the_context_is_stopped_and_the_file_is_named() {
+    let shop = shop(
+        "
+        build: {tagPolicy: {sha256: {}}, artifacts: [{image: @ID@, context: a}]}
+        test: [{image: @ID@, custom: [{command: echo passed >> a/report}]}]
+        ",
+    );
+    shop.dockerfile("a/Dockerfile", "COPY . /\n");
+    let mut dev = shop.start("dev");
+    dev.wait_for("a/report has changed during every build");
+    dev.wait_for(IDLE);
+    let rounds = shop.read("a/report").lines().count();
+    shop.write("a/src", "an edit");
+    dev.wait_for("changed Deployment/a");
+    dev.wait_for(IDLE);
+    assert_eq!(deployed_source(&shop), "an edit");
+    assert_eq!(shop.read("a/report").lines().count(), rounds + 1);
     dev.stop().succeeds();
 }
 
@@ -61,7 +118,7 @@ fn a_build_that_writes_among_its_inputs_comes_to_rest() {
     dev.wait_for("a/output changed while");
     shop.write("b/src", "# a marker");
     dev.wait_for("-b: building");
-    eventually("a pass with no build", || {
+    eventually("a retry with no build", || {
         dev.wait_for(IDLE);
         let builds = dev.output().matches(": building").count();
         dev.type_in("\n");

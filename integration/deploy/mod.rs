@@ -3,6 +3,7 @@
 mod applying;
 mod deleting;
 mod dev;
+mod dev_pruning;
 mod fields;
 mod fixtures;
 mod order;

@@ -1,67 +1,92 @@
-//! The project's builds and tests, and what of them is still to do.
+//! Builds and tests a project's artifacts, one at a time or all together.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
+use tokio::sync::{Notify, Semaphore, SetOnce};
 
 use super::artifact::{self, Artifact};
-use super::builders::Job;
+use super::batch::Batch;
+use super::builders::{Job, Plan};
+use super::files::{FileSet, Hashes};
 use super::image_tests::ImageTests;
-use super::pass::Pass;
-use super::progress::{ArtifactProgress, CheckProgress};
+use super::inputs::{ArtifactInputs, Watched};
+use super::step::Step;
 use super::store::{Cache, Engine, Stores};
 use super::tags::Tagger;
 use super::{Layout, LocalCluster, Options, locked};
 use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
-use crate::error::{Error, Result};
-use crate::event::Task;
-use crate::event::{Reporter, Warnings};
+use crate::error::{Code, Error, Result};
+use crate::event::{Reporter, Task, Warnings};
 use crate::image::{Images, Reference};
-use crate::watch::Input;
 
-/// One pass is [`Self::build`]. A dev loop goes on like this:
-///
-/// 1. Watch [`Self::inputs`], and ask for them again after each `build`, even a failed one.
-/// 2. For a batch of changes, call [`Self::mark_tests_due`]. Sync each artifact that
-///    [`Self::affected`] names, or else [`Self::mark_due`] it.
-/// 3. While [`Self::is_due`], call `build`.
-/// 4. For a batch that comes during a `build`, drop that future if [`Self::is_outdated_by`] says so.
-///
-/// Dropping the future ends its programs. Work that was cancelled or that failed stays due, and
-/// what had finished is kept. Every method may be called while `build` runs.
+/// Keeps caches, and leaves it to the caller to decide what is due. Artifacts are numbered in
+/// declared order. Any of its futures may be dropped, which ends their programs.
 ///
 /// With no artifacts, nothing here reads a file or needs Docker.
 pub struct Builder {
     pub(super) artifacts: Vec<Artifact>,
-    pub(super) progress: Vec<Mutex<ArtifactProgress>>,
-    checks: Vec<(ImageTests, Mutex<CheckProgress>)>,
-
+    pub(super) known: Vec<Known>,
+    tests: Vec<ImageTests>,
     pub(super) modules: Vec<ModuleHooks>,
     pub(super) options: Options,
-    pub(super) engine: Engine,
-    pub(super) cache: Cache,
-    /// A `build` has begun and has not given its images.
-    is_unfinished: AtomicBool,
+    engine: Engine,
+    cache: Cache,
+    batch: Mutex<Option<Arc<Batch>>>,
+    /// One permit for each build that may run at a time.
+    pub(super) permits: Semaphore,
+    pub(super) listed: Notify,
     /// Kept until something is to be built, as other commands have no use for them.
     notices: Mutex<Vec<String>>,
     pub(super) warnings: Warnings,
     pub(super) reporter: Reporter,
 }
 
+/// What earlier builds and tests have found out about one artifact.
+#[derive(Default)]
+pub(super) struct Known {
+    pub inputs: Mutex<ArtifactInputs>,
+    pub test_inputs: Mutex<Watched>,
+    /// `None` until they are first needed.
+    pub hashes: Mutex<Option<Hashes>>,
+    last: Mutex<Option<Arc<LastImage>>>,
+}
+
+struct LastImage {
+    image: Reference,
+    plan: Arc<Plan>,
+    layout: tokio::sync::OnceCell<Layout>,
+}
+
 /// A module's `build.hooks`.
 pub(super) struct ModuleHooks {
     pub dir: PathBuf,
     pub hooks: Hooks<HostHook>,
-    /// The `before` hooks have run, and the `after` hooks are yet to.
-    pub is_open: AtomicBool,
+    /// Two runs of the same hooks would write over each other's files.
+    running: tokio::sync::Mutex<()>,
+}
+
+/// What a caller needs to know of an artifact to decide when to build it.
+#[derive(Debug, Clone, Default)]
+pub struct Outline {
+    pub name: String,
+    pub module: usize,
+    pub requires: Vec<usize>,
+    pub has_tests: bool,
+    /// Its build runs programs on this machine, which may write to the project.
+    pub runs_on_host: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Built {
+    pub image: Reference,
+    /// A builder ran and the module has `after` hooks, so [`Builder::run_after_hooks`] is next.
+    pub needs_after_hooks: bool,
 }
 
 impl Builder {
-    /// Everything starts out due.
     pub fn new(project: &Project, mut options: Options, reporter: &Reporter) -> Result<Self> {
         let builds = || project.modules.iter().map(|module| &module.config.build);
         options
@@ -73,7 +98,7 @@ impl Builder {
             .or(limits.filter(|limit| *limit > 0).min());
         let mut notices = artifact::remote_build_notices(project);
         let artifacts = artifact::collect(project, &options, &mut notices)?;
-        let checks = if options.tests {
+        let tests = if options.tests {
             ImageTests::all(project)
         } else {
             Vec::new()
@@ -83,7 +108,7 @@ impl Builder {
                 .flat_map(|build| &build.artifacts)
                 .map(|artifact| &artifact.image)
         };
-        if let Some(unknown) = checks
+        if let Some(unknown) = tests
             .iter()
             .map(ImageTests::artifact)
             .find(|tested| !project.partial && !names().any(|name| name == *tested))
@@ -96,106 +121,151 @@ impl Builder {
                 .suggest(unknown, names()),
             );
         }
+        let hooks = project.modules.iter().map(|module| ModuleHooks {
+            dir: module.dir.clone(),
+            hooks: module.config.build.hooks.clone(),
+            running: Default::default(),
+        });
+        let limit = options.concurrency.filter(|limit| *limit > 0);
         Ok(Self {
-            progress: artifacts.iter().map(|_| Mutex::default()).collect(),
+            known: artifacts.iter().map(|_| Known::default()).collect(),
+            permits: Semaphore::new(limit.unwrap_or(usize::MAX).min(artifacts.len())),
             artifacts,
-            checks: checks
-                .into_iter()
-                .map(|checks| (checks, Mutex::default()))
-                .collect(),
-            modules: project
-                .modules
-                .iter()
-                .map(|module| ModuleHooks {
-                    dir: module.dir.clone(),
-                    hooks: module.config.build.hooks.clone(),
-                    is_open: AtomicBool::new(false),
-                })
-                .collect(),
+            tests,
+            modules: hooks.collect(),
             engine: LocalCluster::engine(options.local_cluster.as_ref()),
             cache: Cache::open(options.cache_file.as_deref(), reporter),
             options,
-            is_unfinished: AtomicBool::new(false),
+            batch: Mutex::default(),
+            listed: Notify::new(),
             notices: Mutex::new(notices),
             warnings: Warnings::new(reporter),
             reporter: reporter.clone(),
         })
     }
 
-    /// Builds and tests what is due, and gives the image of every artifact. The first failure
-    /// cancels the other builds.
-    pub async fn build(&self) -> Result<Images> {
-        self.is_unfinished.store(true, Relaxed);
-        locked(&self.notices)
-            .drain(..)
-            .for_each(|notice| self.reporter.notice(notice));
-        Pass::new(self, &self.stores()).run().await?;
-        let built = |(artifact, progress): (&Artifact, _)| {
-            Some((
-                artifact.name.clone(),
-                locked::<ArtifactProgress>(progress)
-                    .built
-                    .as_ref()?
-                    .0
-                    .clone(),
-            ))
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.artifacts.iter().map(|artifact| artifact.name.as_str())
+    }
+
+    /// An artifact's image without its tag, with the default repo applied.
+    pub fn repository(&self, index: usize) -> Result<Reference> {
+        self.options.repo.apply(&self.artifacts[index].reference)
+    }
+
+    pub fn outline(&self) -> Vec<Outline> {
+        let outline = |artifact: &Artifact| Outline {
+            name: artifact.name.clone(),
+            module: artifact.module,
+            requires: artifact.requires.iter().map(|(_, index)| *index).collect(),
+            has_tests: self.tests_of(artifact).next().is_some(),
+            runs_on_host: !artifact.recipe.is_docker()
+                || !artifact.hooks.before.is_empty()
+                || !artifact.hooks.after.is_empty()
+                || !self.modules[artifact.module].hooks.before.is_empty(),
         };
-        let images = self
-            .artifacts
-            .iter()
-            .zip(&self.progress)
-            .filter_map(built)
-            .collect();
-        self.test(&images).await?;
-        self.is_unfinished.store(false, Relaxed);
+        self.artifacts.iter().map(outline).collect()
+    }
+
+    /// Makes later builds ask git and the registries again, and run their module's hooks again.
+    pub fn end_batch(&self) {
+        *locked(&self.batch) = None;
+    }
+
+    /// Builds one artifact from the latest images of those that it requires. With `is_forced` its
+    /// builder runs, whatever the cache holds.
+    pub async fn build_artifact(&self, index: usize, is_forced: bool) -> Result<Built> {
+        for notice in std::mem::take(&mut *locked(&self.notices)) {
+            self.reporter.notice(notice);
+        }
+        let batch = self.batch();
+        let stores = self.stores(&batch);
+        let job = self.job(index, &batch, &stores, |other| self.last_image(other));
+        let step = Step::new(self, &batch, index, job.await?);
+        let (image, plan, was_built) = step.run(self.last_image(index), is_forced).await?;
+        *locked(&self.known[index].last) = Some(Arc::new(LastImage {
+            image: image.clone(),
+            plan,
+            layout: Default::default(),
+        }));
+        let hooks = &self.modules[self.artifacts[index].module].hooks;
+        Ok(Built {
+            image,
+            needs_after_hooks: was_built && !hooks.after.is_empty(),
+        })
+    }
+
+    pub async fn run_after_hooks(&self, module: usize) -> Result<()> {
+        let hooks = &self.modules[module].hooks.after;
+        self.run_module_hooks(module, hooks).await
+    }
+
+    pub async fn test_artifact(&self, index: usize, image: &Reference) -> Result<()> {
+        let mut files = FileSet::default();
+        for tests in self.tests_of(&self.artifacts[index]) {
+            files.extend(tests.files().await?);
+        }
+        locked(&self.known[index].test_inputs).set(&files);
+        self.listed.notify_one();
+        for tests in self.tests_of(&self.artifacts[index]) {
+            tests.run(image, &self.engine, &self.reporter).await?;
+        }
+        Ok(())
+    }
+
+    /// Builds every artifact, and runs no tests. The first failure cancels the other builds.
+    pub async fn build(&self) -> Result<Images> {
+        let has_built: Vec<_> = self.modules.iter().map(|_| SetOnce::new()).collect();
+        let build = async |index: usize, _: &[SetOnce<Reference>]| {
+            let built = self.build_artifact(index, false).await?;
+            if built.needs_after_hooks {
+                let _ = has_built[self.artifacts[index].module].set(());
+            }
+            Ok(built.image)
+        };
+        let images = self.after_required(build).await?;
+        for module in (0..has_built.len()).filter(|module| has_built[*module].initialized()) {
+            self.run_after_hooks(module).await?;
+        }
         Ok(images)
     }
 
-    /// Runs the tests that are due, of those images that are given.
+    /// Runs the tests of those images that are given.
     pub async fn test(&self, images: &Images) -> Result<()> {
-        for (checks, progress) in self
-            .checks
-            .iter()
-            .filter(|(_, progress)| locked(progress).due.is_due())
-        {
-            let ticket = locked(progress).due.ticket();
-            if let Some(image) = images.get(checks.artifact()) {
-                let files = checks.files().await?;
-                locked(progress).watched.set(&files);
-                checks.run(image, &self.engine, &self.reporter).await?;
+        for tests in &self.tests {
+            if let Some(image) = images.get(tests.artifact()) {
+                tests.run(image, &self.engine, &self.reporter).await?;
             }
-            locked(progress).due.settle(ticket);
         }
         Ok(())
     }
 
     /// The name that each image would be built under. Nothing is built.
     pub async fn tags(&self) -> Result<Images> {
-        let stores = self.stores();
-        let tagger = self.tagger();
-        let tags = try_join_all(
-            self.artifacts
-                .iter()
-                .map(|artifact| tagger.image(artifact, &stores)),
-        )
-        .await?;
-        Ok(self
-            .artifacts
-            .iter()
-            .map(|artifact| artifact.name.clone())
-            .zip(tags)
-            .collect())
+        let batch = self.batch();
+        let (stores, tagger) = (self.stores(&batch), Tagger::new(self, &batch.tag_sources));
+        let artifacts = self.artifacts.iter();
+        let tags = try_join_all(artifacts.map(|artifact| tagger.image(artifact, &stores))).await?;
+        Ok(self.named(tags))
     }
 
     /// The image that the cache holds for each artifact's present inputs, or else its tag.
     /// Nothing is built, tagged or pushed.
-    pub async fn foresee(&self) -> Result<Images> {
-        Pass::new(self, &self.stores()).foresee().await
+    pub async fn cached_images(&self) -> Result<Images> {
+        let batch = self.batch();
+        let stores = self.stores(&batch);
+        let look_up = async |index: usize, images: &[SetOnce<Reference>]| {
+            let job = self.job(index, &batch, &stores, |other| images[other].get().cloned());
+            let step = Step::new(self, &batch, index, job.await?);
+            Ok(step.cached_image_or_tag().await)
+        };
+        self.after_required(look_up).await
     }
 
     /// The same images, each with the digest that its registry has for it.
     pub async fn pin(&self, images: &Images) -> Result<Images> {
-        let stores = &self.stores();
+        let batch = self.batch();
+        let stores = &self.stores(&batch);
         let pinned = images.iter().map(|(artifact, image)| async move {
             let digest = stores.registries.digest(image).await.map_err(|error| {
                 error.hint("push it with `devloop build`, or pass --digest-source=tag")
@@ -220,195 +290,91 @@ impl Builder {
         Ok(())
     }
 
-    /// Finds the inputs without building, so that they can be watched during the first build.
-    /// Faults are left for `build` to report.
-    pub async fn scan(&self) {
-        let stores = &self.stores();
-        let artifacts =
-            self.artifacts
-                .iter()
-                .zip(&self.progress)
-                .map(|(artifact, progress)| async move {
-                    let job = Job::untagged(artifact, &self.options, stores);
-                    let files = job
-                        .plan()
-                        .await
-                        .map_or_else(|_| job.files_to_mend(), |plan| plan.files);
-                    locked(progress).watched.widen(files);
-                });
-        let checks = self.checks.iter().map(|(checks, progress)| async move {
-            let files = checks.files().await.unwrap_or_default();
-            locked(progress).watched.set(&files);
-        });
-        tokio::join!(join_all(artifacts), join_all(checks));
-    }
-
-    /// What the builds and tests read, as far as `scan` and `build` have found.
-    pub fn inputs(&self) -> Vec<Input> {
-        let of_artifacts = self
-            .progress
-            .iter()
-            .flat_map(|progress| locked(progress).watched.inputs.clone());
-        of_artifacts
-            .chain(
-                self.checks
-                    .iter()
-                    .flat_map(|(_, progress)| locked(progress).watched.inputs.clone()),
-            )
-            .collect()
-    }
-
-    pub fn is_due(&self) -> bool {
-        self.is_unfinished.load(Relaxed)
-            || self
-                .progress
-                .iter()
-                .any(|progress| locked(progress).due.is_due())
-            || self
-                .checks
-                .iter()
-                .any(|(_, progress)| locked(progress).due.is_due())
-    }
-
-    /// Each artifact that reads any of these paths, with those that it reads. Marks nothing.
-    pub fn affected(&self, changed: &BTreeSet<PathBuf>) -> Vec<(String, Vec<PathBuf>)> {
-        let each = self
-            .artifacts
-            .iter()
-            .zip(&self.progress)
-            .map(|(artifact, progress)| {
-                let progress = locked(progress);
-                (
-                    artifact.name.clone(),
-                    changed
-                        .iter()
-                        .filter(|path| progress.is_affected_by(path))
-                        .cloned()
-                        .collect::<Vec<_>>(),
-                )
-            });
-        each.filter(|(_, paths)| !paths.is_empty()).collect()
-    }
-
-    /// Those that require it follow by themselves if its image changes, and so do its tests.
-    pub fn mark_due(&self, artifact: &str) {
-        if let Some(index) = self.index_of(artifact) {
-            locked(&self.progress[index]).due.mark();
-        }
-    }
-
-    /// Marks the tests that read any of these paths, and says whether there were any.
-    pub fn mark_tests_due(&self, changed: &BTreeSet<PathBuf>) -> bool {
-        let mut any = false;
-        for mut progress in self.checks.iter().map(|(_, progress)| locked(progress)) {
-            if changed.iter().any(|path| progress.watched.covers(path)) {
-                progress.due.mark();
-                any = true;
-            }
-        }
-        any
-    }
-
-    /// For a rebuild on request: every builder runs again, whatever the cache holds.
-    pub fn mark_all_due(&self) {
-        for mut progress in self.progress.iter().map(locked) {
-            progress.due.mark();
-            progress.is_forced = true;
-        }
-    }
-
-    /// Whether a build that is running now began from an older state of any of these paths.
-    pub fn is_outdated_by(&self, changed: &BTreeSet<PathBuf>) -> bool {
-        let mut is_outdated = false;
-        for (artifact, progress) in self.artifacts.iter().zip(&self.progress) {
-            let mut progress = locked(progress);
-            for path in changed {
-                is_outdated |= progress.is_outdated_by(path, !artifact.recipe.is_docker());
-            }
-        }
-        is_outdated
-    }
-
-    pub fn last_image(&self, artifact: &str) -> Option<Reference> {
-        let progress = locked(&self.progress[self.index_of(artifact)?]);
-        progress.built.as_ref().map(|(image, _)| image.clone())
-    }
-
-    /// Whether some artifact reads this path, but none that is due, and no test.
-    pub fn feeds_only_finished(&self, path: &Path) -> bool {
-        let readers = self.progress.iter().map(locked);
-        let are_due: Vec<_> = readers
-            .filter(|progress| progress.is_affected_by(path))
-            .map(|progress| progress.due.is_due())
-            .collect();
-        let mut checks = self.checks.iter();
-        !are_due.is_empty()
-            && !are_due.contains(&true)
-            && !checks.any(|(_, progress)| locked(progress).watched.covers(path))
-    }
-
     /// Where the files are in the artifact's last good image.
-    pub async fn layout(&self, artifact: &str) -> Result<Layout> {
-        let not_built = || Error::new(format!("{artifact} has not been built"));
-        let index = self.index_of(artifact).ok_or_else(not_built)?;
-        let (known, built) = {
-            let progress = locked(&self.progress[index]);
-            (progress.layout.clone(), progress.built.clone())
+    pub async fn layout(&self, index: usize) -> Result<Layout> {
+        let artifact = &self.artifacts[index];
+        let last = locked(&self.known[index].last).clone();
+        let last =
+            last.ok_or_else(|| Error::new(format!("{} has not been built", artifact.name)))?;
+        let read = async || {
+            let config = self.stores(&self.batch()).config(&last.image).await;
+            let unreadable = || Error::new(format!("cannot read the settings of {}", last.image));
+            Ok(Layout {
+                workdir: config.ok_or_else(unreadable)?.working_dir,
+                context: artifact.context.clone(),
+                plan: last.plan.clone(),
+            })
         };
-        if let Some(layout) = known {
-            return Ok(layout);
-        }
-        let (image, plan) = built.ok_or_else(not_built)?;
-        let config = self.stores().config(&image).await;
-        let config =
-            config.ok_or_else(|| Error::new(format!("cannot read the settings of {image}")))?;
-        let layout = Layout {
-            workdir: config.working_dir,
-            context: self.artifacts[index].context.clone(),
-            plan,
-        };
-        let mut progress = locked(&self.progress[index]);
-        if progress
-            .built
-            .as_ref()
-            .is_some_and(|(current, _)| *current == image)
-        {
-            progress.layout = Some(layout.clone());
-        }
-        Ok(layout)
+        last.layout.get_or_try_init(read).await.cloned()
     }
 
-    /// Makes due what depends on an artifact's image.
-    pub(super) fn image_changed(&self, index: usize) {
-        let dependents = self
-            .artifacts
-            .iter()
-            .zip(&self.progress)
-            .filter(|(other, _)| {
-                other
-                    .requires
-                    .iter()
-                    .any(|(_, required)| *required == index)
-            });
-        dependents.for_each(|(_, progress)| locked(progress).due.mark());
-        let checks = self
-            .checks
-            .iter()
-            .filter(|(checks, _)| checks.artifact().as_str() == self.artifacts[index].name);
-        checks.for_each(|(_, progress)| locked(progress).due.mark());
+    pub(super) async fn run_module_hooks(&self, module: usize, hooks: &[HostHook]) -> Result<()> {
+        let module = &self.modules[module];
+        let _running = module.running.lock().await;
+        let env = &self.options.hook_env;
+        let outcome = env.run_all(hooks, &module.dir, &self.reporter).await;
+        outcome.map_err(|error| error.with_code(Code::Hook))
     }
 
-    pub(super) fn tagger(&self) -> Tagger<'_> {
-        Tagger::new(&self.artifacts, &self.options, &self.warnings)
+    /// Runs `find` for each artifact as soon as it has given the images of the required ones.
+    async fn after_required(
+        &self,
+        find: impl AsyncFn(usize, &[SetOnce<Reference>]) -> Result<Reference>,
+    ) -> Result<Images> {
+        let images: Vec<_> = self.artifacts.iter().map(|_| SetOnce::new()).collect();
+        let (images, find) = (&images, &find);
+        let each = (0..images.len()).map(|index| async move {
+            for (_, required) in &self.artifacts[index].requires {
+                images[*required].wait().await;
+            }
+            let image = find(index, images).await?;
+            let _ = images[index].set(image.clone());
+            Ok::<_, Error>(image)
+        });
+        Ok(self.named(try_join_all(each).await?))
     }
 
-    fn stores(&self) -> Stores<'_> {
-        Stores::new(&self.engine, &self.cache, &self.options.insecure_registries)
+    async fn job<'a>(
+        &'a self,
+        index: usize,
+        batch: &Batch,
+        stores: &'a Stores<'a>,
+        image_of: impl Fn(usize) -> Option<Reference>,
+    ) -> Result<Job<'a>> {
+        let artifact = &self.artifacts[index];
+        let required = (artifact.requires.iter())
+            .filter_map(|(alias, other)| Some((alias.as_str(), image_of(*other)?)));
+        let tagger = Tagger::new(self, &batch.tag_sources);
+        Ok(Job {
+            artifact,
+            options: &self.options,
+            stores,
+            required: required.collect(),
+            image: tagger.image(artifact, stores).await?,
+        })
     }
 
-    fn index_of(&self, artifact: &str) -> Option<usize> {
-        self.artifacts
-            .iter()
-            .position(|known| known.name == artifact)
+    fn named(&self, images: Vec<Reference>) -> Images {
+        self.names().map(str::to_owned).zip(images).collect()
+    }
+
+    fn last_image(&self, index: usize) -> Option<Reference> {
+        Some(locked(&self.known[index].last).as_ref()?.image.clone())
+    }
+
+    fn tests_of(&self, artifact: &Artifact) -> impl Iterator<Item = &ImageTests> {
+        let tests = self.tests.iter();
+        tests.filter(|tests| tests.artifact().as_str() == artifact.name)
+    }
+
+    fn batch(&self) -> Arc<Batch> {
+        let mut batch = locked(&self.batch);
+        batch
+            .get_or_insert_with(|| Arc::new(Batch::new(self)))
+            .clone()
+    }
+
+    fn stores<'a>(&'a self, batch: &'a Batch) -> Stores<'a> {
+        Stores::new(&self.engine, &self.cache, &batch.lookups)
     }
 }

@@ -9,7 +9,7 @@ use super::files::{FileSet, Snapshot};
 use crate::build::output;
 use crate::config::Project;
 use crate::config::model::{CustomTest, Test, Text};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
 use crate::event::{Progress, RunningTask, Task};
 use crate::image::Reference;
@@ -66,7 +66,9 @@ impl ImageTests {
             }
             Ok(())
         };
-        let outcome = outcome.await;
+        let outcome = outcome
+            .await
+            .map_err(|error: Error| error.with_code(Code::Test));
         task.finish(outcome)
             .map_err(|error| error.about(format!("a test of {} failed", self.artifact())))
     }

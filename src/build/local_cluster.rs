@@ -118,7 +118,7 @@ pub struct Nodes {
 }
 
 impl Nodes {
-    pub async fn survey(cluster: &Cluster, with_images: bool) -> Self {
+    pub async fn read(cluster: &Cluster, with_images: bool) -> Self {
         let detail = if with_images {
             Detail::Whole
         } else {

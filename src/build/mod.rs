@@ -3,6 +3,7 @@
 //! An image is reused only if everything that fed it is the same and it is found to exist still.
 
 mod artifact;
+mod batch;
 mod builder;
 mod builders;
 mod dockerfile;
@@ -11,21 +12,20 @@ mod files;
 mod fuzz;
 mod image_config;
 mod image_tests;
+mod inputs;
 mod layout;
 mod local_cluster;
 mod memo;
 mod options;
 pub mod output;
-mod pass;
 mod platforms;
-mod progress;
 mod step;
 mod store;
 mod tags;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use builder::Builder;
+pub use builder::{Builder, Built, Outline};
 pub use layout::Layout;
 pub use local_cluster::{LocalCluster, Nodes, advertised_registry};
 pub use options::Options;

@@ -34,7 +34,7 @@ pub struct Options {
     pub uses_cache: bool,
     pub cache_file: Option<PathBuf>,
     pub insecure_registries: Vec<String>,
-    /// The project's `test` section runs after each build.
+    /// The project's `test` section applies.
     pub tests: bool,
     /// Passed on to builders that run tests of their own.
     pub skip_tests: bool,

@@ -1,4 +1,4 @@
-//! One artifact's part of a pass: reuse an image or build one, then send it where it will run.
+//! One artifact's build: reuse an image or build one, then send it where it will run.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,90 +8,96 @@ use std::time::SystemTime;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::batch::Batch;
+use super::builder::Known;
 use super::builders::{Job, Plan};
 use super::files::{Snapshot, is_git_data};
-use super::pass::Pass;
-use super::progress::ArtifactProgress;
+use super::inputs::ArtifactInputs;
 use super::store::Record;
-use super::{Platform, blocking, locked};
-use crate::error::{Error, Result};
-use crate::event::Summary;
-use crate::event::{Progress, RunningTask, Task};
+use super::{Builder, Platform, blocking, locked};
+use crate::error::{Code, Error, Result};
+use crate::event::{Progress, RunningTask, Summary, Task};
 use crate::hooks::HookEnv;
 use crate::image::Reference;
 use crate::location::shown;
 
 pub struct Step<'a> {
-    pass: &'a Pass<'a>,
-    progress: &'a Mutex<ArtifactProgress>,
+    builder: &'a Builder,
+    batch: &'a Batch,
+    known: &'a Known,
     job: Job<'a>,
-    task: RunningTask,
 }
 
 /// All that feeds a build, at one moment.
-struct Survey {
+struct InputSnapshot {
     plan: Arc<Plan>,
     snapshot: Arc<Snapshot>,
-    /// The same only if all of that is.
+    /// Cache key over the plan and the files.
     key: String,
 }
 
 impl<'a> Step<'a> {
-    pub fn new(pass: &'a Pass<'a>, index: usize, job: Job<'a>) -> Self {
-        let task = pass
-            .builder
-            .reporter
-            .start(Task::Build(job.artifact.name.to_string()));
+    pub fn new(builder: &'a Builder, batch: &'a Batch, index: usize, job: Job<'a>) -> Self {
         Self {
-            pass,
-            progress: &pass.builder.progress[index],
+            builder,
+            batch,
+            known: &builder.known[index],
             job,
-            task,
         }
     }
 
-    /// Gives the name to deploy. `last` is that of the pass before.
-    pub async fn run(self, last: Option<&Reference>) -> Result<(Reference, Arc<Plan>)> {
-        let outcome = self.obtain(last).await;
+    /// Gives the name to deploy, and whether a builder ran. `last` is the artifact's last image.
+    pub async fn run(
+        self,
+        last: Option<Reference>,
+        is_forced: bool,
+    ) -> Result<(Reference, Arc<Plan>, bool)> {
+        let name = &self.job.artifact.name;
+        let task = self.builder.reporter.start(Task::Build(name.clone()));
+        let outcome = self.obtain(last.as_ref(), is_forced, &task).await;
+        let outcome = outcome.map_err(|error| error.with_code(Code::Build));
         match &outcome {
-            Ok((.., true)) => self.task.succeed(Summary::Built(self.job.image)),
-            Ok((.., false)) => self.task.succeed(Summary::Cached(self.job.image)),
-            Err(error) => self.task.fail(error),
+            Ok((.., true)) => task.succeed(Summary::Built(self.job.image)),
+            Ok((.., false)) => task.succeed(Summary::Cached(self.job.image)),
+            Err(error) => task.fail(error),
         }
-        let artifact = self.job.artifact;
-        outcome
-            .map(|(image, plan, _)| (image, plan))
-            .map_err(|error| error.about(format!("cannot build {}", artifact.name)))
+        outcome.map_err(|error| error.about(format!("cannot build {name}")))
     }
 
-    /// The name that `run` would give if the cache is right.
-    pub async fn foresee(self) -> Option<Reference> {
-        let key = self.survey().await.ok()?.key;
-        self.deployed_name(&self.job.stores.cache.image(&key)?)
+    /// The name that `run` would give if the cache is right, or the tag if it has no such image.
+    pub async fn cached_image_or_tag(self) -> Reference {
+        let inputs = self.read_inputs().await.ok();
+        let record = inputs.and_then(|inputs| self.job.stores.cache.image(&inputs.key));
+        let cached = record.and_then(|record| self.deployed_name(&record));
+        cached.unwrap_or(self.job.image)
     }
 
-    /// Also says whether a builder ran.
-    async fn obtain(&self, last: Option<&Reference>) -> Result<(Reference, Arc<Plan>, bool)> {
+    async fn obtain(
+        &self,
+        last: Option<&Reference>,
+        is_forced: bool,
+        task: &RunningTask,
+    ) -> Result<(Reference, Arc<Plan>, bool)> {
         let Job {
             artifact,
             options,
             stores,
             ..
         } = &self.job;
-        let survey = self.survey().await?;
-        let may_reuse = options.uses_cache && !locked(self.progress).is_forced;
+        let inputs = self.read_and_watch_inputs().await?;
+        let may_reuse = options.uses_cache && !is_forced;
         let mut reused = if may_reuse {
-            self.reuse(&survey.key).await
+            self.reuse(&inputs.key, task).await
         } else {
             None
         };
         if reused.is_none() && may_reuse && last.is_none() && artifact.local.try_import_missing {
-            reused = self.import().await;
+            reused = self.import(task).await;
         }
         let (record, plan, was_built) = match reused {
-            Some(record) => (record, survey.plan, false),
+            Some(record) => (record, inputs.plan, false),
             None => {
-                let (record, plan) = self.build(survey).await?;
+                let (record, plan) = self.build(inputs, task).await?;
                 (record, plan, true)
             }
         };
@@ -102,12 +108,12 @@ impl<'a> Step<'a> {
             && !artifact.push
             && last.map_or_else(|| !options.nodes.all_have(&image), |last| *last != image);
         if let Some(cluster) = options.local_cluster.as_ref().filter(|_| needs_loading) {
-            cluster.load(&image, stores.engine, &self.task).await?;
+            cluster.load(&image, stores.engine, task).await?;
         }
         Ok((image, plan, was_built))
     }
 
-    async fn reuse(&self, key: &str) -> Option<Record> {
+    async fn reuse(&self, key: &str, task: &RunningTask) -> Option<Record> {
         let cache = self.job.stores.cache;
         let known = cache.image(key)?;
         let is_in_registry = match known.digest.as_ref().filter(|_| self.job.artifact.push) {
@@ -124,10 +130,13 @@ impl<'a> Step<'a> {
             return Some(known);
         }
         let published = self
-            .publish(Record {
-                digest: None,
-                ..known.clone()
-            })
+            .publish(
+                Record {
+                    digest: None,
+                    ..known.clone()
+                },
+                task,
+            )
             .await
             .inspect_err(|error| tracing::info!("{error}"))
             .ok()?;
@@ -138,7 +147,7 @@ impl<'a> Step<'a> {
     }
 
     /// An image that has the wanted tag already. Nothing shows what it was made from, so it is not cached.
-    async fn import(&self) -> Option<Record> {
+    async fn import(&self, task: &RunningTask) -> Option<Record> {
         let Job {
             artifact,
             stores,
@@ -155,24 +164,30 @@ impl<'a> Step<'a> {
             });
         }
         let id = stores.engine.ensure(&image.to_string()).await.ok()?.id;
-        self.publish(Record {
-            id: Some(id),
-            digest: None,
-        })
+        self.publish(
+            Record {
+                id: Some(id),
+                digest: None,
+            },
+            task,
+        )
         .await
         .ok()
     }
 
-    async fn build(&self, first: Survey) -> Result<(Record, Arc<Plan>)> {
+    async fn build(&self, first: InputSnapshot, task: &RunningTask) -> Result<(Record, Arc<Plan>)> {
         let Job {
             artifact,
             options,
             stores,
             ..
         } = &self.job;
-        let builder = self.pass.builder;
+        let builder = self.builder;
         let module = &builder.modules[artifact.module];
-        let _turn = self.pass.turn(artifact.module).await?;
+        self.batch
+            .run_before_hooks(builder, artifact.module)
+            .await?;
+        let _permit = builder.permits.acquire().await;
         let shared = if artifact.recipe.needs_context_to_itself() {
             artifact.context.to_string_lossy()
         } else {
@@ -180,39 +195,38 @@ impl<'a> Step<'a> {
         };
         let _lock = stores
             .cache
-            .lock(&shared, || self.task.progress(Progress::AwaitingOtherBuild))
+            .lock(&shared, || task.progress(Progress::AwaitingOtherBuild))
             .await;
-        self.task.progress(Progress::Building);
+        task.progress(Progress::Building);
         let hooks = self.hook_env();
         hooks
             .run_all(&artifact.hooks.before, &module.dir, &builder.reporter)
             .await?;
         let has_hooks = !(artifact.hooks.before.is_empty() && module.hooks.before.is_empty());
-        let survey = if has_hooks || self.task.elapsed().as_secs_f64() > FRESH_SECONDS {
+        let inputs = if has_hooks || task.elapsed().as_secs_f64() > FRESH_SECONDS {
             stores.look_again();
-            self.survey().await?
+            self.read_and_watch_inputs().await?
         } else {
             first
         };
 
-        locked(self.progress).building_from = Some(survey.snapshot.clone());
-        let _building = Building(self.progress);
-        let built = self.job.build(&self.task).await?;
-        let may_cache = self.was_left_alone(&survey).await? && options.uses_cache;
-        let record = self.publish(built).await?;
+        let building = Building::begin(&self.known.inputs);
+        let built = self.job.build(task).await?;
+        let may_cache = self.was_left_alone(&inputs).await? && options.uses_cache;
+        let record = self.publish(built, task).await?;
         stores.look_again();
-        locked(self.progress).building_from = None;
+        drop(building);
         hooks
             .run_all(&artifact.hooks.after, &module.dir, &builder.reporter)
             .await?;
         if may_cache {
-            stores.cache.keep_image(survey.key, record.clone());
+            stores.cache.keep_image(inputs.key, record.clone());
         }
-        Ok((record, survey.plan))
+        Ok((record, inputs.plan))
     }
 
     /// Tags an image that is in the engine, and pushes it if it is to be pushed.
-    async fn publish(&self, record: Record) -> Result<Record> {
+    async fn publish(&self, record: Record, task: &RunningTask) -> Result<Record> {
         let Job {
             artifact,
             stores,
@@ -230,7 +244,7 @@ impl<'a> Step<'a> {
         stores.engine.tag(&local, image).await?;
         if artifact.push {
             return Ok(Record {
-                digest: Some(stores.push(image, &self.task).await?),
+                digest: Some(stores.push(image, task).await?),
                 ..record
             });
         }
@@ -251,26 +265,26 @@ impl<'a> Step<'a> {
             .ok()
     }
 
-    async fn survey(&self) -> Result<Survey> {
-        let outcome = self.try_survey().await;
+    async fn read_and_watch_inputs(&self) -> Result<InputSnapshot> {
+        let outcome = self.read_inputs().await;
+        let mut inputs = locked(&self.known.inputs);
         match &outcome {
-            Ok(survey) => locked(self.progress).watched.set(&survey.snapshot.files),
-            Err(_) => locked(self.progress)
-                .watched
-                .widen(self.job.files_to_mend()),
+            Ok(found) => inputs.watched.set(&found.snapshot.files),
+            Err(_) => inputs.watched.widen(self.job.files_to_mend()),
         }
+        inputs.seen = outcome.as_ref().ok().map(|found| found.snapshot.clone());
+        self.builder.listed.notify_one();
         outcome
     }
 
-    async fn try_survey(&self) -> Result<Survey> {
+    async fn read_inputs(&self) -> Result<InputSnapshot> {
         let (artifact, cache) = (self.job.artifact, self.job.stores.cache);
         let plan = Arc::new(self.job.plan().await?);
         for warning in &plan.warnings {
-            self.pass.builder.warnings.once(warning);
+            self.builder.warnings.once(warning);
         }
         let owner = format!("{}\0{}", artifact.context.display(), artifact.name);
-        let mut hashes = locked(self.progress)
-            .hashes
+        let mut hashes = locked(&self.known.hashes)
             .take()
             .unwrap_or_else(|| cache.hashes(&owner));
         let (planned, context, is_docker) = (
@@ -293,8 +307,8 @@ impl<'a> Step<'a> {
         if std::mem::take(&mut hashes.is_unsaved) {
             cache.keep_hashes(&owner, &hashes);
         }
-        locked(self.progress).hashes = Some(hashes);
-        Ok(Survey {
+        *locked(&self.known.hashes) = Some(hashes);
+        Ok(InputSnapshot {
             key: self.key(&plan, &digest).await,
             plan,
             snapshot: Arc::new(snapshot),
@@ -336,7 +350,7 @@ impl<'a> Step<'a> {
     }
 
     /// If an input was written to during the build, the image may hold either version of it.
-    async fn was_left_alone(&self, before: &Survey) -> Result<bool> {
+    async fn was_left_alone(&self, before: &InputSnapshot) -> Result<bool> {
         let plan = before.plan.clone();
         let after = blocking(move || Snapshot::take(&plan.files)).await?;
         let written: BTreeSet<PathBuf> = before
@@ -345,9 +359,9 @@ impl<'a> Step<'a> {
             .map(Path::to_owned)
             .collect();
         let earlier = {
-            let mut progress = locked(self.progress);
-            (progress.interrupted_by, progress.left_behind) = Default::default();
-            std::mem::replace(&mut progress.written_meanwhile, written.clone())
+            let mut inputs = locked(&self.known.inputs);
+            inputs.interrupted_by.clear();
+            std::mem::replace(&mut inputs.written_meanwhile, written.clone())
         };
         let Some(example) = written.iter().min_by_key(|path| is_git_data(path)) else {
             return Ok(true);
@@ -357,14 +371,14 @@ impl<'a> Step<'a> {
         }
         // The same files, twice in a row, and to the same content: that is the build's own doing.
         if written.is_subset(&earlier) {
-            let now = self.survey().await?;
+            let now = self.read_inputs().await?;
             if now.key == before.key {
-                locked(self.progress).left_behind = Some(now.snapshot);
+                locked(&self.known.inputs).seen = Some(now.snapshot);
                 return Ok(true);
             }
         }
         let (name, file) = (&self.job.artifact.name, shown(example).display());
-        self.pass.builder.reporter.notice(format!("{file} changed while {name} was built, so the image is not cached. If the build writes it, list it under `dependencies.ignore`"));
+        self.builder.reporter.notice(format!("{file} changed while {name} was built, so the image is not cached. If the build writes it, list it under `dependencies.ignore`"));
         Ok(false)
     }
 
@@ -383,12 +397,19 @@ impl<'a> Step<'a> {
     }
 }
 
-/// Ends the time in which an edit outdates the running build.
-struct Building<'a>(&'a Mutex<ArtifactProgress>);
+/// Marks the time in which an edit outdates the running build.
+struct Building<'a>(&'a Mutex<ArtifactInputs>);
+
+impl<'a> Building<'a> {
+    fn begin(inputs: &'a Mutex<ArtifactInputs>) -> Self {
+        locked(inputs).is_building = true;
+        Self(inputs)
+    }
+}
 
 impl Drop for Building<'_> {
     fn drop(&mut self) {
-        locked(self.0).building_from = None;
+        locked(self.0).is_building = false;
     }
 }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
-use crate::config::Mode;
-use crate::config::Project;
+use super::pipeline::{Pipeline, PipelineFlags, deploy_once};
+use crate::config::{Mode, Project};
+use crate::dev::{ImageSource, Manifests};
 use crate::error::Result;
 use crate::event::Reporter;
 use crate::image::Images;
@@ -37,22 +37,19 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             releases: Vec::new(),
         }],
     };
-    let deploy = async {
+    let prepare = async {
         let flags = args.pipeline.resolved(reporter);
         let project = flags
             .project
             .load(Mode::Apply, &flags.cluster, reporter)
             .await?;
-        let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
-        // The files may be only a part of the project, so nothing is pruned.
-        pipeline
-            .deploy_once(&without_own_work(project), false, async |_| {
-                Ok((Images::default(), rendered))
-            })
-            .await?;
-        Ok(pipeline)
+        let manifests = Box::new(|_: &PipelineFlags| Manifests::Given(rendered));
+        let pipeline = Pipeline::open(Mode::Apply, flags, &project, manifests, reporter).await?;
+        let images = ImageSource::Given(Images::default());
+        let loaded = pipeline.with_images(without_own_work(project), images)?;
+        Ok((pipeline, loaded))
     };
-    until_stopped(deploy, reporter).await
+    deploy_once(Box::pin(prepare), reporter).await
 }
 
 fn read(file: &Path) -> Result<Vec<Object>> {

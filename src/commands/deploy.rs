@@ -2,12 +2,11 @@
 
 use super::flags::images::DeployImageFlags;
 use super::flags::render::RenderFlags;
-use super::pipeline::{Pipeline, PipelineFlags, until_stopped};
-use crate::config::Mode;
-use crate::config::Stage;
+use super::pipeline::{Pipeline, PipelineFlags, deploy_once};
+use crate::config::{Mode, Stage};
+use crate::dev::ImageSource;
 use crate::error::Result;
 use crate::event::Reporter;
-use crate::render::{self, Renderer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let deploy = async {
+    let prepare = async {
         let flags = args
             .pipeline
             .naming(&args.images.built.names)
@@ -30,29 +29,21 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .load(Mode::Deploy, &flags.cluster, reporter)
             .await?;
         project.check_support(&[Stage::Render, Stage::Deploy], reporter)?;
-        let mut pipeline = Pipeline::open(flags, &project, None, reporter).await?;
-        let prepare = async |Pipeline { flags, .. }: &Pipeline| {
-            let images = args
-                .images
-                .images(
-                    Mode::Deploy,
-                    &project,
-                    &flags.project,
-                    &flags.cluster,
-                    reporter,
-                )
-                .await?;
-            let options = render::Options {
-                default_repo: args.images.built.names.default_repo.clone(),
-                ..args.render.options(&flags.cluster)
-            };
-            let rendered = Renderer::new(options)
-                .render(&project, &images, reporter)
-                .await?;
-            Ok((images, rendered))
-        };
-        pipeline.deploy_once(&project, true, prepare).await?;
-        Ok(pipeline)
+        let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(&args.render));
+        let pipeline = Pipeline::open(Mode::Deploy, flags, &project, manifests, reporter).await?;
+        let flags = &pipeline.flags;
+        let images = args
+            .images
+            .images(
+                Mode::Deploy,
+                &project,
+                &flags.project,
+                &flags.cluster,
+                reporter,
+            )
+            .await?;
+        let loaded = pipeline.with_images(project, ImageSource::Given(images))?;
+        Ok((pipeline, loaded))
     };
-    until_stopped(deploy, reporter).await
+    deploy_once(Box::pin(prepare), reporter).await
 }

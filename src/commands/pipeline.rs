@@ -1,10 +1,11 @@
-//! The stages that `run`, `dev`, `deploy` and `apply` share.
+//! From flags to the loop that `run`, `dev`, `deploy` and `apply` share.
 
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::{FutureExt, StreamExt};
 use indexmap::IndexSet;
-use tokio_util::sync::CancellationToken;
 
 use super::connect::{check_reachable, connect};
 use super::flags::build::{BuildFlags, NameFlags};
@@ -12,16 +13,15 @@ use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::DeployFlags;
 use super::flags::observe::ObserveFlags;
 use super::flags::project::ProjectFlags;
+use super::flags::render::RenderFlags;
 use super::stop::Stop;
-use crate::build::Builder;
-use crate::config::Mode;
-use crate::config::Project;
-use crate::deploy::{DeployRequest as Job, DeployTarget, Deployer, Options, Results};
-use crate::error::{Error, Result};
+use crate::config::{Mode, Project};
+use crate::deploy::Options;
+use crate::dev::{self, Command, ImageSource, Loaded, Manifests, Stages};
+use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
-use crate::image::Images;
 use crate::observe::Observer;
-use crate::render::Rendered;
+use crate::render::{self, Renderer};
 use crate::sandbox::Sandbox;
 
 #[derive(clap::Args, Clone)]
@@ -38,21 +38,13 @@ pub struct PipelineFlags {
     default_repo: Option<String>,
 }
 
-/// All that follows rendering.
+/// The stages of one command, connected to their cluster.
 pub struct Pipeline {
     pub flags: PipelineFlags,
-    pub deployer: Deployer,
-    pub observer: Observer,
+    pub stages: Stages,
     /// Lives as long as the command.
     sandbox: Option<Sandbox>,
-    rollouts: Vec<(
-        Arc<crate::manifest::Object>,
-        Arc<crate::observe::status::Options>,
-    )>,
 }
-
-static NONE: std::sync::LazyLock<std::collections::HashSet<crate::manifest::ObjectId>> =
-    std::sync::LazyLock::new(Default::default);
 
 impl PipelineFlags {
     /// The command line that deletes what these flags deploy. It names the active profiles, since
@@ -94,215 +86,134 @@ impl PipelineFlags {
         }
         self
     }
+
+    /// The project's own manifests, rendered as `render` says.
+    pub fn manifests(&self, render: &RenderFlags) -> Manifests {
+        Manifests::Files(Box::new(Renderer::new(render::Options {
+            default_repo: self.default_repo.clone(),
+            ..render.options(&self.cluster)
+        })))
+    }
 }
 
 impl Pipeline {
-    /// `holder` is given by `dev` alone.
+    /// `manifests` gets the flags once they name the cluster, which a sandbox does only now.
     pub async fn open(
+        mode: Mode,
         mut flags: PipelineFlags,
         project: &Project,
-        holder: Option<String>,
+        manifests: Box<dyn FnOnce(&PipelineFlags) -> Manifests + '_>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let follow = flags.observe.follow(holder.is_some())?;
+        let is_dev = mode == Mode::Dev;
+        let follow = flags.observe.follow(is_dev)?;
         let sandbox = if flags.deploy.sandbox {
             Some(flags.cluster.start_sandbox(reporter).await?)
         } else {
             None
         };
         let options = Options {
-            holder,
+            holder: is_dev.then(|| format!("{:016x}", fastrand::u64(..))),
             default_repo: flags.default_repo.clone(),
             ..flags.deploy.options()
         };
-        let site = connect(
-            Some(project),
-            &flags.cluster,
-            &flags.deploy.owner,
-            options,
-            reporter,
-        )
-        .await?;
+        let owner = &flags.deploy.owner;
+        let target = connect(Some(project), &flags.cluster, owner, options, reporter).await?;
+        let observer = Observer::new(&target.cluster, follow, reporter);
+        let waits_between_modules = flags.observe.iterative_status_check;
         Ok(Self {
-            observer: Observer::new(&site.cluster, follow, reporter),
-            deployer: Deployer::new(site),
+            stages: Stages::new(target, observer, manifests(&flags), waits_between_modules),
             flags,
             sandbox,
-            rollouts: Vec::new(),
         })
-    }
-
-    pub fn target(&self) -> &DeployTarget {
-        self.deployer.target()
     }
 
     pub fn is_sandbox(&self) -> bool {
         self.sandbox.is_some()
     }
 
-    pub async fn builder(
+    /// A project whose images are to be built.
+    pub async fn with_builder(
         &self,
         mode: Mode,
-        project: &Project,
-        flags: &BuildFlags,
-    ) -> Result<Builder> {
-        let site = self.target();
-        if self.is_sandbox()
-            && project
-                .modules
-                .iter()
-                .any(|module| !module.config.build.artifacts.is_empty())
-        {
-            site.reporter
-                .notice("Images are named but not built: the sandbox cannot run them.");
-        }
-        let cluster = (!self.is_sandbox()).then_some(&site.cluster);
-        flags
+        project: Project,
+        build: &BuildFlags,
+    ) -> Result<Loaded> {
+        let (flags, target) = (&self.flags, &self.stages.target);
+        let cluster = (!self.is_sandbox()).then_some(&target.cluster);
+        let reporter = &target.reporter;
+        let builder = build
             .builder(
                 mode,
-                project,
-                &self.flags.project,
-                &self.flags.cluster,
+                &project,
+                &flags.project,
+                &flags.cluster,
                 cluster,
-                &site.reporter,
+                reporter,
             )
-            .await
-    }
-
-    pub async fn images(&self, builder: &Builder) -> Result<Images> {
-        if self.is_sandbox() {
-            builder.tags().await
-        } else {
-            builder.build().await
+            .await?;
+        if !self.is_sandbox() {
+            return self.with_images(project, ImageSource::Builder(Box::new(builder)));
         }
+        if builder.names().next().is_some() {
+            reporter.notice("Images are named but not built: the sandbox cannot run them.");
+        }
+        self.with_images(project, ImageSource::Given(builder.tags().await?))
     }
 
-    pub fn job<'a>(&self, project: &'a Project, rendered: &'a Rendered) -> Result<Job<'a>> {
-        let can_roll_out = !self.target().options.has_no_nodes;
-        let rollouts = project.modules.iter().map(|module| {
-            Ok(self
-                .flags
-                .observe
-                .status(&module.config.deploy)?
-                .filter(|_| can_roll_out)
-                .map(Arc::new))
-        });
-        Ok(Job {
+    pub fn with_images(&self, project: Project, images: ImageSource) -> Result<Loaded> {
+        let can_roll_out = !self.stages.target.options.has_no_nodes;
+        let mut rollouts = Vec::new();
+        for module in &project.modules {
+            let status = self.flags.observe.status(&module.config.deploy)?;
+            rollouts.push(status.filter(|_| can_roll_out).map(Arc::new));
+        }
+        Ok(Loaded {
             project,
-            rendered,
-            rollouts: rollouts.collect::<Result<_>>()?,
-            waits_between_modules: self.flags.observe.iterative_status_check,
-            prunes: true,
-            defers_pruning: false,
-            held_images: &[],
-            rolling_out: &NONE,
-            failed_rollouts: &NONE,
-            interrupt: CancellationToken::new(),
+            images,
+            rollouts,
         })
     }
 
-    async fn deploy_to_the_end(&mut self, job: &Job<'_>, results: &mut Results) -> Result<()> {
-        self.deployer.retry_failed();
-        loop {
-            let (deployed, outcome) = self.deployer.deploy(job, results).await;
-            self.rollouts.retain(|(old, _)| {
-                !deployed.removed.contains(&old.id)
-                    && deployed.rollouts.iter().all(|(new, _)| new.id != old.id)
-            });
-            self.rollouts.extend(deployed.rollouts);
-            outcome?;
-            let waited = match deployed.resume {
-                _ if deployed.awaits => {
-                    job.interrupt
-                        .run_until_cancelled(self.await_rollouts())
-                        .await
-                }
-                Some(resume) => job.interrupt.run_until_cancelled(resume).await.map(Ok),
-                None => return Ok(()),
-            };
-            waited.unwrap_or_else(|| Err(Error::cancelled()))?;
-        }
-    }
-
-    pub fn has_rollouts(&self) -> bool {
-        !self.rollouts.is_empty()
-    }
-
-    pub async fn await_rollouts(&mut self) -> Result<()> {
-        let target = self.deployer.target();
-        let modules = self
-            .rollouts
-            .chunk_by(|one, other| Arc::ptr_eq(&one.1, &other.1));
-        let waits = modules.map(|module| {
-            let objects = module.iter().map(|(object, _)| &**object);
-            crate::observe::status::wait(&target.cluster, objects, &module[0].1, &target.reporter)
-        });
-        let outcome = futures::future::try_join_all(waits).await;
-        self.rollouts.clear();
-        outcome.map(drop)
-    }
-
-    /// Logs and forwards follow what did go out, even if the rest failed.
-    pub async fn deploy(
-        &mut self,
-        job: &Job<'_>,
-        images: &Images,
-        results: &mut Results,
-    ) -> Result<()> {
-        let deployed = self.deploy_to_the_end(job, results).await;
-        let followed = self
-            .observer
-            .update(
-                job.project,
-                self.deployer.objects(),
-                images,
-                self.deployer.namespace(),
-            )
-            .await;
-        deployed.and(followed)
-    }
-
-    /// Deploys what `prepare` gives and waits for it. An unreachable cluster cuts `prepare` short.
-    pub async fn deploy_once(
-        &mut self,
-        project: &Project,
-        prunes: bool,
-        prepare: impl AsyncFnOnce(&Self) -> Result<(Images, Rendered)>,
-    ) -> Result<()> {
-        let mut results = Results::new(&self.target().reporter);
-        let (images, rendered) = tokio::select! {
-            biased;
-            Err(error) = check_reachable(self.target()) => return Err(error),
-            prepared = prepare(self) => prepared?,
+    /// Runs the loop with no watcher. An unreachable cluster cuts the builds short.
+    async fn deploy(&self, loaded: Loaded, stop: &Stop) -> Result<()> {
+        let outage = Cell::new(None);
+        let stopped = async {
+            tokio::select! {
+                Err(error) = check_reachable(&self.stages.target) => outage.set(Some(error)),
+                () = stop.requested() => {}
+            }
+            Command::Stop
         };
-        let job = Job {
-            prunes,
-            ..self.job(project, &rendered)?
-        };
-        let mut outcome = self.deploy(&job, &images, &mut results).await;
-        if outcome.is_ok() {
-            outcome = self.await_rollouts().await;
+        let commands = stopped.into_stream().boxed_local();
+        match dev::run(&self.stages, loaded, None, commands).await {
+            Err(error) if error.code() == Code::Cancelled => {
+                Err(outage.take().unwrap_or_else(interrupted))
+            }
+            outcome => outcome,
         }
-        if outcome.is_ok() || !results.is_empty() {
-            results.summarise();
-        }
-        outcome
     }
 }
 
-/// Runs a deploy, then stays for logs and forwards if there are any. Ending those is no failure.
-pub async fn until_stopped(
-    deploy: impl Future<Output = Result<Pipeline>>,
+/// Deploys what `prepare` gives, then stays for logs and forwards if there are any. Ending those is
+/// no failure.
+pub async fn deploy_once(
+    prepare: futures::future::LocalBoxFuture<'_, Result<(Pipeline, Loaded)>>,
     reporter: &Reporter,
 ) -> Result<()> {
     let stop = Stop::listen(reporter)?;
-    let pipeline = tokio::select! {
-        pipeline = deploy => pipeline?,
-        () = stop.requested() => return Err(Error::cancelled().hint("run it again to finish, or `devloop delete` to undo it")),
+    let (pipeline, loaded) = tokio::select! {
+        prepared = prepare => prepared?,
+        () = stop.requested() => return Err(interrupted()),
     };
-    if pipeline.observer.is_following() {
+    pipeline.deploy(loaded, &stop).await?;
+    if pipeline.stages.observer.is_following() {
         reporter.notice("Press Ctrl-C to leave. The deployment stays.");
         stop.requested().await;
     }
     Ok(())
+}
+
+fn interrupted() -> Error {
+    Error::cancelled().hint("run it again to finish, or `devloop delete` to undo it")
 }

@@ -55,9 +55,26 @@ impl Reporter {
     }
 
     pub fn hold(&self, task: Task, hold: Hold) {
+        self.send_phase(task, Phase::Held(hold));
+    }
+
+    pub fn lift_hold(&self, task: Task) {
+        if matches!(self.shared().status.phase(&task), Some(Phase::Held(_))) {
+            self.send_phase(task, Phase::Cleared);
+        }
+    }
+
+    /// Withdraws a task's failure, if it has one, because the work is no longer due.
+    pub fn clear(&self, task: Task) {
+        if matches!(self.shared().status.phase(&task), Some(Phase::Failed(_))) {
+            self.send_phase(task, Phase::Cleared);
+        }
+    }
+
+    fn send_phase(&self, task: Task, phase: Phase) {
         self.send(Event::Task {
             task,
-            phase: Phase::Held(hold),
+            phase,
             elapsed: Duration::ZERO,
         });
     }

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::{Drift, Event, Hold, Outcome, Phase, Task};
+use crate::error::{Code, Error};
 use crate::manifest::ObjectId;
 
 #[derive(Debug, Clone, Default)]
@@ -20,7 +21,10 @@ impl Status {
         match event {
             Event::Target { namespace, .. } => self.namespace.clone_from(namespace),
             Event::Task { task, phase, .. } => {
-                if matches!(phase, Phase::Succeeded(_) | Phase::Cancelled) {
+                if matches!(
+                    phase,
+                    Phase::Succeeded(_) | Phase::Cancelled | Phase::Cleared
+                ) {
                     self.tasks.swap_remove(task);
                 } else {
                     self.tasks.insert(task.clone(), phase.clone());
@@ -29,7 +33,16 @@ impl Status {
             Event::Drift { id, change } => {
                 self.drifted.insert(id.clone(), *change);
             }
-            Event::Object { id, outcome, .. } if *outcome != Outcome::Failed => {
+            Event::Object {
+                id,
+                outcome: Outcome::Failed,
+                ..
+            } => {
+                let error = Error::of(Code::Deploy, format!("{id} was not applied"));
+                self.tasks
+                    .insert(Task::Apply(id.clone()), Phase::Failed(error));
+            }
+            Event::Object { id, outcome, .. } => {
                 self.drifted.shift_remove(id);
                 if let Some(Phase::Held(_) | Phase::Failed(_)) =
                     self.phase(&Task::Apply(id.clone()))
@@ -64,7 +77,6 @@ impl Status {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::error::Error;
     use crate::event::{Reporter, Summary};
 
     #[test]

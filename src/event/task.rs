@@ -12,6 +12,8 @@ use crate::manifest::ObjectId;
 pub enum Task {
     Config,
     Build(String),
+    /// The `after` build hooks of the module with this index.
+    BuildHooks(usize),
     Tag(String),
     /// Puts an image on a local cluster's nodes.
     Load(String),
@@ -34,6 +36,8 @@ pub enum Task {
 #[derive(Debug, Clone)]
 pub enum Phase {
     Held(Hold),
+    /// Its hold or its failure no longer applies.
+    Cleared,
     Started,
     Progress(Progress),
     Succeeded(Summary),

@@ -82,6 +82,7 @@ fn of_task(task: &Task, phase: &Phase, before: Option<&Phase>, elapsed: Duration
     let (kind, subject) = wording::kind_and_subject(task);
     let phase = match phase {
         Phase::Held(hold) => json!({"phase": "held", "detail": wording::hold(hold)}),
+        Phase::Cleared => json!({"phase": "cleared"}),
         Phase::Started => json!({"phase": "started"}),
         Phase::Progress(_) => json!({"phase": "progress"}),
         Phase::Succeeded(_) => json!({"phase": "succeeded"}),

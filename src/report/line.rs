@@ -121,7 +121,9 @@ impl Formatter<'_> {
 
     /// Repeats what is still wrong, since its error may have scrolled away.
     fn watching(&self) -> String {
-        let failed: Vec<_> = self.status.failed().map(wording::name).collect();
+        let has_objects = (self.status.failed()).any(|task| matches!(task, Task::Apply(_)));
+        let failed = (self.status.failed()).filter(|task| !has_objects || **task != Task::Deploy);
+        let failed: Vec<_> = failed.map(wording::name).collect();
         let mut lines = Vec::new();
         if !failed.is_empty() {
             let text = format!("Still failing: {}", failed.join(", "));

@@ -10,6 +10,7 @@ pub fn kind_and_subject(task: &Task) -> (&'static str, Option<String>) {
     match task {
         Task::Config => ("config", None),
         Task::Build(name) => ("build", Some(name.clone())),
+        Task::BuildHooks(_) => ("build hooks", None),
         Task::Tag(name) => ("tag", Some(name.clone())),
         Task::Load(name) => ("load", Some(name.clone())),
         Task::Test(name) => ("test", Some(name.clone())),
@@ -46,8 +47,8 @@ pub fn detail(
     let had_line = matches!(before, Some(Phase::Progress(_)));
     Some(match (task, phase) {
         (_, Phase::Progress(progress)) => doing(task, progress),
-        (Task::Config | Task::Render | Task::Deploy | Task::CleanUp, _)
-        | (_, Phase::Started | Phase::Held(_)) => return None,
+        (Task::Config | Task::BuildHooks(_) | Task::Render | Task::Deploy | Task::CleanUp, _)
+        | (_, Phase::Started | Phase::Held(_) | Phase::Cleared) => return None,
         (Task::Rollout(_) | Task::Apply(_), _) | (_, Phase::Cancelled) if !had_line => return None,
         (Task::Apply(_), _) => end_of_wait(phase, before).into(),
         (Task::Rollout(_), Phase::Cancelled) => "no longer awaited".into(),

@@ -143,12 +143,20 @@ impl Snapshot {
             .map(|(path, _)| path.as_path())
     }
 
-    /// Whether the disk no longer shows what this does for `path`.
+    /// Whether `path` may have changed since. A folder may always have lost a file.
     pub fn is_behind_on(&self, path: &Path) -> bool {
         match (self.entries.get(path), path.symlink_metadata()) {
-            (Some(before), Ok(now)) => !is_same(before, &now),
-            (None, Ok(now)) => !now.is_dir(),
-            (before, Err(_)) => before.is_some(),
+            (Some(before), Ok(now)) => {
+                // A file system that keeps whole seconds gives two quick saves the same stamp.
+                let is_coarse = Stamp::of(&now).changed % 1_000_000_000 == 0;
+                now.is_dir() || is_coarse || !is_same(before, &now)
+            }
+            (None, Ok(_)) => true,
+            (_, Err(_)) => self
+                .entries
+                .range(path.to_owned()..)
+                .next()
+                .is_some_and(|(first, _)| first.starts_with(path)),
         }
     }
 }

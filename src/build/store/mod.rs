@@ -18,23 +18,38 @@ use crate::error::{Error, Result};
 use crate::event::RunningTask;
 use crate::image::Reference;
 
-/// All three, for one pass. Registry credentials expire, so they are fetched anew for each.
+/// All three, for one batch of builds.
 pub struct Stores<'a> {
     pub engine: &'a Engine,
     pub cache: &'a Cache,
-    pub registries: Registries<'a>,
+    pub registries: &'a Registries,
+    lookups: &'a Lookups,
+}
+
+/// The answers that one batch of builds shares. Logins expire, so they are kept no longer.
+pub struct Lookups {
+    registries: Registries,
     local_images: Memo<String, Option<LocalImage>>,
     remote_configs: Memo<String, Option<ImageConfig>>,
 }
 
-impl<'a> Stores<'a> {
-    pub fn new(engine: &'a Engine, cache: &'a Cache, insecure_registries: &'a [String]) -> Self {
+impl Lookups {
+    pub fn new(insecure_registries: &[String]) -> Self {
         Self {
-            engine,
-            cache,
             registries: Registries::new(insecure_registries),
             local_images: Memo::default(),
             remote_configs: Memo::default(),
+        }
+    }
+}
+
+impl<'a> Stores<'a> {
+    pub fn new(engine: &'a Engine, cache: &'a Cache, lookups: &'a Lookups) -> Self {
+        Self {
+            engine,
+            cache,
+            registries: &lookups.registries,
+            lookups,
         }
     }
 
@@ -57,7 +72,8 @@ impl<'a> Stores<'a> {
         match self.in_engine(image).await {
             Some(local) => Some(local.config),
             None => {
-                self.remote_configs
+                self.lookups
+                    .remote_configs
                     .get(image.to_string(), self.remote_config(image))
                     .await
             }
@@ -67,7 +83,8 @@ impl<'a> Stores<'a> {
     /// Artifacts share their bases, so the answer is kept until [`Self::look_again`].
     pub async fn in_engine(&self, image: &Reference) -> Option<LocalImage> {
         let name = image.to_string();
-        self.local_images
+        self.lookups
+            .local_images
             .get(name.clone(), async {
                 self.engine.inspect(&name).await.ok()?
             })
@@ -76,7 +93,7 @@ impl<'a> Stores<'a> {
 
     /// For when a hook or a build may have changed what the engine holds.
     pub fn look_again(&self) {
-        self.local_images.clear();
+        self.lookups.local_images.clear();
     }
 
     /// Registries limit how often a manifest may be fetched, so the answer is kept for a while.

@@ -33,8 +33,8 @@ const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_INDEX_MEDIA_TYPE,
 ];
 
-pub struct Registries<'a> {
-    insecure: &'a [String],
+pub struct Registries {
+    insecure: Vec<String>,
     logins: Memo<String, Result<Arc<Login>>>,
 }
 
@@ -66,16 +66,16 @@ impl Login {
     }
 }
 
-impl<'a> Registries<'a> {
-    pub fn new(insecure: &'a [String]) -> Self {
+impl Registries {
+    pub fn new(insecure: &[String]) -> Self {
         Self {
-            insecure,
+            insecure: insecure.to_vec(),
             logins: Memo::default(),
         }
     }
 
     pub fn is_insecure(&self, image: &Reference) -> bool {
-        is_insecure(image, self.insecure)
+        is_insecure(image, &self.insecure)
     }
 
     pub async fn digest(&self, image: &Reference) -> Result<String> {
@@ -177,7 +177,7 @@ impl<'a> Registries<'a> {
             .logins
             .get(
                 host.to_owned(),
-                log_in(host, is_insecure(image, self.insecure)),
+                log_in(host, is_insecure(image, &self.insecure)),
             )
             .await?;
         let auth = login.auth.clone().unwrap_or(RegistryAuth::Anonymous);

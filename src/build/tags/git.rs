@@ -18,9 +18,9 @@ const VARIANTS: [&str; 6] = [
     "Branches",
 ];
 
-pub struct Git<'a> {
+pub struct Git {
     /// Every context that may be asked about.
-    contexts: Vec<&'a Path>,
+    contexts: Vec<PathBuf>,
     answers: Memo<(PathBuf, Vec<String>), Result<String>>,
     statuses: Memo<PathBuf, Result<String>>,
 }
@@ -46,8 +46,8 @@ pub fn variant(tagger: &GitTagger) -> Result<&'static str> {
         })
 }
 
-impl<'a> Git<'a> {
-    pub fn new(contexts: Vec<&'a Path>) -> Self {
+impl Git {
+    pub fn new(contexts: Vec<PathBuf>) -> Self {
         Self {
             contexts,
             answers: Memo::default(),

@@ -10,7 +10,7 @@ use time_layout::format_time;
 use super::artifact::Artifact;
 use super::builders::Job;
 use super::store::Stores;
-use super::{Options, blocking};
+use super::{Builder, Options, blocking};
 use crate::config::model::{Chosen, CustomTagger, DateTagger, GitTagger, TagPolicy};
 use crate::error::{Error, Result};
 use crate::event::Warnings;
@@ -19,13 +19,27 @@ use crate::template::{self, Vars};
 
 const DEFAULT_TIME_LAYOUT: &str = "2006-01-02_15-04-05.999_MST";
 
-/// Lasts one pass: all its tags show the same time and the same state of git.
 pub struct Tagger<'a> {
     artifacts: &'a [Artifact],
     options: &'a Options,
-    git: git::Git<'a>,
-    now: jiff::Timestamp,
+    sources: &'a TagSources,
     warnings: &'a Warnings,
+}
+
+/// The tags of one batch of builds show the same time and the same state of git.
+pub struct TagSources {
+    git: git::Git,
+    now: jiff::Timestamp,
+}
+
+impl TagSources {
+    pub fn new(artifacts: &[Artifact]) -> Self {
+        let contexts = artifacts.iter().map(|artifact| artifact.context.clone());
+        Self {
+            git: git::Git::new(contexts.collect()),
+            now: jiff::Timestamp::now(),
+        }
+    }
 }
 
 /// Refuses a policy that could never work, before anything is built.
@@ -42,19 +56,12 @@ pub fn check(policy: &TagPolicy) -> Result<()> {
 }
 
 impl<'a> Tagger<'a> {
-    pub fn new(artifacts: &'a [Artifact], options: &'a Options, warnings: &'a Warnings) -> Self {
-        let git = git::Git::new(
-            artifacts
-                .iter()
-                .map(|artifact| artifact.context.as_path())
-                .collect(),
-        );
+    pub fn new(builder: &'a Builder, sources: &'a TagSources) -> Self {
         Self {
-            artifacts,
-            options,
-            git,
-            now: jiff::Timestamp::now(),
-            warnings,
+            artifacts: &builder.artifacts,
+            options: &builder.options,
+            sources,
+            warnings: &builder.warnings,
         }
     }
 
@@ -94,7 +101,7 @@ impl<'a> Tagger<'a> {
         stores: &Stores<'_>,
     ) -> Result<String> {
         if let Some(tagger) = &policy.git_commit {
-            self.git.tag(tagger, &artifact.context).await
+            self.sources.git.tag(tagger, &artifact.context).await
         } else if let Some(tagger) = &policy.env_template {
             let variables = Vars::from([("IMAGE_NAME".to_owned(), artifact.name.clone())]);
             // Only a variable that no `default` stands in for is an error; the strict run names it.
@@ -149,10 +156,11 @@ impl<'a> Tagger<'a> {
             .filter(|zone| zone.as_str() != "Local")
         {
             Some(zone) => self
+                .sources
                 .now
                 .in_tz(zone)
                 .map_err(|_| Error::new(format!("`{zone}` is not a time zone")).at(&zone.at))?,
-            None => Zoned::new(self.now, jiff::tz::TimeZone::system()),
+            None => Zoned::new(self.sources.now, jiff::tz::TimeZone::system()),
         };
         Ok(format_time(
             tagger

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::dev::Automatic;
 use crate::watch;
 
 #[derive(clap::Args, Clone)]
@@ -15,7 +16,7 @@ pub struct LoopFlags {
     watch_poll_interval: u32,
     /// Follow the sources only of artifacts whose names contain this
     #[arg(short, long, value_name = "TEXT", value_delimiter = ',')]
-    watch_image: Vec<String>,
+    pub watch_image: Vec<String>,
     /// Build on a change; if false, on Enter
     #[arg(long, default_value_t = true)]
     auto_build: bool,
@@ -40,22 +41,6 @@ enum Trigger {
     Manual,
 }
 
-/// The kinds of work that may start.
-#[derive(Clone, Copy)]
-pub struct Allowed {
-    pub build: bool,
-    pub sync: bool,
-    pub deploy: bool,
-}
-
-impl Allowed {
-    pub const ALL: Self = Self {
-        build: true,
-        sync: true,
-        deploy: true,
-    };
-}
-
 impl LoopFlags {
     pub fn trigger(&self) -> watch::Trigger {
         match self.trigger {
@@ -67,16 +52,12 @@ impl LoopFlags {
     }
 
     /// What starts without being asked for.
-    pub fn automatic(&self) -> Allowed {
+    pub fn automatic(&self) -> Automatic {
         let at_all = self.trigger != Trigger::Manual;
-        Allowed {
+        Automatic {
             build: at_all && self.auto_build,
             sync: at_all && self.auto_sync,
             deploy: at_all && self.auto_deploy,
         }
-    }
-
-    pub fn follows(&self, artifact: &str) -> bool {
-        self.watch_image.is_empty() || self.watch_image.iter().any(|text| artifact.contains(text))
     }
 }

@@ -214,7 +214,7 @@ impl BuildFlags {
         };
         let nodes = async {
             if checks_nodes {
-                Nodes::survey(cluster, options.loads).await
+                Nodes::read(cluster, options.loads).await
             } else {
                 Nodes::default()
             }

@@ -109,7 +109,7 @@ impl ImageFlags {
         match source {
             DigestSource::Local => builder.build().await,
             DigestSource::Remote => builder.pin(&builder.tags().await?).await,
-            DigestSource::Cache => builder.foresee().await,
+            DigestSource::Cache => builder.cached_images().await,
             DigestSource::Tag | DigestSource::None => builder.tags().await,
         }
     }

@@ -1,0 +1,275 @@
+//! Carries out what `decide` says, and feeds it what happens.
+
+mod finish;
+mod start;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::future::pending;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::{Duration, SystemTime};
+
+use futures::future::{BoxFuture, LocalBoxFuture};
+use futures::stream::{FuturesUnordered, LocalBoxStream};
+use futures::{FutureExt, StreamExt};
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::action::{Command, Input, Job, JobResult};
+use super::changes::Changes;
+use super::decide::decide;
+use super::holds::Holds;
+use super::loaded::Loaded;
+use super::stages::{DeployOutcome, Stages};
+use super::state::{Automatic, State};
+use crate::error::{Error, Result};
+use crate::event::{Event, Reporter};
+use crate::location::shown;
+use crate::manifest::ObjectId;
+use crate::observe::status::RolloutWatcher;
+use crate::watch;
+
+/// Cached images take less than this, and are worth waiting for: hooks then run only once.
+const FIRST_IMAGES: Duration = Duration::from_millis(1500);
+/// How long a stop waits for writes that are in flight. The inventory covers those that it leaves.
+const LAST_WRITES: Duration = Duration::from_secs(3);
+
+/// What makes the loop `dev`.
+pub struct Watch<'a> {
+    pub trigger: watch::Trigger,
+    pub automatic: Automatic,
+    /// Only the sources of artifacts whose names contain one of these are followed, if there are any.
+    pub only: Vec<String>,
+    pub config_files: Vec<PathBuf>,
+    /// A time before the config was read.
+    pub read_since: SystemTime,
+    pub reload: &'a dyn Fn() -> LocalBoxFuture<'a, Reload>,
+}
+
+/// A new reading of the config, and the files that it read or needs.
+pub type Reload = (Result<Loaded>, Vec<PathBuf>);
+
+enum Finished {
+    Load(Box<Reload>),
+    Deploy(Box<DeployOutcome>),
+    Other(Result<JobResult>),
+}
+
+enum Wake {
+    Command(Command),
+    Finished(Job, Finished),
+    Changed(BTreeSet<PathBuf>),
+    Rollout(ObjectId, Result<()>),
+    InputsListed,
+    Resume,
+    Timer,
+}
+
+struct Driver<'a> {
+    stages: &'a Stages,
+    reporter: &'a Reporter,
+    loaded: Rc<Loaded>,
+    state: State,
+    jobs: FuturesUnordered<LocalBoxFuture<'a, (Job, Finished)>>,
+    /// How to cancel each running job, and when it began.
+    running: HashMap<Job, (CancellationToken, SystemTime)>,
+    /// These two are `None` without a watcher.
+    changes: Option<Changes>,
+    reload: Option<&'a dyn Fn() -> LocalBoxFuture<'a, Reload>>,
+    rollouts: RolloutWatcher,
+    /// The rollouts whose failure does not end the wait for the others.
+    patient_rollouts: HashSet<ObjectId>,
+    /// Completes when the last deploy can go on.
+    resume: Option<BoxFuture<'static, ()>>,
+    first_images_at: Option<Instant>,
+    prune_at: Option<Instant>,
+    leave_at: Option<Instant>,
+    holds: Holds,
+    /// Something has happened since the last [`Event::Watching`].
+    has_news: bool,
+    /// Without a watcher, why the command fails.
+    failure: Option<Error>,
+}
+
+/// With `watch`, runs until it is told to stop. Without, it ends at the first failure, or when
+/// nothing is due or rolling out, and a stop is an error.
+pub async fn run<'a>(
+    stages: &'a Stages,
+    loaded: Loaded,
+    watch: Option<Watch<'a>>,
+    mut commands: LocalBoxStream<'_, Command>,
+) -> Result<()> {
+    let reporter = &stages.target.reporter;
+    let automatic = watch.as_ref().map_or(Automatic::ALL, |it| it.automatic);
+    if watch.is_none() {
+        stages.share_results().await;
+    }
+    let mut driver = Driver {
+        stages,
+        reporter,
+        state: State::new(loaded.outline(), automatic, watch.is_some()),
+        jobs: FuturesUnordered::new(),
+        running: HashMap::new(),
+        changes: watch.as_ref().map(|it| Changes::new(it, &loaded, reporter)),
+        reload: watch.as_ref().map(|it| it.reload),
+        loaded: Rc::new(loaded),
+        rollouts: RolloutWatcher::new(&stages.target.cluster, reporter),
+        patient_rollouts: HashSet::new(),
+        resume: None,
+        first_images_at: watch.as_ref().map(|_| Instant::now() + FIRST_IMAGES),
+        prune_at: None,
+        leave_at: None,
+        holds: Holds::default(),
+        has_news: true,
+        failure: None,
+    };
+    loop {
+        driver.act();
+        if driver.is_over() {
+            break;
+        }
+        driver.announce_rest().await;
+        let wake = driver.next(&mut commands).await;
+        driver.handle(wake);
+        // With many artifacts, results that come together are decided on together.
+        while let Some(Some((job, finished))) = driver.jobs.next().now_or_never() {
+            driver.finish(job, finished);
+        }
+    }
+    let outcome = driver.failure.take().map_or(Ok(()), Err);
+    drop(driver);
+    stages.finish(&outcome).await;
+    outcome
+}
+
+impl<'a> Driver<'a> {
+    fn act(&mut self) {
+        let decision = decide(&self.state);
+        self.holds
+            .show_jobs(decision.holds, &self.state, self.reporter);
+        for action in decision.actions {
+            self.state.begin(&action);
+            self.start(action);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        let can_resume = self.resume.is_some() && !self.state.is_stopping;
+        (self.state.is_over() && !can_resume)
+            || self.leave_at.is_some_and(|at| at <= Instant::now())
+    }
+
+    /// Says when all that can be done is done, and every input is watched.
+    async fn announce_rest(&mut self) {
+        let awaits_rollout =
+            self.state.deploy.awaits_rollouts && !self.state.rolling_out.is_empty();
+        let is_busy = !self.jobs.is_empty() || self.resume.is_some() || awaits_rollout;
+        let Some(changes) = self.changes.as_mut().filter(|_| self.has_news && !is_busy) else {
+            return;
+        };
+        if self.prune_at.is_some() {
+            let Some(marker) = changes.pruning.git_marker() else {
+                return;
+            };
+            let marker = shown(&marker).display();
+            self.reporter
+                .notice(format!("Pruning waits for git, until {marker} is gone."));
+        }
+        changes.follow(self.loaded.builder(), None);
+        changes.watcher.followed().await;
+        self.reporter.send(Event::Watching);
+        self.has_news = false;
+    }
+
+    async fn next(&mut self, commands: &mut LocalBoxStream<'_, Command>) -> Wake {
+        let follow_at = self.changes.as_ref().and_then(|changes| changes.follow_at);
+        let timers = [
+            follow_at,
+            self.first_images_at,
+            self.prune_at,
+            self.leave_at,
+        ];
+        let timer = timers.into_iter().flatten().min().map(sleep_until);
+        let builder = self.loaded.builder().filter(|_| self.state.is_watching);
+        let changes = self.changes.as_mut().map(|it| it.watcher.changes());
+        tokio::select! {
+            biased;
+            Some(command) = commands.next() => Wake::Command(command),
+            () = or_never(timer) => Wake::Timer,
+            Some((job, finished)) = self.jobs.next() => Wake::Finished(job, finished),
+            changed = or_never(changes) => Wake::Changed(changed),
+            (id, result) = self.rollouts.next() => Wake::Rollout(id, result),
+            () = or_never(self.resume.as_mut()) => Wake::Resume,
+            () = or_never(builder.map(|it| it.inputs_listed())) => Wake::InputsListed,
+        }
+    }
+
+    fn handle(&mut self, wake: Wake) {
+        match wake {
+            Wake::Command(command) => {
+                if command == Command::Stop {
+                    self.leave_at.get_or_insert(Instant::now() + LAST_WRITES);
+                    if !self.state.is_watching {
+                        self.failure.get_or_insert_with(Error::cancelled);
+                    }
+                }
+                if let Some(changes) = &mut self.changes {
+                    changes.self_writes.reset();
+                }
+                self.take_news(Input::Command(command));
+            }
+            Wake::Finished(job, finished) => self.finish(job, finished),
+            Wake::Changed(changed) => {
+                let (state, builder) = (&self.state, self.loaded.builder());
+                let changes = self.changes.as_mut();
+                for input in changes.map_or_else(Vec::new, |it| it.sort(&changed, state, builder)) {
+                    self.take_news(input);
+                }
+            }
+            Wake::Rollout(id, result) => self.end_rollout(id, result),
+            Wake::InputsListed => self.changes.iter_mut().for_each(Changes::follow_soon),
+            Wake::Resume => {
+                self.resume = None;
+                self.state.update(Input::Resume);
+            }
+            Wake::Timer => self.check_timers(),
+        }
+    }
+
+    /// Takes an edit or a command, whose builds must not share the last one's hooks and tags.
+    fn take_news(&mut self, input: Input) {
+        if let Some(builder) = self.loaded.builder() {
+            builder.end_batch();
+        }
+        self.has_news = true;
+        self.state.update(input);
+    }
+
+    fn check_timers(&mut self) {
+        let is_due = |at: &mut Instant| *at <= Instant::now();
+        if self.first_images_at.take_if(is_due).is_some() {
+            self.state.update(Input::ImagesAreSlow);
+        }
+        let Some(changes) = &mut self.changes else {
+            return;
+        };
+        if changes.follow_at.take_if(is_due).is_some() {
+            let oldest_job = self.running.values().map(|(_, began)| *began).min();
+            changes.follow(self.loaded.builder(), oldest_job);
+        }
+        if self.prune_at.take_if(is_due).is_some() {
+            if changes.pruning.is_at_rest() {
+                self.state.update(Input::Resume);
+            } else {
+                self.prune_at = Some(changes.pruning.next_look());
+            }
+        }
+    }
+}
+
+async fn or_never<T>(work: Option<impl Future<Output = T>>) -> T {
+    match work {
+        Some(work) => work.await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,24 @@
+//! Tests of `decide` and the state, which need no cluster and no clock.
+
+mod histories;
+mod rules;
+
+use super::action::{ArtifactOutline, ProjectOutline};
+use crate::build::Outline;
+
+fn artifact(name: &str) -> ArtifactOutline {
+    ArtifactOutline {
+        build: Outline {
+            name: name.into(),
+            ..Outline::default()
+        },
+        has_sync_rules: false,
+    }
+}
+
+fn project(artifacts: impl Into<Vec<ArtifactOutline>>) -> ProjectOutline {
+    ProjectOutline {
+        modules: 1,
+        artifacts: artifacts.into(),
+    }
+}
