@@ -39,7 +39,7 @@ fn fields_that_others_set_survive_every_run() {
 
     project.devloop(RUN).succeeds().says("3 unchanged");
     project
-        .edit("app.yaml", "red", "blue")
+        .edit("app.yaml", ": red", ": blue")
         .edit("app.yaml", "value: b", "value: c");
     project.devloop(RUN).succeeds().says("2 changed");
     assert_eq!(
@@ -118,7 +118,7 @@ fn a_hand_edit_that_clashes_goes_and_others_stay() {
         .says("env[0].value`, which someone else set");
     assert_eq!(uid(&project, "service/door"), before);
     let ports = project.kubectl("get service/door -o jsonpath={.spec.ports[*].port}");
-    assert_eq!(ports.succeeds().stdout.trim(), "80 9");
+    assert_eq!(ports.succeeds().stdout.trim(), "9 80");
     let container = project.field("deployment/web", CONTAINER);
     assert!(
         container["env"][0]["valueFrom"].is_object()

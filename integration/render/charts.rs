@@ -55,7 +55,7 @@ fn each_kind_of_value_beats_the_one_before() {
     let values: serde_json::Value =
         serde_json::from_str(rendered[0]["data"]["key"].as_str().unwrap()).unwrap();
     let expected = json!({
-        "a": "file", "b": "overrides", "c": "setValues", "d": 7, "e": "flag",
+        "a": "file", "b": "overrides", "c": "setValues", "d": "7", "e": "flag",
         "deep": {"list": [1]}, "motd": "from a file",
     });
     assert_eq!(values, expected);

@@ -1,5 +1,6 @@
 //! `render`, Helm, host hooks, `diff` and `explain`.
 
+mod chart_inputs;
 mod charts;
 mod diff;
 mod diff_base;

@@ -58,10 +58,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
     let (project, selection) = args.view.load(AS_FOR, reporter).await?;
-    let options = render::Options {
-        spare_charts: true,
-        ..args.view.options()
-    };
+    let options = args.view.options();
     let images = |mode| args.view.images(mode, &project, reporter);
     if let Some(revision) = &args.base {
         let renderer = Renderer::new(render::Options {

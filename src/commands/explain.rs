@@ -33,7 +33,6 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let trace = Trace::on();
     let options = render::Options {
         offline: args.offline,
-        spare_charts: true,
         trace: trace.clone(),
         ..args.view.options()
     };

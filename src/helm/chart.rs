@@ -1,34 +1,38 @@
 //! A chart on disk: which files it is made of, and a digest of them.
 
 use std::collections::HashMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
+use super::declared::{DECLARATIONS, Dependencies, LOCKS};
+use super::dependencies::Built;
 use super::ignore::Ignore;
 use crate::error::{Error, Result};
-use crate::location::absolute;
 use crate::text;
-use crate::watch::Input;
-use crate::watch::Stamps;
-use crate::yaml::{self, Dialect};
+use crate::watch::{Input, Stamps};
 
-/// The files that say what a chart depends on.
-const DECLARATIONS: [&str; 2] = ["Chart.yaml", "requirements.yaml"];
-const LOCKS: [&str; 2] = ["Chart.lock", "requirements.lock"];
+/// A chart with one of these words in a file may ask about the cluster.
+const CLUSTER_WORDS: [&str; 3] = ["Capabilities", "lookup", "kubeVersion"];
 
+/// A chart's folder or archive, with its `file://` dependencies at any depth.
 #[derive(Default)]
 pub struct LocalChart {
     pub inputs: Vec<Input>,
     pub digest: String,
     /// A digest of what `helm dependency build` works from, if there is anything to build.
     pub dependencies: Option<String>,
-    /// With those of its `file://` dependencies.
-    files: Vec<PathBuf>,
+    /// The charts whose dependencies must be built, each after those that it depends on.
+    pub build_order: Vec<PathBuf>,
+    /// Whether a version range with no lock file lets a download change.
+    pub has_unpinned_dependency: bool,
+    /// What is in an archive or a download is not known, so those count too.
+    pub may_read_cluster: bool,
+    /// A folder is listed before what is in it.
+    pub files: Vec<PathBuf>,
     stamps: Stamps,
 }
 
@@ -36,32 +40,16 @@ pub struct LocalChart {
 #[derive(Clone, Default)]
 pub struct Charts {
     read: Arc<Mutex<HashMap<ChartKey, Arc<LocalChart>>>>,
-    /// Held while Helm writes to `charts/`.
-    pub built: Arc<tokio::sync::Mutex<HashMap<PathBuf, Built>>>,
-    /// Whether dependencies are built in a copy of the chart.
-    pub are_spared: bool,
-}
-
-/// A chart whose dependencies are in place.
-pub struct Built {
-    /// The [`LocalChart::dependencies`] that were built.
-    pub dependencies: String,
-    pub path: PathBuf,
-    pub _copy: Option<TempDir>,
+    built: Arc<Mutex<HashMap<PathBuf, BuiltSlot>>>,
 }
 
 /// A path, and whether devloop builds the chart's dependencies.
 type ChartKey = (PathBuf, bool);
+/// Locked during a build, so that the releases of one chart share it.
+type BuiltSlot = Arc<tokio::sync::Mutex<Option<Built>>>;
 
 impl Charts {
-    pub fn new(are_spared: bool) -> Self {
-        Self {
-            are_spared,
-            ..Self::default()
-        }
-    }
-
-    pub fn read(&self, path: &Path, builds_dependencies: bool) -> Result<Arc<LocalChart>> {
+    pub(super) fn read(&self, path: &Path, builds_dependencies: bool) -> Result<Arc<LocalChart>> {
         let mut known = self.read.lock().unwrap_or_else(PoisonError::into_inner);
         let key = (path.to_owned(), builds_dependencies);
         if let Some(chart) = known.get(&key).filter(|chart| chart.stamps.still_hold()) {
@@ -71,75 +59,74 @@ impl Charts {
         known.insert(key, chart.clone());
         Ok(chart)
     }
+
+    pub(super) fn built(&self, path: &Path) -> BuiltSlot {
+        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        built.entry(path.to_owned()).or_default().clone()
+    }
 }
 
 impl LocalChart {
     fn read(path: &Path, builds_dependencies: bool) -> Result<Self> {
         let began = SystemTime::now();
-        let mut reading = Reading::default();
-        let dependencies = declared_dependencies(path).filter(|_| builds_dependencies);
-        let own = reading.folder(path, dependencies.is_some())?;
+        let mut chart = Self::default();
+        let declared = Dependencies::of(path);
+        let is_built = builds_dependencies && declared.has_any_to_fetch();
+        let own = chart.add_folder(path, is_built)?;
         let mut needed = Sha256::new();
         for name in DECLARATIONS.iter().chain(&LOCKS) {
             needed.update(text::read_bytes(&path.join(name)).unwrap_or_default());
         }
-        let mut seen = vec![path.to_owned()];
-        let mut waiting = dependencies.clone().unwrap_or_default();
-        while let Some(dependency) = waiting.pop() {
-            // Links can make a circle of ever longer paths, so the real ones are compared.
-            let real = dependency.canonicalize().ok();
-            if let Some(real) = real.filter(|real| !seen.contains(real)) {
-                needed.update(reading.folder(&dependency, false)?);
-                waiting.extend(declared_dependencies(&dependency).unwrap_or_default());
-                seen.push(real);
-            }
+        if is_built {
+            let mut seen = Vec::from_iter(path.canonicalize());
+            chart.add_dependencies(path, &declared, &mut seen, &mut needed)?;
         }
         let needed = hex::encode(needed.finalize());
-        Ok(Self {
-            inputs: reading.inputs,
-            digest: own + &needed,
-            dependencies: dependencies.map(|_| needed),
-            stamps: Stamps::take(reading.paths.iter().cloned(), began),
-            files: reading.paths,
-        })
+        chart.digest = own + &needed;
+        chart.dependencies = is_built.then_some(needed);
+        chart.stamps = Stamps::take(chart.files.iter().cloned(), began);
+        Ok(chart)
     }
 
-    /// Copies the chart at `path` into `folder`, and gives its new path. Whole paths are kept, so
-    /// that `file://../lib` still leads to the dependency.
-    pub fn copy_into(&self, folder: &Path, path: &Path) -> Result<PathBuf> {
-        let moved = |path: &Path| {
-            let names = path
-                .components()
-                .filter(|part| matches!(part, Component::Normal(_)));
-            folder.join(names.collect::<PathBuf>())
-        };
-        // Folders are listed before what is in them.
-        for file in &self.files {
-            if file.is_dir() {
-                fs_err::create_dir_all(moved(file))?;
-            } else if file.is_file() {
-                fs_err::copy(file, moved(file))?;
+    /// Adds all that building the dependencies of the chart at `path` reads.
+    fn add_dependencies(
+        &mut self,
+        path: &Path,
+        declared: &Dependencies,
+        seen: &mut Vec<PathBuf>,
+        digest: &mut Sha256,
+    ) -> Result<()> {
+        self.has_unpinned_dependency |= declared.has_unpinned();
+        self.may_read_cluster |= declared.has_remote();
+        for (folder, is_relative) in declared.folders().rev() {
+            // Links can make a circle of ever longer paths, so the real ones are compared.
+            let real = folder.canonicalize().ok();
+            let Some(real) = real.filter(|real| !seen.contains(real)) else {
+                continue;
+            };
+            seen.push(real);
+            let nested = Dependencies::of(&folder);
+            // An absolute path leads out of the temporary chart, and nothing may be written there.
+            let is_built = is_relative && !nested.are_vendored();
+            digest.update(self.add_folder(&folder, is_built)?);
+            if is_built {
+                self.add_dependencies(&folder, &nested, seen, digest)?;
             }
         }
-        Ok(moved(path))
+        self.build_order.push(path.to_owned());
+        Ok(())
     }
-}
 
-#[derive(Default)]
-struct Reading {
-    inputs: Vec<Input>,
-    paths: Vec<PathBuf>,
-}
-
-impl Reading {
-    /// The digest of a chart's folder or archive.
-    fn folder(&mut self, root: &Path, without_built: bool) -> Result<String> {
+    /// Adds a chart's folder or archive, and gives its digest.
+    fn add_folder(&mut self, root: &Path, without_built: bool) -> Result<String> {
         let ignore = Ignore::parse(&text::read(&root.join(".helmignore")).unwrap_or_default());
         let base = root.to_owned();
         let wants = Arc::new(move |path: &Path, is_dir: bool| {
             let below = path.strip_prefix(&base).unwrap_or(path);
             let is_built = without_built && is_written_by_helm(below);
-            !(is_built || below.starts_with(".git") || ignore.hides(below, is_dir))
+            // Helm's build reads a lock file that its render is told to ignore.
+            let is_lock = without_built && LOCKS.iter().any(|name| below == Path::new(name));
+            is_lock || !(is_built || below.starts_with(".git") || ignore.hides(below, is_dir))
         });
         let mut digest = Sha256::new();
         let walk = WalkDir::new(root).follow_links(true).sort_by_file_name();
@@ -148,10 +135,13 @@ impl Reading {
         for found in walk.into_iter().filter_entry(wanted).flatten() {
             if found.file_type().is_file() {
                 let name = found.path().strip_prefix(root).unwrap_or(found.path());
+                let bytes = text::read_bytes(found.path())?;
+                self.may_read_cluster =
+                    self.may_read_cluster || may_read_cluster(found.path(), &bytes);
                 digest.update(name.as_os_str().as_encoded_bytes());
-                digest.update(Sha256::digest(text::read_bytes(found.path())?));
+                digest.update(Sha256::digest(bytes));
             }
-            self.paths.push(found.into_path());
+            self.files.push(found.into_path());
         }
         self.inputs.push(match root.metadata() {
             Ok(found) if found.is_file() => Input::File(root.to_owned()),
@@ -170,24 +160,19 @@ impl Reading {
     }
 }
 
-fn is_written_by_helm(below: &Path) -> bool {
-    let is_archive = below.parent() == Some(Path::new("charts"))
-        && below.extension().is_some_and(|found| found == "tgz");
-    let first = below.iter().next().unwrap_or_default();
-    is_archive || first.to_string_lossy().starts_with("tmpcharts")
+pub fn is_archive(file: &Path) -> bool {
+    file.extension().is_some_and(|found| found == "tgz")
 }
 
-/// `None` if the chart depends on nothing; else the folders of its `file://` dependencies.
-fn declared_dependencies(chart: &Path) -> Option<Vec<PathBuf>> {
-    let files = DECLARATIONS.map(|name| yaml::read(&chart.join(name), Dialect::Kubectl));
-    let documents = files.iter().flatten().flatten();
-    let lists = documents.filter_map(|document| document.get("dependencies")?.as_list());
-    let declared: Vec<_> = lists.flatten().collect();
-    let folders = declared.iter().filter_map(|dependency| {
-        let repository = dependency.get("repository")?.as_str()?;
-        Some(absolute(chart.join(repository.strip_prefix("file://")?)))
-    });
-    (!declared.is_empty()).then(|| folders.collect())
+fn may_read_cluster(file: &Path, bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    is_archive(file) || CLUSTER_WORDS.iter().any(|word| text.contains(word))
+}
+
+fn is_written_by_helm(below: &Path) -> bool {
+    let is_dependency = below.parent() == Some(Path::new("charts")) && is_archive(below);
+    let first = below.iter().next().unwrap_or_default();
+    is_dependency || first.to_string_lossy().starts_with("tmpcharts")
 }
 
 #[cfg(test)]

@@ -1,10 +1,9 @@
 //! The `helm` commands that take a chart: template, install and upgrade.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use tempfile::TempDir;
 
-use super::chart::Built;
 use super::program::{Call, Helm};
 use super::release::{Chart, Release};
 use super::state::State;
@@ -14,25 +13,6 @@ use crate::manifest::Object;
 use crate::platform::private_folder;
 
 impl Release {
-    /// The chart's objects with no cluster, before images and labels.
-    pub async fn template(&self, helm: &Helm) -> Result<Vec<Object>> {
-        let print = async {
-            let (mut call, _scratch) = self
-                .call("template", &self.spec.flags.template, helm)
-                .await?;
-            call.optional("--namespace", &self.namespace);
-            call.switch("--skip-tests", self.spec.skip_tests);
-            let printed = helm.run(call).await?;
-            let parse = |text: &str, at: &_| self.substitutions.parse(text, at);
-            let mut objects = output::objects(&printed, self.chart_path(), parse)?;
-            if !self.substitutions.images.is_empty() {
-                objects.iter_mut().for_each(output::as_if_post_rendered);
-            }
-            Ok(objects)
-        };
-        print.await.map_err(|error| self.blame(error))
-    }
-
     /// The objects that a first install would make, its CRDs included. Needs none of them to exist.
     pub(super) async fn first_objects(&self, helm: &Helm, namespace: &str) -> Result<Vec<Object>> {
         let (mut call, scratch) = self
@@ -101,47 +81,18 @@ impl Release {
         output::placed(manifest, self.chart_path(), namespace)
     }
 
-    /// Runs `helm dependency build`, once for as long as the dependencies stay the same, and gives
-    /// the chart that has them.
-    pub(super) async fn build_dependencies(&self, path: &Path, helm: &Helm) -> Result<PathBuf> {
-        let read = || self.charts.read(path, self.spec.build_dependencies);
-        if read()?.dependencies.is_none() {
-            return Ok(path.to_owned());
-        }
-        let mut built = self.charts.built.lock().await;
-        let chart = read()?;
-        let is_current = |last: &&Built| Some(&last.dependencies) == chart.dependencies.as_ref();
-        if let Some(last) = built.get(path).filter(is_current) {
-            return Ok(last.path.clone());
-        }
-        let copy = self.charts.are_spared.then(private_folder).transpose()?;
-        let ready = match &copy {
-            Some(folder) => chart.copy_into(folder.path(), path)?,
-            None => path.to_owned(),
-        };
-        let mut call = self.plain_call(&["dependency", "build", &ready.to_string_lossy()]);
-        call.args.extend_from_slice(&self.spec.flags.dep_build);
-        helm.run(call).await.map_err(|error| {
-            let error = error.about("cannot build the chart's dependencies");
-            error.hint("if they are in `charts/` already, set `skipBuildDependencies: true`")
-        })?;
-        let done = Built {
-            // The build may have written a lock file.
-            dependencies: read()?.dependencies.clone().unwrap_or_default(),
-            path: ready.clone(),
-            _copy: copy,
-        };
-        built.insert(path.to_owned(), done);
-        Ok(ready)
-    }
-
-    async fn call(&self, verb: &str, flags: &[String], helm: &Helm) -> Result<(Call, TempDir)> {
+    /// A `helm` command with the release's chart and values. The folder must last until it has run.
+    pub(super) async fn call(
+        &self,
+        verb: &str,
+        flags: &[String],
+        helm: &Helm,
+    ) -> Result<(Call, TempDir)> {
         let spec = &self.spec;
-
         let scratch = private_folder()?;
         let chart = match &spec.chart {
             Chart::Local(path) => {
-                let path = self.build_dependencies(path, helm).await?;
+                let path = self.with_dependencies(path, helm, scratch.path()).await?;
                 self.packaged(&path, helm, scratch.path()).await?
             }
             Chart::Remote(name) => name.clone(),
@@ -155,9 +106,8 @@ impl Release {
         if spec.packaged.is_none() {
             call.optional("--version", &spec.version);
         }
-        spec.values.add_to(&mut call, scratch.path())?;
-        call.secrets
-            .extend(spec.repo.as_deref().and_then(password_in));
+        spec.values.add_to(&mut call, spec.use_secrets);
+        call.secrets = self.secrets();
         Ok((call, scratch))
     }
 
@@ -181,16 +131,10 @@ impl Release {
         Ok(archive.to_string_lossy().into_owned())
     }
 
-    fn plain_call(&self, args: &[&str]) -> Call {
+    pub(super) fn plain_call(&self, args: &[&str]) -> Call {
         let mut call = Call::new(args);
         call.args.extend_from_slice(&self.spec.flags.global);
         call.dir.clone_from(&self.work_dir);
         call
     }
-}
-
-fn password_in(url: &str) -> Option<String> {
-    let (login, _) = url.split_once("://")?.1.split_once('@')?;
-    let (_, password) = login.split_once(':')?;
-    (!password.is_empty()).then(|| password.to_owned())
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::chart::Charts;
+use super::flag_inputs::FlagInputs;
 use super::flags::take_values;
 use super::release::{Chart, Packaged, Release, Spec, check_name};
 use super::values::Values;
@@ -116,6 +117,7 @@ impl Setting<'_> {
             repo: filled(&written.repo)?,
             packaged: packaged.transpose()?,
             values: Values::new(written, self.module, self.substitutions)?,
+            flag_inputs: FlagInputs::new(&flags, self.work_dir),
             flags,
             create_namespace: written.create_namespace == Some(true),
             wait: written.wait,

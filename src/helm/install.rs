@@ -92,7 +92,7 @@ impl Releases {
         let id = release.id(&self.policy.namespace);
         let last = self.known().remove(&id);
         let state = self.state_of(release, &id).await?;
-        let mut fingerprint = release.fingerprint()?;
+        let fingerprint = release.fingerprint()?;
         let mut left = None;
         if let Some(state) = state
             .as_ref()
@@ -112,10 +112,6 @@ impl Releases {
         let deployed = match left {
             Some(deployed) => deployed,
             None => {
-                if let Some(path) = release.chart_path() {
-                    release.build_dependencies(path, &self.helm).await?;
-                }
-                fingerprint = release.fingerprint()?;
                 self.send(release, &id, state.as_ref(), &fingerprint, reporter)
                     .await?
             }

@@ -6,8 +6,11 @@
 mod chart;
 mod commands;
 mod config;
+mod declared;
+mod dependencies;
 mod drift;
 mod filter;
+mod flag_inputs;
 mod flags;
 mod ignore;
 mod install;
@@ -16,7 +19,10 @@ mod preview;
 mod program;
 mod release;
 mod schedule;
+mod secret_values;
+mod set_value;
 mod state;
+mod template;
 mod values;
 
 pub use chart::Charts;
@@ -29,3 +35,4 @@ pub use program::{Access, Helm};
 pub use release::Release;
 pub use schedule::steps;
 pub use state::uninstall;
+pub use template::TemplateUse;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result};
+use crate::manifest::Secrets;
 use crate::program::Program;
 
 /// The first version that can label a release.
@@ -30,8 +31,10 @@ pub struct Call {
     pub args: Vec<String>,
     pub dir: PathBuf,
     pub variables: Vec<(&'static str, PathBuf)>,
-    /// Texts to keep out of an error.
-    pub secrets: Vec<String>,
+    /// For standard input.
+    pub input: Option<Vec<u8>>,
+    /// What to keep out of an error.
+    pub secrets: Secrets,
 }
 
 impl Call {
@@ -40,7 +43,8 @@ impl Call {
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
             dir: ".".into(),
             variables: Vec::new(),
-            secrets: Vec::new(),
+            input: None,
+            secrets: Secrets::default(),
         }
     }
 
@@ -75,16 +79,16 @@ impl Helm {
                 crate::location::absolute(file).to_string_lossy(),
             );
         }
-        let program = Program::new("helm").args(&call.args).dir(&call.dir);
+        let mut program = Program::new("helm").args(&call.args).dir(&call.dir);
+        if let Some(input) = call.input {
+            program = program.input(input);
+        }
         let output = program.envs(call.variables).output().await?;
         if output.status.success() {
             return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
-        let mut said = String::from_utf8_lossy(&output.stderr).into_owned();
-        for secret in &call.secrets {
-            said = said.replace(secret, "***");
-        }
-        Err(failure(&said)
+        let said = String::from_utf8_lossy(&output.stderr);
+        Err(failure(&said, &call.secrets)
             .unwrap_or_else(|| Error::new(format!("`helm` failed ({})", output.status))))
     }
 
@@ -115,14 +119,15 @@ impl Helm {
 }
 
 /// The error starts at Helm's `Error:` line; what comes before it is warnings and debugging.
-fn failure(stderr: &str) -> Option<Error> {
+fn failure(stderr: &str, secrets: &Secrets) -> Option<Error> {
     let lines: Vec<_> = stderr
         .lines()
         .filter(|line| !line.trim().is_empty())
         .collect();
     let start = lines.iter().position(|line| line.starts_with("Error: "));
     let start = start.unwrap_or(lines.len().saturating_sub(ERROR_LINES));
-    let mut lines = lines.into_iter().skip(start).take(ERROR_LINES);
-    let error = Error::new(lines.next()?.trim_start_matches("Error: "));
+    let lines = lines.into_iter().skip(start).take(ERROR_LINES);
+    let mut lines = lines.map(|line| secrets.hide(line.trim_start_matches("Error: ")));
+    let error = Error::new(lines.next()?);
     Some(lines.fold(error, Error::note))
 }

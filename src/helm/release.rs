@@ -7,11 +7,13 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::chart::{Charts, LocalChart};
+use super::declared::is_exact_version;
+use super::flag_inputs::FlagInputs;
 use super::values::Values;
 use crate::config::model::HelmFlags;
 use crate::error::{Error, Result};
 use crate::location::Location;
-use crate::manifest::ObjectId;
+use crate::manifest::{ObjectId, Secrets};
 use crate::transform::Substitutions;
 use crate::watch::Input;
 
@@ -47,6 +49,8 @@ pub(super) struct Spec {
     #[serde(skip)]
     pub values: Values,
     pub flags: HelmFlags,
+    #[serde(skip)]
+    pub flag_inputs: FlagInputs,
     pub create_namespace: bool,
     pub wait: bool,
     pub recreate_pods: bool,
@@ -87,16 +91,13 @@ impl Release {
                 follows_links: true,
             })),
         };
-        inputs.extend(
-            self.spec
-                .values
-                .local_files()
-                .map(|file| Input::File(file.to_owned())),
-        );
+        let in_flags = self.spec.flag_inputs.files().map(PathBuf::as_path);
+        let files = self.spec.values.local_files().chain(in_flags);
+        inputs.extend(files.map(|file| Input::File(file.to_owned())));
         inputs
     }
 
-    /// A digest of the chart, values and settings. Of the built images it covers the names but not
+    /// A digest of the chart, values, settings and the files that flags name. Of the built images it covers the names but not
     /// the tags, so that a new build of an image that the chart does not use changes nothing.
     pub fn fingerprint(&self) -> Result<String> {
         let chart = self.local_chart().map_err(|error| self.blame(error))?;
@@ -116,7 +117,20 @@ impl Release {
             self.substitutions,
             images,
         ]);
-        Ok(hex::encode(Sha256::digest(everything.to_string())))
+        let in_flags = self.spec.flag_inputs.digest().unwrap_or_default();
+        Ok(hex::encode(Sha256::digest(
+            everything.to_string() + &in_flags,
+        )))
+    }
+
+    /// The values that no error may show. It reads the values files.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.spec.values.collect_secrets(&mut secrets);
+        self.spec.flag_inputs.collect_secrets(&mut secrets);
+        let password = self.spec.repo.as_deref().and_then(password_in);
+        secrets.add(password.unwrap_or_default());
+        secrets
     }
 
     /// For a release under `deploy.helm` that `manifests.helm` leaves out.
@@ -129,17 +143,11 @@ impl Release {
 
     /// Whether the same fingerprint always means the same manifests.
     pub(super) fn is_repeatable(&self) -> bool {
-        let is_exact = |version: &String| {
-            let numbers = version.trim_start_matches('v').split(['-', '+']).next();
-            let numbers = numbers
-                .unwrap_or_default()
-                .split('.')
-                .map(str::parse::<u64>);
-            numbers.map(|number| number.is_ok()).eq([true; 3]) && !version.contains(' ')
+        let is_pinned = match self.local_chart() {
+            Ok(Some(chart)) => !chart.has_unpinned_dependency,
+            _ => self.spec.version.as_deref().is_some_and(is_exact_version),
         };
-        let is_pinned =
-            self.chart_path().is_some() || self.spec.version.as_ref().is_some_and(is_exact);
-        is_pinned && self.spec.values.are_local()
+        is_pinned && self.spec.values.are_local() && !self.spec.flag_inputs.can_change_unseen
     }
 
     pub(super) fn chart_path(&self) -> Option<&Path> {
@@ -157,6 +165,11 @@ impl Release {
     pub(super) fn blame(&self, error: Error) -> Error {
         error.about(format!("release `{}`", self.name)).at(&self.at)
     }
+}
+
+fn password_in(url: &str) -> Option<&str> {
+    let (login, _) = url.split_once("://")?.1.split_once('@')?;
+    Some(login.split_once(':')?.1)
 }
 
 /// Helm's own rule, which also keeps a name from being read as a flag.

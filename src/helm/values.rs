@@ -7,34 +7,23 @@ use sha2::{Digest, Sha256};
 
 use super::config::home_or;
 use super::program::Call;
+use super::secret_values;
+use super::set_value::{Flag, SetValue, escaped};
 use crate::config::Module;
-use crate::config::model::{FlatValues, Release};
+use crate::config::model::{FlatValues, Release, Text};
 use crate::error::{Error, Result};
 use crate::image::{Images, Reference};
+use crate::manifest::Secrets;
 use crate::template::{self, Vars};
 use crate::transform::Substitutions;
 use crate::{text, yaml};
-
-/// A value under a key with one of these words in it is kept out of errors.
-const SECRET_WORDS: [&str; 8] = [
-    "pass",
-    "secret",
-    "token",
-    "key",
-    "credential",
-    "auth",
-    "cert",
-    "dsn",
-];
-/// Shorter texts would mask ordinary words.
-const SHORTEST_SECRET: usize = 4;
 
 #[derive(Clone, Default)]
 pub struct Values {
     files: Vec<ValuesFile>,
     overrides: serde_json::Map<String, Value>,
-    /// Weakest first. The values are in the syntax of Helm's `--set`.
-    set: Vec<(String, String)>,
+    /// Weakest first.
+    set: Vec<SetValue>,
     set_files: Vec<(String, PathBuf)>,
 }
 
@@ -64,17 +53,26 @@ impl Values {
                 Some(_) => ValuesFile::Url(name),
             });
         }
+        values.set_empty(&written.set_values);
         for (key, value) in sorted(&written.set_values) {
-            values.set.push((key.clone(), value.value.clone()));
+            values.set(SetValue::text(key, value, false));
         }
-        for (key, value) in sorted(&written.set_value_templates) {
-            let key = template::expand(key, &variables).map_err(|error| error.at(&value.at))?;
-            let value = value.expand(&variables)?;
+        values.set_empty(&written.set_value_templates);
+        for (key, written) in sorted(&written.set_value_templates) {
+            let key = template::expand(key, &variables).map_err(|error| error.at(&written.at))?;
+            let value = written.expand(&variables)?;
+            let names_image = written.contains(".IMAGE_") || written.contains(".DIGEST");
             // `{{.IMAGE_TAG}}@{{.IMAGE_DIGEST}}` for an image that was not pushed.
-            let value = value.strip_suffix('@').unwrap_or(&value);
-            values.set.push((key, value.to_owned()));
+            let shortened = value.strip_suffix('@').filter(|_| names_image);
+            values.set(SetValue::text(
+                &key,
+                shortened.unwrap_or(&value),
+                names_image,
+            ));
         }
-        values.set.extend(substitutions.setters.0.clone());
+        for (key, value) in &substitutions.setters.0 {
+            values.set(SetValue::text(key, value, false));
+        }
         for (key, file) in &written.set_files {
             values.set_files.push((key.clone(), home_or(module, file)));
         }
@@ -103,40 +101,73 @@ impl Values {
     pub fn digest(&self) -> Result<String> {
         let keys: Vec<_> = self.set_files.iter().map(|(key, _)| key).collect();
         let urls: Vec<_> = self.urls().collect();
+        // A plain entry keeps the digest that earlier versions of devloop gave it.
+        let entry = |set: &SetValue| match set.flag {
+            Flag::Set => json!([set.key, set.value]),
+            flag => json!([set.key, set.value, flag]),
+        };
+        let set: Vec<_> = self.set.iter().map(entry).collect();
         let mut digest =
-            Sha256::new_with_prefix(json!([self.overrides, self.set, keys, urls]).to_string());
+            Sha256::new_with_prefix(json!([self.overrides, set, keys, urls]).to_string());
         for file in self.local_files() {
             digest.update(Sha256::digest(text::read_bytes(file)?));
         }
         Ok(hex::encode(digest.finalize()))
     }
 
-    /// Adds the flags. A file that they need goes into `scratch`.
-    pub fn add_to(&self, call: &mut Call, scratch: &Path) -> Result<()> {
-        let overrides = scratch.join("overrides.yaml");
-        let overrides = (!self.overrides.is_empty()).then_some(overrides);
-        if let Some(file) = &overrides {
-            fs_err::write(file, yaml::emit(&self.overrides.clone().into()))?;
-        }
-        for file in self.files.iter().chain(&overrides.map(ValuesFile::Local)) {
+    /// Adds the flags. `overrides` may hold secrets, so they go to standard input and not to a file.
+    /// A plugin that wraps Helm takes only real files, and gets them as flags.
+    pub fn add_to(&self, call: &mut Call, is_wrapped: bool) {
+        for file in &self.files {
             let name = match file {
                 ValuesFile::Local(path) => path.to_string_lossy().into_owned(),
                 ValuesFile::Url(url) => url.clone(),
             };
             call.flag("--values", as_csv_field(name));
         }
-        for (key, value) in &self.set {
-            call.flag("--set", format!("{key}={value}"));
+        let overrides = Value::from(self.overrides.clone());
+        let mut from_overrides = Vec::new();
+        if is_wrapped && !self.overrides.is_empty() {
+            from_overrides = SetValue::leaves("", &overrides);
+        } else if !self.overrides.is_empty() {
+            call.flag("--values", "-");
+            call.input = Some(yaml::emit(&overrides).into());
+        }
+        for set in from_overrides.iter().chain(&self.set) {
+            call.flag(set.flag.name(), format!("{}={}", set.key, set.value));
         }
         for (key, path) in &self.set_files {
-            let path = path
-                .to_string_lossy()
-                .replace('\\', r"\\")
-                .replace(',', r"\,");
+            let path = escaped(&path.to_string_lossy(), r"\,");
             call.flag("--set-file", format!("{key}={path}"));
         }
-        call.secrets.extend(self.secrets());
-        Ok(())
+    }
+
+    pub fn collect_secrets(&self, secrets: &mut Secrets) {
+        for file in &self.files {
+            if let ValuesFile::Local(path) = file {
+                secret_values::collect_file(path, secrets);
+            }
+        }
+        secret_values::collect("", &self.overrides.clone().into(), secrets);
+        for set in &self.set {
+            let value = serde_json::from_str(&set.value).unwrap_or_else(|_| json!(set.value));
+            secret_values::collect(&set.key, &value, secrets);
+        }
+        for (key, file) in &self.set_files {
+            secret_values::collect_text_file(key, file, secrets);
+        }
+    }
+
+    /// Adds an entry that is stronger than all before it.
+    fn set(&mut self, entry: SetValue) {
+        self.set.retain(|weaker| !entry.would_lose_to(weaker));
+        self.set.push(entry);
+    }
+
+    fn set_empty(&mut self, written: &FlatValues) {
+        for (key, value) in &written.empty {
+            self.set(SetValue::json(key, value));
+        }
     }
 
     fn urls(&self) -> impl Iterator<Item = &String> {
@@ -144,39 +175,6 @@ impl Values {
             ValuesFile::Url(url) => Some(url),
             ValuesFile::Local(_) => None,
         })
-    }
-
-    /// Helm quotes values in its errors, and also the pieces into which a comma cuts one.
-    fn secrets(&self) -> Vec<String> {
-        let mut secrets = Vec::new();
-        for (key, value) in &self.set {
-            let pieces = value.split([',', '=', '.']).chain([value.as_str()]);
-            secrets.extend(pieces.filter(|_| is_secret(key)).map(str::to_owned));
-        }
-        collect_secrets(&self.overrides.clone().into(), false, &mut secrets);
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets
-    }
-}
-
-fn is_secret(key: &str) -> bool {
-    let key = key.to_lowercase();
-    SECRET_WORDS.iter().any(|word| key.contains(word))
-}
-
-fn collect_secrets(value: &Value, is_under_secret: bool, secrets: &mut Vec<String>) {
-    match value {
-        Value::String(text) if is_under_secret => secrets.push(text.clone()),
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| collect_secrets(item, is_under_secret, secrets)),
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                collect_secrets(value, is_under_secret || is_secret(key), secrets);
-            }
-        }
-        _ => {}
     }
 }
 
@@ -189,8 +187,8 @@ fn as_csv_field(text: String) -> String {
     }
 }
 
-fn sorted(values: &FlatValues) -> Vec<(&String, &crate::config::model::Text)> {
-    let mut pairs: Vec<_> = values.iter().collect();
+fn sorted(values: &FlatValues) -> Vec<(&String, &Text)> {
+    let mut pairs: Vec<_> = values.texts.iter().collect();
     pairs.sort_by_key(|(key, _)| *key);
     pairs
 }

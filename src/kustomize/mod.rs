@@ -39,6 +39,7 @@ pub use binary::program;
 pub use compare::disagreements;
 pub use native::VERSION;
 pub use options::Options;
+pub use schema::is_built_in_cluster_wide;
 
 use self::kustomization::Kustomization;
 use self::native::Document;

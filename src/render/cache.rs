@@ -101,7 +101,7 @@ impl Cache {
             let slot = self.0.get(&source.key);
             let had_objects = slot.is_some_and(|slot| !slot.declared.is_empty());
             let turns = match source.origin {
-                Origin::Url(_) | Origin::Chart(_) => &waiting,
+                Origin::Url(_) | Origin::Chart(..) => &waiting,
                 Origin::File(_) | Origin::Kustomization(_) => &working,
             };
             jobs.push_back(async move {

@@ -83,7 +83,7 @@ impl<'a> Loader<'a> {
                 crate::download::text(url).await.and_then(parsed).into()
             }
             Origin::Kustomization(kustomization) => self.kustomize(kustomization, others).await,
-            Origin::Chart(release) => release.template(&self.helm).await.into(),
+            Origin::Chart(release, usage) => release.template(&self.helm, *usage).await.into(),
         };
         match &mut loaded.objects {
             Ok(objects) => {

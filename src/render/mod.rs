@@ -4,7 +4,6 @@
 //! `Arc`. A render is whole or it fails: a missing or broken file never yields fewer objects.
 
 mod cache;
-
 mod flux;
 mod glob;
 mod hooks;
@@ -68,7 +67,7 @@ impl Renderer {
     pub fn new(options: Options) -> Self {
         Self {
             substitutions: Arc::default(),
-            lister: sources::Lister::new(&options),
+            lister: sources::Lister::default(),
             options,
             cache: cache::Cache::default(),
             listing: None,
@@ -121,7 +120,7 @@ impl Renderer {
     /// objects in another copy of the project, random values included.
     pub fn for_another_checkout(self) -> Self {
         Self {
-            lister: sources::Lister::new(&self.options),
+            lister: sources::Lister::default(),
             hooks: hooks::RenderHooks::default(),
             ..self
         }
@@ -201,12 +200,31 @@ impl Renderer {
                 releases,
             });
         let mut modules: Vec<_> = modules.collect();
+        let mut implied = Vec::new();
         for source in &listing.sources {
             let objects = self.cache.finished(source, &loader);
             modules[source.module].objects.extend_from_slice(objects);
+            if matches!(source.origin, sources::Origin::Chart(..)) {
+                // The Namespace of `createNamespace` comes first, and is located in the config.
+                implied.extend(objects.first().filter(|it| it.at == source.at).cloned());
+            }
         }
+        drop_if_declared(&implied, &mut modules);
         self.listing = Some(listing);
         Ok(Rendered { modules })
+    }
+}
+
+/// Removes each of the `implied` objects that the project also declares, perhaps with labels.
+fn drop_if_declared(implied: &[Arc<Object>], modules: &mut [RenderedModule]) {
+    let is_implied = |object: &Arc<Object>| implied.iter().any(|it| Arc::ptr_eq(it, object));
+    for namespace in implied {
+        let mut objects = modules.iter().flat_map(|module| &module.objects);
+        if objects.any(|object| object.id == namespace.id && !is_implied(object)) {
+            for module in modules.iter_mut() {
+                module.objects.retain(|it| !Arc::ptr_eq(it, namespace));
+            }
+        }
     }
 }
 

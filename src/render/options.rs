@@ -24,8 +24,6 @@ pub struct Options {
     pub offline: bool,
     /// Gives the objects of real Helm releases, by `helm template`, in place of the releases.
     pub template_releases: bool,
-    /// Builds a chart's dependencies in a copy, so that nothing is written in the project.
-    pub spare_charts: bool,
     pub labels: BTreeMap<String, String>,
     pub set: BTreeMap<String, String>,
     pub set_value_file: Option<PathBuf>,

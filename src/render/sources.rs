@@ -12,7 +12,7 @@ use crate::config::{Module, Project};
 use crate::download::is_url;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
-use crate::helm::{self, Charts, Release};
+use crate::helm::{self, Charts, Release, TemplateUse};
 use crate::location::{Location, shown};
 use crate::template::Vars;
 use crate::transform::Substitutions;
@@ -42,7 +42,7 @@ pub enum Origin {
     File(PathBuf),
     Url(String),
     Kustomization(Box<Kustomization>),
-    Chart(Box<Release>),
+    Chart(Box<Release>, TemplateUse),
 }
 
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl Listing {
         // A chart's key is a digest of files, which these could be among.
         (1..=FEW_EDITS).contains(&changed.len())
             && changed.iter().all(|path| path.is_file() && is_listed(path))
-            && !origins().any(|origin| matches!(origin, Origin::Chart(_)))
+            && !origins().any(|origin| matches!(origin, Origin::Chart(..)))
     }
 }
 
@@ -83,7 +83,6 @@ pub struct Lister {
 struct Pass<'a> {
     lister: &'a mut Lister,
     listing: &'a mut Listing,
-
     module: &'a Module,
     /// The module's place in the project.
     index: usize,
@@ -94,13 +93,6 @@ struct Pass<'a> {
 }
 
 impl Lister {
-    pub fn new(options: &Options) -> Self {
-        Self {
-            charts: Charts::new(options.spare_charts),
-            ..Self::default()
-        }
-    }
-
     /// Goes on after a failure, so that the inputs are complete, and then gives the first.
     pub fn list(
         &mut self,
@@ -124,7 +116,6 @@ impl Lister {
                 lister: self,
                 listing: &mut listing,
                 index,
-
                 module,
                 options,
                 reporter,
@@ -152,7 +143,7 @@ impl Pass<'_> {
         if self.options.template_releases {
             // They deploy before anything under `manifests`.
             let both = charts.installed.into_iter().chain(charts.displaced);
-            both.for_each(|release| self.chart(release));
+            both.for_each(|release| self.chart(release, TemplateUse::Release));
             self.listing.releases.push(Vec::new());
         } else {
             charts
@@ -161,6 +152,9 @@ impl Pass<'_> {
                 .for_each(|release| self.warn(release.displaced_warning()));
             self.listing.releases.push(charts.installed);
         }
+        let usage = TemplateUse::Manifests {
+            asks_cluster: !self.options.offline && !self.options.template_releases,
+        };
         let mut templated = charts.templated.into_iter();
         for section in &manifests.order {
             match section {
@@ -170,7 +164,11 @@ impl Pass<'_> {
                     .for_each(|entry| self.entry(&entry.at, |pass| pass.plain(entry))),
                 model::Source::Kustomize => self.kustomizations(),
                 model::Source::Flux => self.flux(),
-                model::Source::Helm => templated.by_ref().for_each(|release| self.chart(release)),
+                model::Source::Helm => {
+                    for release in templated.by_ref() {
+                        self.chart(release, usage);
+                    }
+                }
                 model::Source::RemoteManifests => self.refuse_remote_manifests(),
             }
         }
@@ -309,10 +307,10 @@ impl Pass<'_> {
         }
     }
 
-    fn chart(&mut self, release: Release) {
+    fn chart(&mut self, release: Release, usage: TemplateUse) {
         self.entry(&release.at.clone(), |_| {
             let identity = release.fingerprint()?.into();
-            Ok(vec![(identity, Origin::Chart(Box::new(release)))])
+            Ok(vec![(identity, Origin::Chart(Box::new(release), usage))])
         });
     }
 

@@ -8,11 +8,11 @@ use indexmap::IndexMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::config::{de, tree};
+use crate::config::de;
 use crate::error::Result;
 use crate::location::Location;
 use crate::template::{self, Vars};
-use crate::yaml::{Dialect, Entry, Map, Node, Value};
+use crate::yaml::{Dialect, Node, Value};
 
 /// A value and its place in the user's file. Defaults have no known place. Equality ignores it.
 #[derive(Debug, Clone, Default)]
@@ -129,41 +129,56 @@ impl<'de> Deserialize<'de> for Raw {
 
 /// Helm values, flattened to the paths that `--set` takes: `image.tag`, `hosts[0]`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct FlatValues(pub IndexMap<String, Text>);
+pub struct FlatValues {
+    #[serde(flatten)]
+    pub texts: IndexMap<String, Text>,
+    /// Each null, empty list and empty map, which no text can stand for.
+    #[serde(flatten)]
+    pub empty: IndexMap<String, serde_json::Value>,
+}
 
-impl Deref for FlatValues {
-    type Target = IndexMap<String, Text>;
+impl FlatValues {
+    fn add(&mut self, path: String, node: &Node) {
+        match &node.value {
+            Value::Map(map) if !map.0.is_empty() => {
+                for (key, item) in map.iter() {
+                    self.add(format!("{path}.{key}"), item);
+                }
+            }
+            Value::List(items) if !items.is_empty() => {
+                for (index, item) in items.iter().enumerate() {
+                    self.add(format!("{path}[{index}]"), item);
+                }
+            }
+            _ => self.add_leaf(path, node),
+        }
+    }
 
-    fn deref(&self) -> &Self::Target {
-        &self.0
+    fn add_leaf(&mut self, path: String, node: &Node) {
+        use serde_json::Value as Json;
+        let value = match node.to_json(Dialect::Kustomize) {
+            Ok(empty @ (Json::Null | Json::Array(_) | Json::Object(_))) => {
+                self.empty.insert(path, empty);
+                return;
+            }
+            // As in Skaffold, Helm gets the parsed value. But the tag `1.10` is not the tag `1.1`.
+            Ok(parsed) if !parsed.is_string() && !path.to_lowercase().ends_with("tag") => {
+                parsed.to_string()
+            }
+            _ => node.as_str().unwrap_or_default().to_owned(),
+        };
+        let at = node.at.clone();
+        self.texts.insert(path, Text { value, at });
     }
 }
 
 impl<'de> Deserialize<'de> for FlatValues {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let entries = IndexMap::<String, Raw>::deserialize(deserializer)?.into_iter();
-        let values = Map(entries
-            .map(|(key, Raw(value))| Entry::new(key, value))
-            .collect());
-        let values = Node::new(Value::Map(values), &Location::default());
-        let flat = tree::flatten(&values).into_iter().map(|(path, node)| {
-            // Skaffold hands Helm the parsed value, so `1.10` arrives as `1.1`.
-            let value = match node.to_json(Dialect::Kustomize) {
-                Ok(serde_json::Value::Null) => "<nil>".to_owned(),
-                Ok(serde_json::Value::String(_)) | Err(_) => {
-                    node.as_str().unwrap_or_default().to_owned()
-                }
-                Ok(other) => other.to_string(),
-            };
-            (
-                path,
-                Text {
-                    value,
-                    at: node.at.clone(),
-                },
-            )
-        });
-        Ok(Self(flat.collect()))
+        let mut values = Self::default();
+        for (key, Raw(node)) in IndexMap::<String, Raw>::deserialize(deserializer)? {
+            values.add(key, &node);
+        }
+        Ok(values)
     }
 }
 

@@ -38,6 +38,11 @@ struct Catalogue {
     cluster_wide: HashSet<TypeName>,
 }
 
+/// Whether Kubernetes itself has the kind, and keeps it outside any namespace.
+pub fn is_built_in_cluster_wide(api_version: &str, kind: &str) -> bool {
+    (BUILT_IN.cluster_wide).contains(&(api_version.to_owned(), kind.to_owned()))
+}
+
 static BUILT_IN: LazyLock<Catalogue> = LazyLock::new(|| {
     let mut catalogue = Catalogue::default();
     let reference = |name: &str| Shape {
