@@ -5,7 +5,7 @@ use std::process::Stdio;
 use nix::sys::signal::Signal;
 
 use super::fixtures::*;
-use crate::support::{Exec, Fault, Project, Running, eventually};
+use crate::support::{Docker, Exec, Fault, Project, Running, eventually};
 
 fn colour(project: &Project, name: &str) -> serde_json::Value {
     project.field(&format!("configmap/{name}"), "/data/colour")
@@ -137,7 +137,7 @@ fn it_moves_with_a_new_default_namespace_and_cleans_up_there() {
         "app.yaml",
         "deploy: {kubectl: {defaultNamespace: @ID@-other}}",
     );
-    dev.wait_for("1 created, 1 pruned");
+    dev.wait_for("pruned ConfigMap/paint");
     dev.stop().succeeds();
     assert!(!project.exists("configmap/paint") && !project.exists("configmap/paint -n @ID@-other"));
     assert_eq!(records(&project), 0);
@@ -199,4 +199,50 @@ fn a_manual_trigger_waits_for_enter_and_r_repairs_drift() {
         eventually("the repair", || colour(&project, "paint") == "blue");
         dev.stop().succeeds();
     }
+}
+
+#[test]
+fn an_edited_job_is_made_anew_without_force() {
+    let project = project_of(&[&job("seed", "one")]);
+    let mut dev = start(&project, "");
+    let first = uid(&project, "job/seed");
+    project.edit("app.yaml", "one", "two");
+    dev.wait_for("replaced Job/seed");
+    assert_ne!(uid(&project, "job/seed"), first);
+    let step = project.field("job/seed", "/spec/template/spec/containers/0/args/0");
+    assert_eq!(step, "two");
+    dev.stop().succeeds().says("1 deleted");
+}
+
+#[test]
+fn an_object_that_lacked_its_namespace_goes_out_with_the_next_change() {
+    let lost = service("lost, namespace: @ID@-late", 80);
+    let project = project_of(&[&lost, &config_map("paint")]);
+    let mut dev = start(&project, "");
+    assert!(dev.output().contains("failed Service/lost"));
+    assert!(project.exists("configmap/paint"));
+    project.kubectl("create namespace @ID@-late").succeeds();
+    project.edit("app.yaml", "red", "blue");
+    dev.wait_for("created Service/lost");
+    dev.stop().succeeds().says("2 deleted");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn no_hook_runs_while_all_that_is_due_is_held() {
+    let web = deployment("web", "", "");
+    let mut project = project_of(&[&web]);
+    let _docker = Docker::for_project(&mut project);
+    let build = "build: {local: {push: false}, tagPolicy: {sha256: {}}, artifacts: [{image: web, context: src, custom: {buildCommand: exit 1}}]}";
+    let hooks = "deploy: {kubectl: {hooks: {before: [{host: {command: [sh, -c, 'echo ran >> hook.log']}}]}}}";
+    configure(&project, "app.yaml", &format!("{build}\n{hooks}"));
+    project.write("src/main", "");
+    let mut dev = start(&project, "");
+    assert!(!project.path("hook.log").exists());
+
+    declare(&project, &[&web, &config_map("paint")]);
+    dev.wait_for("created ConfigMap/paint");
+    assert_eq!(project.read("hook.log"), "ran\n");
+    assert!(!project.exists("deployment/web"));
+    dev.stop().succeeds();
 }

@@ -4,6 +4,7 @@ mod applying;
 mod deleting;
 mod dev;
 mod dev_pruning;
+mod drift;
 mod fields;
 mod fixtures;
 mod order;

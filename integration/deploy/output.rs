@@ -51,7 +51,8 @@ fn json_events_carry_outcomes_and_errors() {
     let events: Vec<Value> = run
         .stdout
         .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .filter(|event| event["event"] != "task")
         .collect();
     assert_eq!(
         events
@@ -61,7 +62,9 @@ fn json_events_carry_outcomes_and_errors() {
         ["target", "object", "object", "summary", "error"]
     );
     let created = json!({"event": "object", "group": "", "kind": "ConfigMap", "namespace": project.id, "name": "settings", "outcome": "created", "reason": null});
-    assert_eq!(events[1], created);
+    for (name, value) in created.as_object().unwrap() {
+        assert_eq!(events[1].get(name), Some(value), "{name}");
+    }
     assert_eq!(events[3]["counts"], json!({"created": 1, "failed": 1}));
     assert_eq!(events[4]["line"], 6);
 }

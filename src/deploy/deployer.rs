@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::drift::DriftWatcher;
 use super::edit::Edit;
 use super::inventory::{Inventory, Scope};
 use super::live::Live;
@@ -39,6 +40,8 @@ pub struct Deployer {
     pub(super) failed: HashMap<ObjectId, Failed>,
     pub(super) deferred: HashMap<ObjectId, Deferred>,
     pub(super) hooks: HookRuns,
+    /// Only `dev` has one, from its first deploy until it stops.
+    pub(super) drift: Option<DriftWatcher>,
     /// The failure that was last named as the reason for not pruning.
     pub(super) prune_blocker: Option<String>,
     helm: HashMap<(bool, bool), Arc<Releases>>,
@@ -83,6 +86,7 @@ impl Deployer {
             failed: HashMap::new(),
             deferred: HashMap::new(),
             hooks: HookRuns::default(),
+            drift: None,
             prune_blocker: None,
             helm: HashMap::new(),
             release_objects: IndexMap::new(),
@@ -108,8 +112,15 @@ impl Deployer {
         let mut deployed = Deployed::default();
         self.first_rollouts
             .retain(|id| request.rolling_out.contains(id));
+        if self.is_dev() {
+            let start = || DriftWatcher::start(&self.target);
+            self.drift.get_or_insert_with(start).pause();
+        }
         let outcome = self.run_passes(request, results, &mut deployed).await;
         self.target.settle().await;
+        if let Some(drift) = self.drift.as_ref().filter(|_| !self.hooks.is_running()) {
+            drift.resume();
+        }
         deployed.failed = self.failed.keys().cloned().collect();
         deployed.failed.sort();
         (deployed, outcome)
@@ -255,8 +266,21 @@ impl Deployer {
         self.hooks.retry_failed();
     }
 
+    /// Makes the next call put back the objects that someone else has changed or deleted.
+    pub fn restore_drifted(&mut self) {
+        for (id, live) in self.drift.iter().flat_map(DriftWatcher::take_drifted) {
+            self.last_rendered = None;
+            self.known.remove(&id);
+            if live.is_some() {
+                let applied = None;
+                self.known.insert(id, Known { live, applied });
+            }
+        }
+    }
+
     /// Ends the work that goes on between calls.
     pub fn stop(&mut self) {
+        self.drift = None;
         self.hooks = HookRuns::default();
         self.deferred.clear();
     }

@@ -5,6 +5,7 @@
 mod apply;
 mod deployer;
 mod digest;
+mod drift;
 mod edit;
 mod fields;
 mod identity;

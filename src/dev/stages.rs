@@ -156,7 +156,10 @@ impl Stages {
         let deploys = &mut *self.deploys.lock().await;
         match job.order.request {
             Some(Command::Rebuild) => deploys.deployer.forget(),
-            Some(_) => deploys.deployer.retry_failed(),
+            Some(_) => {
+                deploys.deployer.retry_failed();
+                deploys.deployer.restore_drifted();
+            }
             None => {}
         }
         let mut outcome = DeployOutcome {

@@ -68,6 +68,10 @@ impl HookRuns {
             .retain(|_, run| matches!(run.state, State::Running(..)));
     }
 
+    pub fn is_running(&self) -> bool {
+        (self.0.values()).any(|run| matches!(run.state, State::Running(..)))
+    }
+
     pub fn retry_failed(&mut self) {
         self.0
             .retain(|_, run| !matches!(run.state, State::Failed(When::Before)));

@@ -145,6 +145,7 @@ impl<'a> Pass<'a> {
             self.show(index);
         }
         self.remember_objects();
+        self.track_drift();
         let mut removed = Ok(HashSet::new());
         if self.may_prune() {
             removed = self.prune().await;
@@ -364,6 +365,28 @@ impl<'a> Pass<'a> {
                 .record(id, Outcome::Unchanged, None, Vec::new());
         }
         self.results.flush(id);
+    }
+
+    /// Only an object with the project's label can be watched. One that is held stays tracked in
+    /// the version that was last applied.
+    fn track_drift(&self) {
+        let Some(drift) = &self.deployer.drift else {
+            return;
+        };
+        let declared = || self.parts.iter().flat_map(ModulePlan::desired);
+        if !self.is_edit() {
+            let ids: HashSet<_> = declared().map(|desired| desired.id()).collect();
+            drift.retain(|id| ids.contains(id));
+        }
+        for desired in declared() {
+            let known = self.deployer.known.get(desired.id());
+            let live = known.and_then(|known| known.applied.as_ref().and(known.live.as_ref()));
+            match live.filter(|live| live.belongs_to(&self.deployer.target.project)) {
+                Some(live) if self.deployer.is_current(desired) => drift.track(desired, live),
+                Some(_) => {}
+                None => drift.untrack(desired.id()),
+            }
+        }
     }
 
     fn remember_objects(&mut self) {
