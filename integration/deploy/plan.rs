@@ -24,8 +24,9 @@ fn it_prints_the_steps_and_why_something_was_hoisted() {
     assert_eq!(project.devloop("plan").succeeds().stdout, expected);
     let sequential = project.devloop("plan --apply-mode sequential").fails();
     sequential
-        .says_in_order(&["1. Menu", "6. Namespace/cafe"])
-        .says("needs Namespace/cafe, which is declared later");
+        .says_in_order(&["1. Menu", "5. Wait for Deployment/web", "7. Namespace/cafe"])
+        .says("needs Namespace/cafe, which is declared later")
+        .says("1 thing would fail");
 }
 
 #[test]
@@ -86,4 +87,27 @@ fn a_release_comes_a_step_after_those_that_it_depends_on_or_after_eight_others()
         "2. Release.helm.sh/r9",
     ];
     project.devloop("plan").succeeds().says_in_order(&steps);
+}
+
+#[test]
+fn a_release_is_shown_object_by_object_in_its_own_namespace() {
+    let project = Project::new();
+    let hook = job("migrate, annotations: {helm.sh/hook: pre-install}", "up");
+    project
+        .write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 1.0.0}",
+        )
+        .write("chart/templates/web.yaml", deployment("web", "", ""))
+        .write("chart/templates/migrate.yaml", hook);
+    declare(&project, &[&config_map("paint")]);
+    let release = "{name: shop, chartPath: chart, namespace: shop, createNamespace: true}";
+    let deploy = format!("deploy: {{kubectl: {{}}, helm: {{releases: [{release}]}}}}");
+    configure(&project, "app.yaml", &deploy);
+    project.devloop("plan").succeeds().says_in_order(&[
+        "1. Release.helm.sh/shop in shop\n",
+        "     Deployment/web in shop\n",
+        "     Job/migrate in shop  (hook: pre-install)\n",
+        "2. ConfigMap/paint",
+    ]);
 }

@@ -130,6 +130,38 @@ fn an_object_that_fails_its_dry_run_is_reported_beside_the_rest() {
 }
 
 #[test]
+fn what_run_refuses_is_no_creation() {
+    let project = with_manifests();
+    let widget = "{apiVersion: @ID@.test/v1, kind: Widget, metadata: {name: first}}";
+    let homeless =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: lost, namespace: @ID@-none}}";
+    for (manifest, heading) in [
+        (widget, "failed Widget"),
+        (homeless, "failed ConfigMap/lost"),
+    ] {
+        project.write("k8s/b.yaml", manifest);
+        project
+            .devloop("diff")
+            .exits(2)
+            .says(heading)
+            .never_says("to create");
+        project.devloop("run").fails();
+    }
+
+    // A new workload may be the operator that adds the kind, but an unchanged one is not.
+    project
+        .write("k8s/a.yaml", deployment("web", "web"))
+        .write("k8s/b.yaml", widget);
+    project.devloop("diff").exits(1).says("`run` fails unless");
+    project
+        .remove("k8s/b.yaml")
+        .devloop("run --status-check=false")
+        .succeeds();
+    project.write("k8s/b.yaml", widget);
+    project.devloop("diff").exits(2).says("failed Widget");
+}
+
+#[test]
 fn a_cluster_that_is_down_is_an_error_and_not_a_difference() {
     let project = with_manifests();
     project.write("k8s/a.yaml", config_map("a", "x"));

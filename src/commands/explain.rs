@@ -7,7 +7,7 @@ use crate::event::Reporter;
 use crate::manifest::Trace;
 use crate::render::{self, Renderer};
 use crate::report;
-use crate::review::explain::{Profiles, Story, Subject};
+use crate::review::explain::{History, Profiles, Subject};
 
 /// The command whose profiles are activated, since that is what would deploy the objects.
 const AS_FOR: Mode = Mode::Run;
@@ -44,14 +44,14 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let found = args
         .object
         .find(&objects, options.namespace.as_deref(), &trace)?;
-    let stories = found.into_iter().map(|object| {
-        let story = Story {
+    let histories = found.into_iter().map(|object| {
+        let history = History {
             object,
             entry: renderer.entry_of(object),
             steps: trace.history(object),
             profiles: profiles.steps(object),
         };
-        story.tell(args.field.as_deref())
+        history.describe(args.field.as_deref())
     });
-    report::data(&stories.collect::<Result<Vec<_>>>()?.join("\n"))
+    report::data(&histories.collect::<Result<Vec<_>>>()?.join("\n"))
 }

@@ -1,5 +1,7 @@
 //! `devloop plan`: the order of a deploy, and what would fail on an empty cluster.
 
+use std::collections::BTreeSet;
+
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
@@ -39,36 +41,35 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     project.check_support(&[config::Stage::Render, config::Stage::Deploy], reporter)?;
     let options = options(&args, &project);
     let settings = Settings::of(&project, &options)?;
-    let render = async |template_releases| {
-        let options = render::Options {
+    let renderer = |template_releases| {
+        Renderer::new(render::Options {
             offline: true,
             template_releases,
             ..args.render.options(&args.cluster)
-        };
-        Renderer::new(options)
-            .render(&project, &Images::default(), reporter)
-            .await
+        })
     };
-    let rendered = render(false).await?;
+    let images = Images::default();
+    let rendered = renderer(false).render(&project, &images, reporter).await?;
     let releases: Vec<_> = rendered
         .modules
         .iter()
         .flat_map(|module| &module.releases)
         .collect();
     // A chart's objects provide and need things like any others.
+    let mut chart_renderer = renderer(true);
     let with_charts = if releases.is_empty() {
         None
     } else {
-        Some(render(true).await?)
+        Some(chart_renderer.render(&project, &images, reporter).await?)
     };
     let everything = with_charts.as_ref().unwrap_or(&rendered);
-    let scopes = Scopes::of(
-        everything
-            .modules
-            .iter()
-            .flat_map(|module| &module.objects)
-            .map(|object| &**object),
-    );
+    let scopes = Scopes::of(everything.objects().map(|object| &**object));
+    let objects_of = |release: &helm::Release| {
+        let id = release.id(&options.namespace);
+        let own = (everything.objects()).filter(|it| chart_renderer.entry_of(it) == release.at);
+        let own = own.map(|it| scopes.placed(it, &id.namespace)).collect();
+        (id, own)
+    };
 
     let declared = placed(&rendered, &settings, &scopes);
     let (mut inputs, mut modules) = (Vec::new(), Vec::new());
@@ -86,16 +87,19 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         modules.push(Outlined {
             title: (project.modules.len() > 1).then(|| module.label()),
             checks_rollouts: config.status_check != Some(false),
-            release_objects: &|_| Vec::new(),
+            release_objects: releases.iter().map(objects_of).collect(),
         });
     }
     let plan = plan::plan(&inputs, true);
     let text = plan::outline(&plan, &inputs, &modules);
     let object = |position: Position| &declared[position.module][position.item];
-    let mut faults = Vec::new();
+    let mut problems = Vec::new();
+    let mut named = BTreeSet::new();
     for (position, problem) in &plan.problems {
-        if let Problem::DeclaredBefore(needed) = problem {
-            faults.push(plan::declared_too_early(object(*position), object(*needed)));
+        if let Problem::DeclaredBefore(needed) = problem
+            && named.insert(*needed)
+        {
+            problems.push(plan::declared_too_early(object(*position), object(*needed)));
         }
     }
     report::data(&printable(&text))?;
@@ -112,14 +116,14 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         .chain(of_context)
         .collect();
     let objects = placed(everything, &settings, &scopes);
-    faults.extend(plan::missing_dependencies(
+    problems.extend(plan::missing_dependencies(
         &objects.iter().flatten().collect::<Vec<_>>(),
         &namespaces,
     ));
-    let count = faults.len();
-    faults
+    let count = problems.len();
+    problems
         .into_iter()
-        .for_each(|fault| reporter.send(Event::Warning(fault)));
+        .for_each(|problem| reporter.send(Event::Warning(problem)));
     match count {
         0 => Ok(()),
         1 => Err(Error::new("1 thing would fail on an empty cluster")),

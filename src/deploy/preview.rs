@@ -12,7 +12,7 @@ use super::parts::{Item, ModulePlan, deploy_plan, likely_inventory_namespaces, p
 use super::place::{DesiredObject, definition_of};
 use super::remove::{Doomed, Fate, Purpose, Removal, leftovers};
 use super::{Deployer, IN_FLIGHT, Settings, settings};
-use crate::cluster::Detail;
+use crate::cluster::{Detail, Resource};
 use crate::compare::Comparison;
 use crate::config::Project;
 use crate::error::Result;
@@ -20,6 +20,8 @@ use crate::helm;
 use crate::manifest::ObjectId;
 use crate::plan::{LiveState, Position, Problem, declared_too_early};
 use crate::render::Rendered;
+
+const KIND_TO_COME: &str = "the cluster does not serve its kind; `run` fails unless something deployed before it adds that";
 
 impl Deployer {
     /// In declared order, and then what would be pruned.
@@ -114,6 +116,8 @@ impl Deployer {
             _ => LiveState::Outdated,
         };
         let plan = deploy_plan(parts, &target.options.namespace, state, true);
+        let is_absent = |desired: &DesiredObject| state(desired) == LiveState::Absent;
+        let missing_namespaces = self.missing_namespaces(parts, is_absent).await;
         let item_at = |position: Position| &parts[position.module].items[position.item];
         let compare = async |position: Position| {
             let (part, item) = (&parts[position.module], item_at(position));
@@ -125,20 +129,30 @@ impl Deployer {
                 (_, Some(Problem::DeclaredBefore(needed))) => Comparison::of(object)
                     .failed(declared_too_early(object, item_at(needed).object())),
                 (Item::Placed(desired), None) if is_current(desired) => Comparison::of(object),
+                (Item::Placed(desired), None)
+                    if missing_namespaces.contains(&*desired.id().namespace)
+                        && !plan.runs_programs_by(position.module) =>
+                {
+                    let namespace = &desired.id().namespace;
+                    let error = object.error(format!("namespace {namespace} does not exist"));
+                    Comparison::of(object).failed(error.hint("declare it in the manifests"))
+                }
                 (Item::Placed(desired), None) => {
-                    let is_absent = matches!(findings.get(desired.id()), Some(Ok(None)));
                     target
                         .preview(
                             desired,
                             part.settings.apply_options,
-                            is_absent,
+                            is_absent(desired),
                             changing.contains(&definition_of(&desired.resource)),
                         )
                         .await
                 }
-                // The plan expects an operator or a chart of the project to add its kind.
+                (Item::Unplaced(_), None) if plan.starts_code_before(position) => Comparison {
+                    reason: Some(KIND_TO_COME.into()),
+                    ..Comparison::of(object).between(None, Some(object.body.clone()))
+                },
                 (Item::Unplaced(_), None) => {
-                    Comparison::of(object).between(None, Some(object.body.clone()))
+                    Comparison::of(object).failed(unknown_kind(&target.cluster, object).await)
                 }
             }
         };
@@ -164,6 +178,27 @@ impl Deployer {
                 .collect()
         };
         Ok(parts.iter().map(module).collect())
+    }
+
+    /// The namespaces of new objects that neither the cluster nor the project has.
+    async fn missing_namespaces<'a>(
+        &self,
+        parts: &'a [ModulePlan<'_>],
+        is_absent: impl Fn(&DesiredObject) -> bool,
+    ) -> HashSet<&'a str> {
+        let desired = || parts.iter().flat_map(ModulePlan::desired);
+        let new = desired().filter(|it| it.resource.namespaced && is_absent(it));
+        let mut names: HashSet<_> = new.map(|it| &*it.id().namespace).collect();
+        for declared in desired().filter(|it| it.id().is_namespace()) {
+            names.remove(&*declared.id().name);
+        }
+        let resource = Resource::new("", "v1", "Namespace", "namespaces", false);
+        let if_missing = async |name: &'a str| {
+            let found = self.target.cluster.get(&resource, "", name, Detail::Whole);
+            matches!(found.await, Ok(None)).then_some(name)
+        };
+        let missing = join_all(names.into_iter().map(if_missing)).await;
+        missing.into_iter().flatten().collect()
     }
 
     async fn preview_prunes(

@@ -105,7 +105,7 @@ impl Holds {
 /// The rule that [`super::waves`] numbers by, for one pair of objects in declared order.
 pub(super) fn could_depend_on(later: &Object, earlier: &Object) -> bool {
     match (Rank::of(&earlier.id), Rank::of(&later.id)) {
-        (_, Rank::Container) => false,
+        (_, Rank::Prerequisite) => false,
         (Rank::Gate, _) => true,
         (first, second) => {
             first < second || (second >= Rank::Custom && earlier.entry < later.entry)

@@ -87,14 +87,14 @@ pub fn missing_dependencies(objects: &[&Object], namespaces: &[&str]) -> Vec<Err
         .filter(|object| object.id.kind == "APIService")
         .filter_map(|api| api.body["spec"]["group"].as_str())
         .collect();
-    let (mut named, mut gaps) = (HashSet::new(), Vec::new());
+    let (mut named, mut missing) = (HashSet::new(), Vec::new());
     for object in objects {
         let id = &object.id;
         let is_defined = id.is_built_in()
             || scopes.0.contains_key(&(&*id.group, &*id.kind))
             || served.contains(&*id.group);
         if !is_defined && named.insert(ObjectId::new(&id.group, &id.kind, "", "")) {
-            gaps.push(
+            missing.push(
                 object
                     .error("no CRD in the project defines its kind")
                     .hint("add the CustomResourceDefinition to the manifests"),
@@ -107,7 +107,7 @@ pub fn missing_dependencies(objects: &[&Object], namespaces: &[&str]) -> Vec<Err
                 && !is_in_every_cluster(&needed)
                 && named.insert(needed.clone())
             {
-                gaps.push(
+                missing.push(
                     object
                         .error(format!(
                             "it needs {needed:#}, which nothing in the project provides"
@@ -117,7 +117,7 @@ pub fn missing_dependencies(objects: &[&Object], namespaces: &[&str]) -> Vec<Err
             }
         }
     }
-    gaps
+    missing
 }
 
 fn is_in_every_cluster(id: &ObjectId) -> bool {

@@ -1,19 +1,20 @@
 //! A deploy plan in words.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use super::steps::HoistReason;
 use super::{DeployPlan, ModuleInput, Position, Section, Step, When};
-use crate::manifest::ObjectId;
+use crate::manifest::{Object, ObjectId};
 
 /// A module as the outline shows it.
-pub struct Outlined<'a> {
+pub struct Outlined {
     /// None in a project of one module.
     pub title: Option<String>,
     /// Whether its rollouts are checked, so that later steps can wait for them.
     pub checks_rollouts: bool,
     /// The objects that the chart of each release renders to.
-    pub release_objects: &'a dyn Fn(&ObjectId) -> Vec<ObjectId>,
+    pub release_objects: HashMap<ObjectId, Vec<Object>>,
 }
 
 /// The numbered steps. The lines under one number go out at once.
@@ -49,14 +50,25 @@ pub fn outline(plan: &DeployPlan, inputs: &[ModuleInput], modules: &[Outlined]) 
             Step::Releases(module, groups) => {
                 for group in groups {
                     let mut lines = Vec::new();
+                    let mut sent = Vec::new();
                     for release in group {
                         lines.push(format!("{release:#}"));
-                        for id in (modules[*module].release_objects)(release) {
-                            text.note_sent(&id, &modules[*module]);
-                            lines.push(format!("  {id:#}"));
+                        let objects = modules[*module].release_objects.get(release);
+                        for object in objects.into_iter().flatten() {
+                            let id = &object.id;
+                            match object.body["metadata"]["annotations"]["helm.sh/hook"].as_str() {
+                                Some(events) => lines.push(format!("  {id:#}  (hook: {events})")),
+                                None => {
+                                    lines.push(format!("  {id:#}"));
+                                    sent.push(id);
+                                }
+                            }
                         }
                     }
                     text.step(*module, modules, lines);
+                    for id in sent {
+                        text.note_sent(id, &modules[*module]);
+                    }
                 }
             }
             Step::Apply { module, waves, .. } => {

@@ -6,7 +6,7 @@ use crate::manifest::{Object, ObjectId};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     /// Namespaces and CRDs, which hold other objects.
-    Container,
+    Prerequisite,
     /// Accounts, roles and classes.
     Identity,
     /// What a workload reads or is reached through.
@@ -22,7 +22,7 @@ pub enum Rank {
 impl Rank {
     pub fn of(id: &ObjectId) -> Self {
         match (&*id.group, &*id.kind) {
-            _ if id.is_namespace() || id.is_crd() => Self::Container,
+            _ if id.is_namespace() || id.is_crd() => Self::Prerequisite,
             _ if !id.is_built_in() => Self::Custom,
             _ if is_workload(id) => Self::Workload,
             ("admissionregistration.k8s.io", _)

@@ -25,8 +25,8 @@ impl Phase {
             Rank::Custom => Self::Custom,
             Rank::Workload | Rank::Front | Rank::Gate => Self::Workloads,
             Rank::Identity | Rank::Support => Self::Support,
-            Rank::Container if id.is_crd() => Self::Definitions,
-            Rank::Container => Self::Namespaces,
+            Rank::Prerequisite if id.is_crd() => Self::Definitions,
+            Rank::Prerequisite => Self::Namespaces,
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct DeployPlan {
     pub problems: Vec<(Position, Problem)>,
     /// The first position that follows something which runs code.
     provided_from: Option<Position>,
+    /// The same, counting only what this deploy starts or changes.
+    started_from: Option<Position>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -122,6 +124,20 @@ impl DeployPlan {
         found.map(|(_, problem)| *problem)
     }
 
+    /// Whether this deploy starts code before the object, which may add the object's kind.
+    pub fn starts_code_before(&self, position: Position) -> bool {
+        self.started_from.is_some_and(|from| from <= position)
+    }
+
+    /// Whether hooks or releases come before the module's objects. They may create anything.
+    pub fn runs_programs_by(&self, module: usize) -> bool {
+        self.steps.iter().any(|step| match step {
+            Step::Hooks(own, Section::Kubectl, When::After) => *own < module,
+            Step::Hooks(own, ..) | Step::Releases(own, _) => *own <= module,
+            _ => false,
+        })
+    }
+
     /// Whether this module or an earlier one runs code, which may be the backend of a webhook.
     pub fn runs_code_by(&self, module: usize) -> bool {
         self.provided_from.is_some_and(|from| from.module <= module)
@@ -142,7 +158,8 @@ pub fn plan(modules: &[ModuleInput], prunes: bool) -> DeployPlan {
         prerequisites: due_prerequisites(modules),
         planned: HashSet::new(),
         plan: DeployPlan {
-            provided_from: provided_from(modules),
+            provided_from: after_first_code(modules, |_| true),
+            started_from: after_first_code(modules, |state| state != LiveState::Current),
             ..DeployPlan::default()
         },
     };
@@ -308,10 +325,11 @@ pub(super) fn keys_needed_by(id: &ObjectId) -> impl Iterator<Item = Prerequisite
 }
 
 /// A release, a hook, a workload, an aggregated API or an operator's resource can add a kind.
-fn provided_from(modules: &[ModuleInput]) -> Option<Position> {
+fn after_first_code(modules: &[ModuleInput], counts: fn(LiveState) -> bool) -> Option<Position> {
     let runs_code = |(object, state): &(&Object, LiveState)| {
         let id = &object.id;
         *state != LiveState::UnknownKind
+            && counts(*state)
             && (is_workload(id) || !id.is_built_in() || id.kind == "APIService")
     };
     modules.iter().enumerate().find_map(|(module, input)| {
@@ -321,4 +339,98 @@ fn provided_from(modules: &[ModuleInput]) -> Option<Position> {
         };
         Some(Position { module, item })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::location::Location;
+
+    /// Plans modules of `Kind` words. A `=` marks a current object, and a `?` an unknown kind.
+    fn planned(modules: &[&str], mode: ApplyMode) -> DeployPlan {
+        let object = |word: &str| {
+            let kind = word.trim_end_matches(['=', '?']);
+            let (api_version, name, namespace) = match kind {
+                "Namespace" => ("v1", "shop", ""),
+                "Deployment" | "Typo" => ("apps/v1", "web", "shop"),
+                "Queue" => ("bus.example.com/v1", "web", "shop"),
+                _ => ("v1", "web", "shop"),
+            };
+            let metadata = json!({"name": name, "namespace": namespace});
+            let body = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata});
+            let state = match &word[kind.len()..] {
+                "=" => LiveState::Current,
+                "?" => LiveState::UnknownKind,
+                _ => LiveState::Absent,
+            };
+            (Object::new(body, &Location::default()).unwrap(), state)
+        };
+        let objects: Vec<Vec<_>> = (modules.iter())
+            .map(|words| words.split(' ').map(object).collect())
+            .collect();
+        let config = Deploy::default();
+        let inputs = objects.iter().map(|objects| ModuleInput {
+            config: &config,
+            mode,
+            releases: Vec::new(),
+            objects: objects
+                .iter()
+                .map(|(object, state)| (object, *state))
+                .collect(),
+        });
+        plan(&inputs.collect::<Vec<_>>(), true)
+    }
+
+    fn at(module: usize, item: usize) -> Position {
+        Position { module, item }
+    }
+
+    #[test]
+    fn a_later_module_lends_its_namespace_and_current_objects_are_not_sent() {
+        let plan = planned(&["Secret Service=", "Namespace"], ApplyMode::Batch);
+        let secret = ObjectId::new("", "Secret", "shop", "web");
+        let apply = |module, waves, current| Step::Apply {
+            module,
+            waves,
+            current,
+        };
+        let expected = [
+            Step::Hoist(0, vec![(at(1, 0), HoistReason::NeededBy(secret))]),
+            apply(0, vec![vec![at(0, 0)]], vec![at(0, 1)]),
+            Step::WaitForModules(1),
+            apply(1, Vec::new(), Vec::new()),
+            Step::Prune,
+        ];
+        assert_eq!(plan.steps, expected);
+    }
+
+    #[test]
+    fn sequential_hoists_nothing_and_names_what_comes_too_late() {
+        let plan = planned(&["Secret Namespace"], ApplyMode::Sequential);
+        assert_eq!(
+            plan.problems,
+            [(at(0, 0), Problem::DeclaredBefore(at(0, 1)))]
+        );
+    }
+
+    #[test]
+    fn an_unknown_kind_is_sure_to_fail_unless_code_runs_before_it() {
+        let cases = [
+            ("Secret Queue?", true, false),
+            ("Deployment Typo?", true, true),
+            ("Deployment Queue?", false, true),
+            ("Deployment= Queue?", false, false),
+            ("Secret Queue? Deployment", true, false),
+        ];
+        for (declared, fails, starts_code) in cases {
+            let plan = planned(&[declared], ApplyMode::Batch);
+            let found = (
+                plan.problem_at(at(0, 1)).is_some(),
+                plan.starts_code_before(at(0, 1)),
+            );
+            assert_eq!(found, (fails, starts_code), "{declared}");
+        }
+    }
 }

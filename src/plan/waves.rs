@@ -45,7 +45,7 @@ impl<'a> Numbering<'a> {
             (self.entry, self.earlier_entries) = (object.entry, self.overall);
         }
         let rank = Rank::of(&object.id);
-        if rank == Rank::Container {
+        if rank == Rank::Prerequisite {
             return 0;
         }
         let key = (
@@ -220,7 +220,7 @@ mod tests {
             let wave = |index| plan.iter().position(|wave| wave.contains(&index));
             let rank = |index: usize| Rank::of(&objects[index].id);
             for (first, later) in (0..objects.len()).flat_map(|later| (0..later).map(move |first| (first, later))) {
-                if rank(later) == Rank::Container && rank(first) != Rank::Container {
+                if rank(later) == Rank::Prerequisite && rank(first) != Rank::Prerequisite {
                     prop_assert!(wave(later) < wave(first));
                 }
                 let must_wait = crate::plan::holds::could_depend_on(&objects[later], &objects[first]);

@@ -1,12 +1,12 @@
 //! Where an object came from, and each step that changed it.
 
 mod field;
+mod history;
 mod profiles;
-mod story;
 mod subject;
 
+pub use history::History;
 pub use profiles::Profiles;
-pub use story::Story;
 pub use subject::Subject;
 
 /// At most `limit` names, and how many more there are.

@@ -11,7 +11,7 @@ use crate::manifest::masked;
 use crate::text::printable;
 use crate::yaml::{self, Dialect, Node};
 
-pub struct Story<'a> {
+pub struct History<'a> {
     pub object: &'a Object,
     /// The entry of the config that brings it in.
     pub entry: Location,
@@ -21,8 +21,8 @@ pub struct Story<'a> {
     pub profiles: Vec<Step>,
 }
 
-impl Story<'_> {
-    pub fn tell(&self, field: Option<&str>) -> Result<String> {
+impl History<'_> {
+    pub fn describe(&self, field: Option<&str>) -> Result<String> {
         let mut lines = vec![format!("{:#}", self.object.id)];
         lines.push(format!("  declared at {}", self.object.at));
         if self.entry.is_known() {
