@@ -221,7 +221,8 @@ fn is_coming(state: &State, artifact: &ArtifactState, outlook: Outlook) -> bool 
         let test = &artifact.test;
         test.is_running() || (test.is_waiting() && build_hold(state, artifact, test).is_none())
     };
-    outlook == Outlook::Active || (artifact.built != artifact.good && is_checking())
+    let has_new_image = artifact.built.is_some() && artifact.built != artifact.good;
+    outlook == Outlook::Active || (has_new_image && is_checking())
 }
 
 fn outlooks(state: &State) -> Vec<Outlook> {

@@ -20,7 +20,7 @@ use super::stop::Stop;
 use crate::config::Mode;
 use crate::deploy::{Deployer, Results};
 use crate::dev::{self, Command, Watch};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::{Reporter, Task};
 use crate::report;
 
@@ -107,7 +107,8 @@ async fn clean_up(mut deployer: Deployer, reporter: &Reporter) -> Result<()> {
     reporter.notice("Cleaning up. Press Ctrl-C again to leave at once.");
     let task = reporter.start(Task::CleanUp);
     let mut results = Results::new(reporter);
-    let outcome = task.finish(deployer.clean_up(&mut results).await);
+    let outcome = deployer.clean_up(&mut results).await;
+    let outcome = task.finish(outcome.map_err(|error| error.with_code(Code::CleanUp)));
     if outcome.is_ok() || !results.is_empty() {
         results.summarise();
     }
