@@ -1,6 +1,7 @@
 //! `run`, `dev`, `delete` and their relatives, against a real API server.
 
 mod applying;
+mod contexts;
 mod deleting;
 mod dev;
 mod dev_pruning;

@@ -44,7 +44,7 @@ fn calls(project: &Project) -> usize {
 }
 
 /// Two different tokens of a user who may edit the namespace.
-fn two_tokens(project: &Project) -> [String; 2] {
+pub fn two_tokens(project: &Project) -> [String; 2] {
     project.limit_to_namespace();
     ["1h", "2h"].map(|life| {
         let created = project.kubectl(&format!("create token tenant --duration {life}"));

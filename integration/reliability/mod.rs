@@ -10,5 +10,6 @@ mod output;
 mod proxy;
 mod sandbox;
 mod shop;
+mod terminal;
 mod tunnels;
 mod two_at_once;

@@ -67,7 +67,7 @@ fn dev_cleans_up_when_its_terminal_closes() {
     let window = terminal.master.try_clone().unwrap();
     drop(terminal.master);
     let end = || Stdio::from(terminal.slave.try_clone().unwrap());
-    let mut command = shop.command("dev --status-check=false");
+    let mut command = shop.command("dev --status-check=false --allow-context .*");
     command
         .env("TERM", "xterm")
         .stdin(end())

@@ -9,6 +9,7 @@ mod project;
 mod proxy;
 mod run;
 mod running;
+mod terminal;
 mod tools;
 mod wait;
 
@@ -19,5 +20,6 @@ pub use project::Project;
 pub use proxy::{Fault, Proxy, Request};
 pub use run::{Exec, Run};
 pub use running::Running;
+pub use terminal::Terminal;
 pub use tools::{DEVLOOP, find_tool, repository, tool};
 pub use wait::{eventually, eventually_some, patience};

@@ -98,7 +98,8 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
         .iter()
         .flatten()
         .filter_map(|pair| pair.get("name").zip(pair.get("value")));
-    // The plugin keeps the terminal, since it may ask for a password or show a login link.
+    // The plugin may ask for a password or show a login link, also through /dev/tty.
+    let _terminal = crate::platform::TerminalLoan::begin();
     // `which` also finds the .cmd files that cloud tools install on Windows.
     let output = Command::new(which::which(name).unwrap_or_else(|_| name.into()))
         .args(plugin.args.iter().flatten())

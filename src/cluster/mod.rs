@@ -28,7 +28,7 @@ pub use reason::Reason;
 pub use reflector::{Changed, Contents, Item, Reflector};
 pub use request::{Reply, Request};
 pub use stream::Backoff;
-pub use target::Target;
+pub use target::{KubeconfigCopy, Target};
 
 use crate::error::Result;
 

@@ -6,6 +6,7 @@ use kube::config::{AuthInfo, Config, Kubeconfig};
 
 use crate::error::{Error, Result, with_causes};
 use crate::location::{Location, shown};
+use crate::platform::{self, Keeper};
 
 const IN_CLUSTER: &str = "in-cluster";
 
@@ -18,6 +19,13 @@ pub struct Target {
     pub namespace: String,
     /// None inside a pod that has no kubeconfig.
     kubeconfig: Option<Kubeconfig>,
+}
+
+/// It may hold credentials, so it is removed when dropped, and also when devloop is killed.
+pub struct KubeconfigCopy {
+    pub path: PathBuf,
+    _folder: tempfile::TempDir,
+    _keeper: Keeper,
 }
 
 impl Target {
@@ -62,6 +70,36 @@ impl Target {
     /// False inside a pod, where the context's name means nothing to other programs.
     pub fn has_kubeconfig(&self) -> bool {
         self.kubeconfig.is_some()
+    }
+
+    /// The API server's URL, without any user and password in it.
+    pub fn server(&self) -> String {
+        let Ok(config) = self.client_config() else {
+            return "unknown".into();
+        };
+        let url = &config.cluster_url;
+        let authority = url.authority().map_or("", |authority| authority.as_str());
+        let address = authority.rsplit('@').next().unwrap_or_default();
+        let scheme = url.scheme_str().unwrap_or("https");
+        format!("{scheme}://{address}{}", url.path().trim_end_matches('/'))
+    }
+
+    /// Writes the kubeconfig as it was read, with this context as the current one. Other programs
+    /// get the copy, so that a later change to the user's file cannot send them elsewhere.
+    pub fn copy_kubeconfig(&self) -> std::io::Result<Option<KubeconfigCopy>> {
+        let Some(kubeconfig) = &self.kubeconfig else {
+            return Ok(None);
+        };
+        let folder = platform::private_folder()?;
+        let keeper = Keeper::start(folder.path())?;
+        let path = folder.path().join("kubeconfig");
+        fs_err::write(&path, serde_json::to_vec(kubeconfig)?)?;
+        platform::set_file_mode(&path, 0o600)?;
+        Ok(Some(KubeconfigCopy {
+            path,
+            _folder: folder,
+            _keeper: keeper,
+        }))
     }
 
     fn in_cluster() -> Option<Self> {

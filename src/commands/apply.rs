@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::pipeline::{Pipeline, PipelineFlags, deploy_once};
 use crate::config::{Mode, Project};
 use crate::dev::{ImageSource, Manifests};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::image::Images;
 use crate::location::absolute;
@@ -43,11 +43,19 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .project
             .load(Mode::Apply, &flags.cluster, reporter)
             .await?;
+        let Ok([(flags, project)]) =
+            <[_; 1]>::try_from(flags.by_context(Mode::Apply, project, reporter)?)
+        else {
+            return Err(
+                Error::new("the project's modules go to more than one context")
+                    .hint("say where these files go with --kube-context or -m"),
+            );
+        };
         let manifests = Box::new(|_: &PipelineFlags| Manifests::Given(rendered));
         let pipeline = Pipeline::open(Mode::Apply, flags, &project, manifests, reporter).await?;
         let images = ImageSource::Given(Images::default());
         let loaded = pipeline.with_images(without_own_work(project), images)?;
-        Ok((pipeline, loaded))
+        Ok(vec![(pipeline, loaded)])
     };
     deploy_once(Box::pin(prepare), reporter).await
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::contexts::{self, Group};
 use super::flags::build::BuildFlags;
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
@@ -47,22 +48,26 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         .load(Mode::Build, &args.cluster, reporter)
         .await?;
     project.check_support(&[Stage::Build], reporter)?;
-    let builder = args
-        .build
-        .builder(
-            Mode::Build,
-            &project,
-            &args.project,
-            &args.cluster,
-            None,
-            reporter,
-        )
-        .await?;
-    let images = if args.dry_run {
-        builder.tags().await?
+    let groups = if args.dry_run || !args.build.may_push() {
+        contexts::split(Mode::Build, &project, &args.project, &args.cluster)
     } else {
-        builder.build().await?
+        contexts::split_allowed(Mode::Build, &project, &args.project, &args.cluster)?
     };
+    let mut images = Images::default();
+    // The context decides on the default repo, and on whether to push.
+    for Group { project, cluster } in &groups {
+        let builder =
+            (args.build).builder(Mode::Build, project, &args.project, cluster, None, reporter);
+        let builder = builder.await?;
+        let built = if args.dry_run {
+            builder.tags().await?
+        } else {
+            builder.build().await?
+        };
+        for (artifact, image) in built.iter() {
+            images.insert(artifact, image.clone());
+        }
+    }
     if images.is_empty() {
         reporter.notice("The project has no artifacts to build");
     }

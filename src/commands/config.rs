@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::parse::go_boolean;
-use crate::config::Selection;
 use crate::config::global::{self, File, Settings};
+use crate::config::user_contexts::UserContexts;
+use crate::config::{ContextPattern, Selection};
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::report;
@@ -26,7 +27,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Store a setting; insecure-registries grows by one
+    /// Store a setting; insecure-registries and allowed-contexts grow by one
     Set {
         /// Such as default-repo or local-cluster
         name: String,
@@ -46,7 +47,25 @@ enum Action {
     },
 }
 
+/// The settings that Skaffold does not share. They hold for every context.
+const ALLOWED: &str = "allowed-contexts";
+const CONFIRMED: &str = "confirmed-contexts";
+
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let own = match &args.action {
+        Action::Set { name, value } => Some((name, Some(&**value).filter(|it| !it.is_empty()))),
+        Action::Unset { name } => Some((name, None)),
+        Action::List { .. } => None,
+    };
+    if let Some((name, value)) = own.filter(|(name, _)| *name == ALLOWED || *name == CONFIRMED) {
+        if args.kube_context.is_some() && !args.global {
+            return Err(
+                Error::new(format!("`{name}` is not a setting of one context"))
+                    .hint("pass --global in place of --kube-context"),
+            );
+        }
+        return change_contexts(name, value, reporter);
+    }
     let path = global::path(args.config.as_deref()).ok_or_else(|| {
         Error::new("there is no home folder for the settings").hint("name a file with --config")
     })?;
@@ -65,9 +84,13 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         name => format!("for the context {name}"),
     };
     let (name, value) = match args.action {
-        Action::List { all: true } => return report::data(&global::to_text(&file)?),
-        Action::List { all: false } => {
-            return report::data(&global::to_text(file.entry(&context))?);
+        Action::List { all } => {
+            let shared = if all {
+                global::to_text(&file)?
+            } else {
+                global::to_text(file.entry(&context))?
+            };
+            return report::data(&with_contexts(shared, all || args.global)?);
         }
         Action::Set { name, value } => (name, Some(value).filter(|value| !value.is_empty())),
         Action::Unset { name } => (name, None),
@@ -81,7 +104,43 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     Ok(())
 }
 
-const NAMES: [&str; 9] = [
+/// Adds devloop's own settings to a listing, if they belong in it.
+fn with_contexts(shared: String, is_global: bool) -> Result<String> {
+    let stored = UserContexts::read()?;
+    if !is_global || stored.is_empty() {
+        return Ok(shared);
+    }
+    Ok(shared.trim_start_matches("{}\n").to_owned() + &global::to_text(&stored)?)
+}
+
+fn change_contexts(name: &str, value: Option<&str>, reporter: &Reporter) -> Result<()> {
+    let mut stored = UserContexts::read()?;
+    match (name, value) {
+        (ALLOWED, Some(pattern)) => {
+            ContextPattern::new(pattern)?;
+            stored.allowed_contexts.retain(|known| known != pattern);
+            stored.allowed_contexts.push(pattern.to_owned());
+        }
+        (ALLOWED, None) => stored.allowed_contexts.clear(),
+        (_, None) => stored.confirmed_contexts.clear(),
+        (_, Some(_)) => {
+            return Err(Error::new(format!(
+                "`{name}` holds your answers to `dev`, and can only be unset"
+            ))
+            .hint(format!("set {ALLOWED} to allow a context")));
+        }
+    }
+    stored.write()?;
+    reporter.notice(match value {
+        Some(pattern) => format!("added {pattern} to {name}"),
+        None => format!("unset {name}"),
+    });
+    Ok(())
+}
+
+const NAMES: [&str; 11] = [
+    ALLOWED,
+    CONFIRMED,
     "default-repo",
     "multi-level-repo",
     "local-cluster",

@@ -29,9 +29,10 @@ pub async fn connect(
     let chosen = flags.namespace.clone().filter(|name| !name.is_empty());
     let options = Options {
         access: Access {
-            kubeconfig: flags.kubeconfig.clone(),
             context: target.has_kubeconfig().then(|| target.context.clone()),
+            ..flags.access()
         },
+        server: target.server(),
         has_no_nodes: target.context == sandbox::CONTEXT && has_no_nodes(&cluster).await,
         context: target.context,
         namespace_is_chosen: chosen.is_some(),
@@ -39,7 +40,11 @@ pub async fn connect(
         adopt: owner.adopt,
         ..options
     };
-    Ok(DeployTarget::new(cluster, id, options, reporter))
+    let target = DeployTarget::new(cluster, id, options, reporter);
+    if let Some(project) = project {
+        target.announce_project(project);
+    }
+    Ok(target)
 }
 
 pub fn project_id(project: Option<&Project>, owner: &OwnerFlags) -> Result<ProjectId> {
@@ -61,8 +66,8 @@ async fn has_no_nodes(cluster: &Cluster) -> bool {
 }
 
 /// Fails if the cluster cannot be reached. The connection opens even if this is never awaited.
-pub fn check_reachable(site: &DeployTarget) -> impl Future<Output = Result<()>> + use<> {
-    let cluster = site.cluster.clone();
+pub fn check_reachable(target: &DeployTarget) -> impl Future<Output = Result<()>> + use<> {
+    let cluster = target.cluster.clone();
     let answer = tokio::spawn(async move { cluster.served("", "v1").await });
     async {
         match answer.await {
@@ -86,6 +91,7 @@ impl ClusterFlags {
 
     pub async fn start_sandbox(&mut self, reporter: &Reporter) -> Result<Sandbox> {
         let sandbox = Sandbox::start(reporter).await?;
+        self.destination = None;
         self.kubeconfig = Some(sandbox.kubeconfig().to_owned());
         Ok(sandbox)
     }

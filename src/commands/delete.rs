@@ -1,6 +1,7 @@
 //! `devloop delete`: remove what devloop created for the project.
 
 use super::connect::{check_reachable, connect};
+use super::contexts;
 use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::OwnerFlags;
 use super::flags::project::ProjectFlags;
@@ -32,28 +33,45 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    let Some(project) = load(&args, reporter).await? else {
+        if !args.dry_run {
+            contexts::check_allowed(None, &args.cluster)?;
+        }
+        return delete(&args, None, &args.cluster, reporter).await;
+    };
+    let groups = if args.dry_run {
+        contexts::split(Mode::Delete, &project, &args.project, &args.cluster)
+    } else {
+        contexts::split_allowed(Mode::Delete, &project, &args.project, &args.cluster)?
+    };
+    // One cluster that is down does not keep the others from being cleaned up.
+    let mut outcomes = Vec::new();
+    for group in groups.iter().rev() {
+        outcomes.push(delete(&args, Some(&group.project), &group.cluster, reporter).await);
+    }
+    contexts::last_failure(outcomes, reporter)
+}
+
+async fn delete(
+    args: &Args,
+    project: Option<&Project>,
+    cluster: &ClusterFlags,
+    reporter: &Reporter,
+) -> Result<()> {
     let mut results = Results::new(reporter);
-    let project = load(&args, reporter).await?;
-    let site = connect(
-        project.as_ref(),
-        &args.cluster,
-        &args.owner,
-        Options::default(),
-        reporter,
-    )
-    .await?;
-    drop(check_reachable(&site));
-    let rendered = match &project {
-        Some(project) => render(&args, project, reporter).await,
+    let target = connect(project, cluster, &args.owner, Options::default(), reporter).await?;
+    drop(check_reachable(&target));
+    let rendered = match project {
+        Some(project) => render(args, project, cluster, reporter).await,
         None => None,
     };
     let teardown = Teardown {
-        project: project.as_ref(),
+        project,
         rendered: rendered.as_ref(),
         everywhere: args.all,
         dry_run: args.dry_run,
     };
-    let outcome = teardown.run(&site, &mut results).await;
+    let outcome = teardown.run(&target, &mut results).await;
     if !results.is_empty() {
         results.summarise();
         if args.dry_run {
@@ -88,9 +106,14 @@ async fn load(args: &Args, reporter: &Reporter) -> Result<Option<Project>> {
 }
 
 /// The manifests only add to the inventory, so a fault in them stops nothing.
-async fn render(args: &Args, project: &Project, reporter: &Reporter) -> Option<Rendered> {
+async fn render(
+    args: &Args,
+    project: &Project,
+    cluster: &ClusterFlags,
+    reporter: &Reporter,
+) -> Option<Rendered> {
     let warn = |error: Error| reporter.warn(error.note("going by the inventory alone"));
-    let mut renderer = Renderer::new(args.render.options(&args.cluster));
+    let mut renderer = Renderer::new(args.render.options(cluster));
     renderer
         .render(project, &Images::default(), reporter)
         .await

@@ -29,21 +29,24 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .load(Mode::Deploy, &flags.cluster, reporter)
             .await?;
         project.check_support(&[Stage::Render, Stage::Deploy], reporter)?;
-        let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(&args.render));
-        let pipeline = Pipeline::open(Mode::Deploy, flags, &project, manifests, reporter).await?;
-        let flags = &pipeline.flags;
-        let images = args
-            .images
-            .images(
+        let parts = flags.by_context(Mode::Deploy, project, reporter)?;
+        let mut prepared = Vec::new();
+        for (pipeline, project) in
+            Pipeline::open_each(Mode::Deploy, parts, &args.render, reporter).await?
+        {
+            let flags = &pipeline.flags;
+            let images = (args.images).images(
                 Mode::Deploy,
                 &project,
                 &flags.project,
                 &flags.cluster,
                 reporter,
-            )
-            .await?;
-        let loaded = pipeline.with_images(project, ImageSource::Given(images))?;
-        Ok((pipeline, loaded))
+            );
+            let images = ImageSource::Given(images.await?);
+            let loaded = pipeline.with_images(project, images)?;
+            prepared.push((pipeline, loaded));
+        }
+        Ok(prepared)
     };
     deploy_once(Box::pin(prepare), reporter).await
 }

@@ -5,7 +5,7 @@ use super::flags::deploy::OwnerFlags;
 use super::flags::view::ViewFlags;
 use crate::compare::{Action, Comparison};
 use crate::config::Mode;
-use crate::config::Stage;
+use crate::config::{Project, Stage};
 use crate::deploy::{self, Deployer};
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, Reporter};
@@ -58,36 +58,40 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 
 async fn compare(args: &Args, reporter: &Reporter) -> Result<Vec<Comparison>> {
     let (project, selection) = args.view.load(AS_FOR, reporter).await?;
-    let options = args.view.options();
-    let images = |mode| args.view.images(mode, &project, reporter);
     if let Some(revision) = &args.base {
         let renderer = Renderer::new(render::Options {
             offline: true,
-            ..options
+            ..args.view.options()
         });
         // Both sides get the same names, so what was last built does not matter.
-        let images = images(Mode::Inspect).await?;
+        let images = args.view.images(Mode::Inspect, &project, reporter).await?;
         return diff::against_revision(revision, &project, &selection, &images, renderer, reporter)
             .await;
     }
     project.check_support(&[Stage::Deploy], reporter)?;
-    let site = connect(
-        Some(&project),
-        &args.view.cluster,
-        &args.owner,
-        deploy::Options::default(),
-        reporter,
-    )
-    .await?;
-    let options = render::Options {
+    let mut comparisons = Vec::new();
+    for (project, view) in args.view.by_context(Mode::Diff, &project) {
+        comparisons.extend(against_cluster(&project, &view, &args.owner, reporter).await?);
+    }
+    Ok(comparisons)
+}
+
+async fn against_cluster(
+    project: &Project,
+    view: &ViewFlags,
+    owner: &OwnerFlags,
+    reporter: &Reporter,
+) -> Result<Vec<Comparison>> {
+    let options = deploy::Options::default();
+    let target = connect(Some(project), &view.cluster, owner, options, reporter).await?;
+    let mut renderer = Renderer::new(render::Options {
         template_releases: false,
-        ..options
-    };
+        ..view.options()
+    });
     let render = async {
-        Renderer::new(options)
-            .render(&project, &images(Mode::Diff).await?, reporter)
-            .await
+        let images = view.images(Mode::Diff, project, reporter).await?;
+        renderer.render(project, &images, reporter).await
     };
-    let ((), rendered) = tokio::try_join!(check_reachable(&site), render)?;
-    Deployer::new(site).preview(&project, &rendered).await
+    let ((), rendered) = tokio::try_join!(check_reachable(&target), render)?;
+    Deployer::new(target).preview(project, &rendered).await
 }

@@ -5,6 +5,7 @@ mod build;
 mod completion;
 mod config;
 mod connect;
+mod contexts;
 mod delete;
 mod deploy;
 mod dev;

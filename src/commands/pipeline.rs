@@ -8,6 +8,7 @@ use futures::{FutureExt, StreamExt};
 use indexmap::IndexSet;
 
 use super::connect::{check_reachable, connect};
+use super::contexts::{self, Group};
 use super::flags::build::{BuildFlags, NameFlags};
 use super::flags::cluster::ClusterFlags;
 use super::flags::deploy::DeployFlags;
@@ -87,6 +88,33 @@ impl PipelineFlags {
         self
     }
 
+    /// The project's modules by context, each part with flags that lead there. Fails if one of the
+    /// contexts is not allowed.
+    pub fn by_context(
+        self,
+        mode: Mode,
+        project: Project,
+        reporter: &Reporter,
+    ) -> Result<Vec<(Self, Project)>> {
+        if self.deploy.sandbox {
+            return Ok(vec![(self, project)]);
+        }
+        let groups = contexts::split_allowed(mode, &project, &self.project, &self.cluster)?;
+        if mode != Mode::Apply {
+            contexts::explain_split(&groups, reporter);
+        }
+        let part = |Group { project, cluster }| {
+            (
+                Self {
+                    cluster,
+                    ..self.clone()
+                },
+                project,
+            )
+        };
+        Ok(groups.into_iter().map(part).collect())
+    }
+
     /// The project's own manifests, rendered as `render` says.
     pub fn manifests(&self, render: &RenderFlags) -> Manifests {
         Manifests::Files(Box::new(Renderer::new(render::Options {
@@ -126,6 +154,26 @@ impl Pipeline {
             flags,
             sandbox,
         })
+    }
+
+    /// One for each part of [`PipelineFlags::by_context`], to deploy the project's own manifests.
+    pub async fn open_each(
+        mode: Mode,
+        parts: Vec<(PipelineFlags, Project)>,
+        render: &RenderFlags,
+        reporter: &Reporter,
+    ) -> Result<Vec<(Self, Project)>> {
+        let checks_first = mode == Mode::Dev || parts.len() > 1;
+        let mut opened = Vec::new();
+        for (flags, project) in parts {
+            let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(render));
+            let pipeline = Self::open(mode, flags, &project, manifests, reporter).await?;
+            if checks_first {
+                check_reachable(&pipeline.stages.target).await?;
+            }
+            opened.push((pipeline, project));
+        }
+        Ok(opened)
     }
 
     pub fn is_sandbox(&self) -> bool {
@@ -195,19 +243,23 @@ impl Pipeline {
     }
 }
 
-/// Deploys what `prepare` gives, then stays for logs and forwards if there are any. Ending those is
-/// no failure.
+/// Deploys what `prepare` gives, one context after another, then stays for logs and forwards if
+/// there are any. Ending those is no failure.
 pub async fn deploy_once(
-    prepare: futures::future::LocalBoxFuture<'_, Result<(Pipeline, Loaded)>>,
+    prepare: futures::future::LocalBoxFuture<'_, Result<Vec<(Pipeline, Loaded)>>>,
     reporter: &Reporter,
 ) -> Result<()> {
     let stop = Stop::listen(reporter)?;
-    let (pipeline, loaded) = tokio::select! {
+    let prepared = tokio::select! {
         prepared = prepare => prepared?,
         () = stop.requested() => return Err(interrupted()),
     };
-    pipeline.deploy(loaded, &stop).await?;
-    if pipeline.stages.observer.is_following() {
+    let mut deployed = Vec::new();
+    for (pipeline, loaded) in prepared {
+        pipeline.deploy(loaded, &stop).await?;
+        deployed.push(pipeline);
+    }
+    if deployed.iter().any(|it| it.stages.observer.is_following()) {
         reporter.notice("Press Ctrl-C to leave. The deployment stays.");
         stop.requested().await;
     }

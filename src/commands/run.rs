@@ -25,12 +25,17 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             .load(Mode::Run, &flags.cluster, reporter)
             .await?;
         project.check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)?;
-        let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(&args.render));
-        let pipeline = Pipeline::open(Mode::Run, flags, &project, manifests, reporter).await?;
-        let loaded = pipeline
-            .with_builder(Mode::Run, project, &args.build)
-            .await?;
-        Ok((pipeline, loaded))
+        let parts = flags.by_context(Mode::Run, project, reporter)?;
+        let mut prepared = Vec::new();
+        for (pipeline, project) in
+            Pipeline::open_each(Mode::Run, parts, &args.render, reporter).await?
+        {
+            let loaded = pipeline
+                .with_builder(Mode::Run, project, &args.build)
+                .await?;
+            prepared.push((pipeline, loaded));
+        }
+        Ok(prepared)
     };
     deploy_once(Box::pin(prepare), reporter).await
 }

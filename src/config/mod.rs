@@ -1,5 +1,6 @@
 //! Files, schema versions, profiles and modules to one resolved [`Project`].
 
+mod contexts;
 mod de;
 mod defaults;
 mod document;
@@ -25,10 +26,12 @@ mod source;
 mod support;
 mod tree;
 mod upgrade;
+pub mod user_contexts;
 mod validate;
 mod version;
 pub mod write;
 
+pub use contexts::ContextPattern;
 pub use git::{Refresh, RemoteCache};
 pub use load::load;
 pub use mode::Mode;

@@ -18,8 +18,10 @@ pub struct Project {
     pub modules: Vec<Module>,
     /// `metadata.projectId` of the first file, whichever modules were chosen.
     pub id: Option<Text>,
-    /// Whether `-m` left modules out.
+    /// Whether modules were left out, by `-m` or because they go to another context.
     pub partial: bool,
+    /// Every `deploy.allowedContexts` of the first file, whichever modules were chosen.
+    pub allowed_contexts: Vec<Text>,
 }
 
 #[derive(Debug, Clone)]
@@ -46,7 +48,7 @@ pub struct Module {
 }
 
 impl Project {
-    /// The context that `deploy.kubeContext` asks for. Loading checks that modules agree.
+    /// The first `deploy.kubeContext`, for commands that change no cluster. See [`Self::by_context`].
     pub fn kube_context(&self) -> Option<&Text> {
         self.modules
             .iter()

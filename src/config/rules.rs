@@ -83,7 +83,10 @@ pub const EXCLUSIVE: Table = &[
 
 /// devloop's own settings. Skaffold would refuse them, and a team must be able to use both tools.
 pub const NATIVE_ONLY: Table = &[
-    ("Deploy", &["applyMode", "continueOnError"]),
+    (
+        "Deploy",
+        &["allowedContexts", "applyMode", "continueOnError"],
+    ),
     ("Kustomize", &["renderer", "binary"]),
     ("Manifests", &["flux"]),
     ("Metadata", &["projectId"]),

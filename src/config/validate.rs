@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::Module;
 use super::model::{Config, Text};
+use super::{ContextPattern, Module};
 use crate::error::Error;
 
 pub fn problems(modules: &[Module]) -> Vec<Error> {
@@ -26,10 +26,13 @@ pub fn problems(modules: &[Module]) -> Vec<Error> {
             .flat_map(|config| &config.custom_actions)
             .map(|action| &action.name),
     ));
-    found.extend(disagreement(
-        "deploy.kubeContext",
-        configs().filter_map(|config| config.deploy.kube_context.as_ref()),
-    ));
+    for pattern in configs().flat_map(|config| &config.deploy.allowed_contexts) {
+        found.extend(
+            ContextPattern::new(pattern)
+                .err()
+                .map(|it| it.at(&pattern.at)),
+        );
+    }
     found.extend(
         modules
             .iter()

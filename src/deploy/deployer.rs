@@ -134,13 +134,7 @@ impl Deployer {
     ) -> Result<()> {
         let settings = Settings::of(request.project, &self.target.options)?;
         let scope = settings::scope(request.project, &settings, &self.target.options);
-        if self
-            .scope
-            .as_ref()
-            .is_none_or(|last| last.main_namespace() != scope.main_namespace())
-        {
-            self.target.announce(scope.main_namespace());
-        }
+        self.target.announce(scope.main_namespace());
         settings
             .iter()
             .flat_map(|settings| &settings.warnings)

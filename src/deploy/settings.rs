@@ -14,6 +14,8 @@ use crate::template::Vars;
 #[derive(Clone, Default)]
 pub struct Options {
     pub context: String,
+    /// The API server's URL, to show.
+    pub server: String,
     /// For Helm and hooks.
     pub access: Access,
     /// For hooks.

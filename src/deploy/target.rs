@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use tokio_util::task::TaskTracker;
 
-use super::{Options, ProjectId};
+use super::{Options, ProjectId, Settings};
 use crate::cluster::{ApiError, Cluster, Reply, Request};
+use crate::config::Project;
 use crate::event::{Event, Reporter};
 use crate::manifest::ObjectId;
 
@@ -37,9 +38,22 @@ impl DeployTarget {
         }
     }
 
+    /// Says where the project will go. An error in its settings is left for the deploy to report.
+    pub fn announce_project(&self, project: &Project) {
+        let settings = Settings::of(project, &self.options).unwrap_or_default();
+        self.announce(super::settings::scope(project, &settings, &self.options).main_namespace());
+    }
+
     pub(super) fn announce(&self, namespace: &str) {
+        if self
+            .reporter
+            .has_announced(&self.options.context, namespace)
+        {
+            return;
+        }
         self.reporter.send(Event::Target {
             context: self.options.context.clone(),
+            server: self.options.server.clone(),
             namespace: namespace.into(),
             project: self.project.to_string(),
         });

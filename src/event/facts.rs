@@ -21,9 +21,10 @@ pub struct Envelope {
 
 #[derive(Debug, Clone)]
 pub enum Event {
-    /// Where changes will go. It is sent before the first one.
+    /// Where changes will go. It is sent before any build, and again whenever they go elsewhere.
     Target {
         context: String,
+        server: String,
         namespace: String,
         project: String,
     },

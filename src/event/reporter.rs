@@ -46,6 +46,12 @@ impl Reporter {
         }
     }
 
+    /// Whether the last [`Event::Target`] named this place.
+    pub fn has_announced(&self, context: &str, namespace: &str) -> bool {
+        let status = &self.shared().status;
+        status.context == context && status.namespace == namespace
+    }
+
     pub fn notice(&self, text: impl Into<String>) {
         self.send(Event::Notice(text.into()));
     }

@@ -8,6 +8,7 @@ use crate::manifest::ObjectId;
 
 #[derive(Debug, Clone, Default)]
 pub struct Status {
+    pub context: String,
     /// Where objects go that name no namespace.
     pub namespace: String,
     /// The latest phase of each task that is held, running or failed.
@@ -19,7 +20,12 @@ pub struct Status {
 impl Status {
     pub fn update(&mut self, event: &Event) {
         match event {
-            Event::Target { namespace, .. } => self.namespace.clone_from(namespace),
+            Event::Target {
+                context, namespace, ..
+            } => {
+                self.context.clone_from(context);
+                self.namespace.clone_from(namespace);
+            }
             Event::Task { task, phase, .. } => {
                 if matches!(
                     phase,

@@ -1,39 +1,92 @@
-//! Reads keys from the terminal as they are pressed.
+//! Reads keys from the terminal as they are pressed, unless another program has the terminal.
 
-use std::sync::OnceLock;
+use std::os::fd::AsRawFd;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use nix::errno::Errno;
 use nix::libc;
 use nix::sys::termios::{
-    LocalFlags, SetArg, SpecialCharacterIndices, Termios, tcgetattr, tcsetattr,
+    FlushArg, LocalFlags, SetArg, SpecialCharacterIndices, Termios, tcflush, tcgetattr, tcsetattr,
 };
 use nix::unistd::{getpgrp, tcgetpgrp};
 
-static ORIGINAL: OnceLock<libc::termios> = OnceLock::new();
+struct Terminal {
+    /// Whether a [`SingleKeys`] is alive.
+    wants_keys: bool,
+    /// The settings to put back, while they are changed.
+    original: Option<libc::termios>,
+    loans: usize,
+}
+
+static TERMINAL: Mutex<Terminal> = Mutex::new(Terminal {
+    wants_keys: false,
+    original: None,
+    loans: 0,
+});
+static LOAN_ENDED: Condvar = Condvar::new();
+
+fn terminal() -> MutexGuard<'static, Terminal> {
+    TERMINAL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Terminal {
+    /// Makes the terminal's settings fit the state.
+    fn update_settings(&mut self) {
+        let stdin = std::io::stdin();
+        if !is_in_foreground() {
+            return;
+        }
+        if !self.wants_keys || self.loans > 0 {
+            if let Some(original) = self.original.take() {
+                let _ = tcsetattr(&stdin, SetArg::TCSANOW, &Termios::from(original));
+            }
+        } else if let Ok(mut settings) = tcgetattr(&stdin) {
+            self.original.get_or_insert_with(|| settings.clone().into());
+            (settings.local_flags).remove(LocalFlags::ICANON | LocalFlags::ECHO);
+            settings.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
+            settings.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
+            let _ = tcsetattr(&stdin, SetArg::TCSANOW, &settings);
+        }
+    }
+}
 
 /// While it lives, the terminal neither waits for Enter nor echoes. Ctrl-C works as before.
 pub struct SingleKeys(());
 
 impl SingleKeys {
-    /// None unless stdin is a terminal that this process may read: the system stops a background
-    /// job that tries.
+    /// None unless [`can_read_terminal`].
     pub fn enter() -> Option<Self> {
-        let mut settings = tcgetattr(std::io::stdin())
-            .ok()
-            .filter(|_| is_in_foreground())?;
-        ORIGINAL.get_or_init(|| settings.clone().into());
-        settings
-            .local_flags
-            .remove(LocalFlags::ICANON | LocalFlags::ECHO);
-        settings.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
-        settings.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
-        tcsetattr(std::io::stdin(), SetArg::TCSANOW, &settings).ok()?;
-        Some(Self(()))
+        can_read_terminal().then(|| {
+            let mut terminal = terminal();
+            terminal.wants_keys = true;
+            terminal.update_settings();
+            Self(())
+        })
     }
 
     /// For an exit that runs no destructors.
     pub fn restore() {
-        if let Some(original) = ORIGINAL.get().filter(|_| is_in_foreground()) {
-            let _ = tcsetattr(std::io::stdin(), SetArg::TCSANOW, &Termios::from(*original));
+        let mut terminal = terminal();
+        terminal.wants_keys = false;
+        terminal.update_settings();
+    }
+
+    /// Blocks until a key is pressed, and returns its bytes. None once the terminal has closed, or
+    /// keys are no longer wanted.
+    pub fn read() -> Option<Vec<u8>> {
+        loop {
+            // A blocked `read` could not be called off, and would take a password's first letter.
+            has_input(true)?;
+            let waited = LOAN_ENDED.wait_while(terminal(), |terminal| terminal.loans > 0);
+            let terminal = waited.unwrap_or_else(PoisonError::into_inner);
+            if !terminal.wants_keys {
+                return None;
+            }
+            if has_input(false)? {
+                let mut press = [0; 64];
+                let length = nix::unistd::read(std::io::stdin(), &mut press).ok()?;
+                return (length > 0).then(|| press[..length].to_vec());
+            }
         }
     }
 }
@@ -44,6 +97,61 @@ impl Drop for SingleKeys {
     }
 }
 
+/// While it lives, the terminal has its usual settings and no key is read.
+pub struct TerminalLoan(());
+
+impl TerminalLoan {
+    pub fn begin() -> Self {
+        let mut terminal = terminal();
+        terminal.loans += 1;
+        terminal.update_settings();
+        Self(())
+    }
+}
+
+impl Drop for TerminalLoan {
+    fn drop(&mut self) {
+        let mut terminal = terminal();
+        terminal.loans -= 1;
+        if terminal.loans == 0 && terminal.wants_keys && is_in_foreground() {
+            // What the program left unread was meant for it.
+            let _ = tcflush(std::io::stdin(), FlushArg::TCIFLUSH);
+        }
+        terminal.update_settings();
+        LOAN_ENDED.notify_all();
+    }
+}
+
+/// Whether stdin is a terminal that this process may read: the system stops a background job that tries.
+pub fn can_read_terminal() -> bool {
+    tcgetattr(std::io::stdin()).is_ok() && is_in_foreground()
+}
+
 fn is_in_foreground() -> bool {
     tcgetpgrp(std::io::stdin()) == Ok(getpgrp())
+}
+
+/// Uses `select`, since `poll` does not work for every terminal on macOS. None on an error.
+fn has_input(waits: bool) -> Option<bool> {
+    let stdin = std::io::stdin().as_raw_fd();
+    let mut at_once = libc::timeval {
+        tv_sec: 0,
+        tv_usec: 0,
+    };
+    let limit = if waits {
+        std::ptr::null_mut()
+    } else {
+        &raw mut at_once
+    };
+    // SAFETY: an all-zero set is empty, stdin's number fits in it, and the other sets may be null.
+    let ready = unsafe {
+        let (mut set, none) = (std::mem::zeroed(), std::ptr::null_mut());
+        libc::FD_SET(stdin, &raw mut set);
+        libc::select(stdin + 1, &raw mut set, none, none, limit)
+    };
+    match Errno::result(ready) {
+        Ok(count) => Some(count > 0),
+        Err(Errno::EINTR) => Some(false),
+        Err(_) => None,
+    }
 }

@@ -128,4 +128,21 @@ impl SingleKeys {
     }
 
     pub fn restore() {}
+
+    pub fn read() -> Option<Vec<u8>> {
+        None
+    }
+}
+
+/// The console's mode is never changed, so there is nothing to put back.
+pub struct TerminalLoan;
+
+impl TerminalLoan {
+    pub fn begin() -> Self {
+        Self
+    }
+}
+
+pub fn can_read_terminal() -> bool {
+    std::io::IsTerminal::is_terminal(&io::stdin())
 }

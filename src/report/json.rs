@@ -14,10 +14,11 @@ pub fn of(envelope: &Envelope, status: &Status) -> Option<Value> {
     let event = match &envelope.event {
         Event::Target {
             context,
+            server,
             namespace,
             project,
         } => {
-            json!({"event": "target", "context": context, "namespace": namespace, "project": project})
+            json!({"event": "target", "context": context, "server": server, "namespace": namespace, "project": project})
         }
         Event::Task {
             task,

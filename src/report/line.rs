@@ -21,12 +21,14 @@ impl Formatter<'_> {
         Some(match event {
             Event::Target {
                 context,
+                server,
                 namespace,
                 project,
             } => format!(
-                "Context {}, namespace {}, project {}",
+                "Context {}, namespace {}, server {}, project {}",
                 self.paint(context, Style::new().bold()),
                 self.paint(namespace, Style::new().bold()),
+                printable(server),
                 printable(project),
             ),
             Event::Object {

@@ -70,6 +70,16 @@ pub fn data(text: &str) -> Result<()> {
     }
 }
 
+/// Writes a question to stderr, and returns the next line of stdin. It is empty if stdin has ended.
+pub async fn ask(question: String) -> String {
+    let answer = tokio::task::spawn_blocking(move || {
+        flush();
+        let _ = io::stderr().write_all(question.as_bytes());
+        io::stdin().lines().next()?.ok()
+    });
+    answer.await.ok().flatten().unwrap_or_default()
+}
+
 /// Whether what [`data`] writes may be coloured.
 pub fn data_has_colour() -> bool {
     printer::stdout_has_colour()

@@ -29,6 +29,9 @@ pub struct LoopFlags {
     /// Delete the deployment on exit
     #[arg(long, default_value_t = true)]
     pub cleanup: bool,
+    /// On a terminal, ask before using a new remote cluster, and before `q` cleans up
+    #[arg(long, default_value_t = true)]
+    pub interactive: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -4,15 +4,17 @@ mod flags;
 mod keys;
 mod reload;
 
+use std::convert::Infallible;
 use std::time::SystemTime;
 
 use flags::LoopFlags;
-use futures::stream::{self, LocalBoxStream};
-use futures::{FutureExt, StreamExt};
+use futures::channel::mpsc::{self, UnboundedSender};
+use futures::future::try_join_all;
+use futures::{FutureExt, StreamExt, stream};
 use keys::{Key, Keys};
 use reload::{Reloader, load};
 
-use super::connect::check_reachable;
+use super::contexts;
 use super::flags::build::BuildFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags};
@@ -44,67 +46,96 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let flags = args.pipeline.naming(&args.build.names).resolved(reporter);
         let (project, config_files) = load(&flags, reporter).await;
         let project = project?;
-        let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(&args.render));
-        let pipeline = Pipeline::open(Mode::Dev, flags, &project, manifests, reporter).await?;
-        check_reachable(&pipeline.stages.target).await?;
-        let loaded = pipeline
-            .with_builder(Mode::Dev, project, &args.build)
-            .await?;
-        Ok::<_, Error>((pipeline, loaded, config_files))
+        let delete_command = flags.delete_command(&project);
+        let parts = flags.by_context(Mode::Dev, project, reporter)?;
+        for (flags, project) in &parts {
+            if args.watch.interactive && !flags.deploy.sandbox {
+                contexts::confirm(project, &flags.cluster, reporter).await?;
+            }
+        }
+        let (mut pipelines, mut projects) = (Vec::new(), Vec::new());
+        for (pipeline, project) in
+            Pipeline::open_each(Mode::Dev, parts, &args.render, reporter).await?
+        {
+            projects.push(
+                pipeline
+                    .with_builder(Mode::Dev, project, &args.build)
+                    .await?,
+            );
+            pipelines.push(pipeline);
+        }
+        Ok::<_, Error>((pipelines, projects, config_files, delete_command))
     };
-    let (pipeline, loaded, config_files) = tokio::select! {
+    let (pipelines, projects, config_files, delete_command) = tokio::select! {
         opened = open => opened?,
         () = stop.requested() => return Ok(()),
     };
-    let cleans_up = args.watch.cleanup && !pipeline.is_sandbox();
+    let cleans_up = args.watch.cleanup && !pipelines.iter().any(Pipeline::is_sandbox);
     if cleans_up {
-        let command = pipeline.flags.delete_command(&loaded.project);
-        stop.set_how_to_finish(format!("run `{command}`"));
+        stop.set_how_to_finish(format!("run `{delete_command}`"));
     }
-    {
-        let reloader = Reloader::new(&pipeline, &args.build, &loaded.project);
-        let watch = Watch {
-            trigger: args.watch.trigger(),
-            automatic: args.watch.automatic(),
-            only: args.watch.watch_image.clone(),
-            config_files,
-            read_since,
-            reload: &|| reloader.reload().boxed_local(),
-        };
-        let commands = commands(&stop, reporter);
-        dev::run(&pipeline.stages, loaded, Some(watch), commands).await?;
-    }
-    let deployer = pipeline.stages.into_deployer();
-    report::flush();
-    if cleans_up {
-        clean_up(deployer, reporter).await?;
-    }
-    Ok(())
-}
 
-/// Keys and signals. Dropping the stream gives the terminal back.
-fn commands<'a>(stop: &'a Stop, reporter: &Reporter) -> LocalBoxStream<'a, Command> {
-    let keys = Keys::listen();
+    // Each context has a loop of its own, and every key goes to all of them.
+    let (mut senders, mut loops) = (Vec::new(), Vec::new());
+    for (pipeline, loaded) in pipelines.iter().zip(projects) {
+        let (sender, pressed) = mpsc::unbounded();
+        senders.push(sender);
+        let signalled = stop.requested().map(|()| Command::Stop).into_stream();
+        let commands = stream::select(signalled, pressed).boxed_local();
+        let (flags, config_files) = (&args.watch, config_files.clone());
+        let reloader = Reloader::new(pipeline, &args.build);
+        loops.push(async move {
+            let watch = Watch {
+                trigger: flags.trigger(),
+                automatic: flags.automatic(),
+                only: flags.watch_image.clone(),
+                config_files,
+                read_since,
+                reload: &|| reloader.reload().boxed_local(),
+            };
+            dev::run(&pipeline.stages, loaded, Some(watch), commands).await
+        });
+    }
+    let keys = Keys::listen(cleans_up && args.watch.interactive, reporter);
     if keys.is_on_terminal() {
         reporter.notice("Press r to rebuild and redeploy, Enter to retry, q to quit.");
     }
-    let pressed = stream::unfold(keys, move |mut keys| async move {
+    tokio::select! {
+        ended = try_join_all(loops) => drop(ended?),
+        never = send_keys(keys, &senders, &stop) => match never {},
+    }
+
+    let deployers = Vec::from_iter(pipelines.into_iter().map(|it| it.stages.into_deployer()));
+    report::flush();
+    if !cleans_up {
+        return Ok(());
+    }
+    reporter.notice("Cleaning up. Press Ctrl-C again to leave at once.");
+    let mut outcomes = Vec::new();
+    for deployer in deployers.into_iter().rev() {
+        outcomes.push(clean_up(deployer, reporter).await);
+    }
+    contexts::last_failure(outcomes, reporter)
+}
+
+/// Dropping the future gives the terminal back.
+async fn send_keys(mut keys: Keys, loops: &[UnboundedSender<Command>], stop: &Stop) -> Infallible {
+    loop {
         let command = match keys.next().await {
             Key::Go => Command::Go,
             Key::Rebuild => Command::Rebuild,
             Key::Quit => {
                 stop.request();
-                Command::Stop
+                continue;
             }
         };
-        Some((command, keys))
-    });
-    let signalled = stop.requested().map(|()| Command::Stop).into_stream();
-    stream::select(signalled, pressed).boxed_local()
+        for sender in loops {
+            let _ = sender.unbounded_send(command);
+        }
+    }
 }
 
 async fn clean_up(mut deployer: Deployer, reporter: &Reporter) -> Result<()> {
-    reporter.notice("Cleaning up. Press Ctrl-C again to leave at once.");
     let task = reporter.start(Task::CleanUp);
     let mut results = Results::new(reporter);
     let outcome = deployer.clean_up(&mut results).await;

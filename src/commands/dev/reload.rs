@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::commands::connect::project_id;
+use crate::commands::contexts;
 use crate::commands::flags::build::BuildFlags;
 use crate::commands::pipeline::{Pipeline, PipelineFlags};
 use crate::config::{self, Mode, Project, Stage};
@@ -24,36 +25,26 @@ pub async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project
 pub struct Reloader<'a> {
     pipeline: &'a Pipeline,
     build: &'a BuildFlags,
-    /// The `deploy.kubeContext` that `dev` started with.
-    context: Option<String>,
 }
 
 impl<'a> Reloader<'a> {
-    pub fn new(pipeline: &'a Pipeline, build: &'a BuildFlags, project: &Project) -> Self {
-        Self {
-            pipeline,
-            build,
-            context: context_of(project),
-        }
+    pub fn new(pipeline: &'a Pipeline, build: &'a BuildFlags) -> Self {
+        Self { pipeline, build }
     }
 
     pub async fn reload(&self) -> Reload {
         let pipeline = self.pipeline;
         let (project, files) = load(&pipeline.flags, &pipeline.stages.target.reporter).await;
         let loaded = async {
-            let project = project?;
-            self.check_same_place(&project)?;
+            let project = contexts::same_group(project?, &pipeline.flags.cluster)?;
+            self.check_same_id(&project)?;
             pipeline.with_builder(Mode::Dev, project, self.build).await
         };
         (loaded.await, files)
     }
 
-    fn check_same_place(&self, project: &Project) -> Result<()> {
+    fn check_same_id(&self, project: &Project) -> Result<()> {
         let (flags, target) = (&self.pipeline.flags, &self.pipeline.stages.target);
-        if flags.cluster.kube_context.is_none() && context_of(project) != self.context {
-            return Err(Error::new("`deploy.kubeContext` has changed")
-                .hint("start `devloop dev` again to deploy there"));
-        }
         if project_id(Some(project), &flags.deploy.owner)? != target.project {
             target.reporter.warn(Error::new(format!(
                 "the project has a new id, but stays {} until `dev` starts again",
@@ -62,8 +53,4 @@ impl<'a> Reloader<'a> {
         }
         Ok(())
     }
-}
-
-fn context_of(project: &Project) -> Option<String> {
-    project.kube_context().map(|name| name.value.clone())
 }

@@ -77,6 +77,10 @@ impl NameFlags {
 }
 
 impl BuildFlags {
+    pub fn may_push(&self) -> bool {
+        self.push != Some(false)
+    }
+
     /// `cluster` is where the images will be deployed. With it, they are built for its nodes,
     /// tested, and loaded into it if it is local. It is not asked anything if there are no artifacts.
     pub async fn builder(
@@ -135,7 +139,10 @@ impl BuildFlags {
             .as_ref()
             .map(|target| target.context.as_str())
             .or(cluster_flags.kube_context.as_deref());
-        let settings = project_flags.settings(context.unwrap_or_default())?;
+        let settings = match &cluster_flags.destination {
+            Some(destination) => destination.settings.clone()?,
+            None => project_flags.settings(context.unwrap_or_default())?,
+        };
         let detected = || match &target {
             Some(target) => LocalCluster::detect(
                 target,
@@ -166,7 +173,7 @@ impl BuildFlags {
             only: self.build_image.clone(),
             tag: self.names.tag().map(str::to_owned),
             hook_env: (HookEnv::new(&project.dir)
-                .with_kubeconfig(cluster_flags.kubeconfig.as_deref()))
+                .with_kubeconfig(cluster_flags.access().kubeconfig.as_deref()))
             .with_optional("DEFAULT_REPO", repo.as_ref())
             .with_optional("MULTI_LEVEL_REPO", settings.multi_level_repo),
             repo: DefaultRepo {

@@ -1,9 +1,13 @@
 //! Which cluster and namespace to use.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::cluster::Target;
+use crate::commands::contexts::Destination;
+use crate::config::ContextPattern;
 use crate::error::Result;
+use crate::helm::Access;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Cluster")]
@@ -17,15 +21,52 @@ pub struct ClusterFlags {
     /// Kubeconfig to read in place of $KUBECONFIG or ~/.kube/config
     #[arg(long, value_name = "FILE")]
     pub kubeconfig: Option<PathBuf>,
+    /// Write, push and delete only for contexts whose whole name matches; repeatable
+    #[arg(long, value_name = "REGEX", value_parser = pattern)]
+    pub allow_context: Vec<ContextPattern>,
+    /// Set once the kubeconfig has been read. It then decides in place of the flags above.
+    #[arg(skip)]
+    pub destination: Option<Arc<Destination>>,
 }
 
 impl ClusterFlags {
     /// The context that the flag names, else the one that the config names, else the current one.
     pub fn target(&self, configured_context: Option<&str>) -> Result<Target> {
-        let context = self.kube_context.as_deref().or(configured_context);
+        if let Some(destination) = &self.destination {
+            return destination.target.clone();
+        }
+        let chosen = self.kube_context.as_deref().filter(|name| !name.is_empty());
+        let context = chosen.or(configured_context);
         Target::resolve(
             self.kubeconfig.as_deref(),
             context.filter(|name| !name.is_empty()),
         )
     }
+
+    /// How Helm and hooks find the same cluster.
+    pub fn access(&self) -> Access {
+        let destination = self.destination.as_deref();
+        let copy = destination.and_then(|it| it.kubeconfig.as_ref());
+        let context = match destination.map(|it| &it.target) {
+            Some(Ok(target)) => target.has_kubeconfig().then(|| target.context.clone()),
+            _ => self.kube_context.clone(),
+        };
+        Access {
+            kubeconfig: copy.map(|it| it.path.clone()).or(self.kubeconfig.clone()),
+            context,
+        }
+    }
+
+    /// The context that profiles go by, if the kubeconfig is not to be asked.
+    pub fn profile_context(&self) -> Option<String> {
+        let at_start = self
+            .destination
+            .as_ref()
+            .map(|it| it.default_context.clone());
+        self.kube_context.clone().or(at_start)
+    }
+}
+
+fn pattern(text: &str) -> Result<ContextPattern, String> {
+    ContextPattern::new(text).map_err(|error| error.message().to_owned())
 }

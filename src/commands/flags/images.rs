@@ -6,6 +6,7 @@ use super::build::{BuildFlags, NameFlags};
 use super::cluster::ClusterFlags;
 use super::project::ProjectFlags;
 use crate::build::{Builder, Options};
+use crate::commands::contexts;
 use crate::config::Mode;
 use crate::config::Project;
 use crate::error::Result;
@@ -102,6 +103,17 @@ impl ImageFlags {
             Mode::Diff => DigestSource::Cache,
             _ => DigestSource::Tag,
         });
+        if source == DigestSource::Local && self.build.may_push() {
+            match cluster_flags.destination {
+                Some(_) => contexts::check_allowed(Some(project), cluster_flags)?,
+                None => drop(contexts::split_allowed(
+                    mode,
+                    project,
+                    project_flags,
+                    cluster_flags,
+                )?),
+            }
+        }
         let builder = self
             .build
             .builder(mode, project, project_flags, cluster_flags, None, reporter)

@@ -81,7 +81,7 @@ impl ProjectFlags {
             modules: named(&self.module),
             profiles: named(&self.profile),
             mode,
-            kube_context: cluster.kube_context.clone(),
+            kube_context: cluster.profile_context(),
             kubeconfig: cluster.kubeconfig.clone(),
             no_auto_activation: !self.profile_auto_activation,
             no_propagation: !self.propagate_profiles,

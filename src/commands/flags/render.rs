@@ -5,7 +5,6 @@ use std::path::PathBuf;
 
 use super::cluster::ClusterFlags;
 use crate::config::model::KustomizeRenderer;
-use crate::helm::Access;
 use crate::render::Options;
 
 type Pairs = Vec<(String, String)>;
@@ -38,10 +37,7 @@ impl RenderFlags {
         let merged = |pairs: &[Pairs]| BTreeMap::from_iter(pairs.concat());
         Options {
             namespace: cluster.namespace.clone().filter(|name| !name.is_empty()),
-            access: Access {
-                kubeconfig: cluster.kubeconfig.clone(),
-                context: cluster.kube_context.clone(),
-            },
+            access: cluster.access(),
             labels: merged(&self.label),
             set: merged(&self.set),
             set_value_file: self.set_value_file.clone(),

@@ -4,6 +4,7 @@ use super::cluster::ClusterFlags;
 use super::images::ImageFlags;
 use super::project::ProjectFlags;
 use super::render::RenderFlags;
+use crate::commands::contexts::{self, Group};
 use crate::config::Mode;
 use crate::config::{self, Project, Selection, Stage};
 use crate::error::Result;
@@ -11,7 +12,7 @@ use crate::event::Reporter;
 use crate::image::Images;
 use crate::render;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct ViewFlags {
     #[command(flatten)]
     project: ProjectFlags,
@@ -30,6 +31,21 @@ impl ViewFlags {
         let project = config::load(&selection, reporter).await.0?;
         project.check_support(&[Stage::Render], reporter)?;
         Ok((project, selection))
+    }
+
+    /// The project's modules by context, each part with flags that lead there.
+    pub fn by_context(&self, mode: Mode, project: &Project) -> Vec<(Project, Self)> {
+        let groups = contexts::split(mode, project, &self.project, &self.cluster);
+        let view = |Group { project, cluster }| {
+            (
+                project,
+                Self {
+                    cluster,
+                    ..self.clone()
+                },
+            )
+        };
+        groups.into_iter().map(view).collect()
     }
 
     /// `mode` decides the default of `--digest-source`.

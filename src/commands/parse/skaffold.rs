@@ -76,7 +76,7 @@ const FLAGS: &[Flag] = &[
     flag("color=", "*", Always("", "colours are fixed; NO_COLOR switches them off")),
     flag("force-colors", "*", Always("false", "set CLICOLOR_FORCE=1")),
     flag("update-check", "*", Always("false", "devloop never looks for updates")),
-    flag("interactive", "*", Always("false", "only `init` asks questions")),
+    flag("interactive", "*", Always("false", "only `init` and `dev` ask questions")),
     flag("assume-yes", ON_PROJECT, Always("true", "only `init` asks questions")),
     flag("user,u=", ON_PROJECT, Always("", "devloop collects no metrics")),
     flag("auto", "dev run", Always("false", "write a config with `devloop init`")),

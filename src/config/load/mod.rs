@@ -35,6 +35,7 @@ pub async fn load(selection: &Selection, reporter: &Reporter) -> (Result<Project
         chain: Vec::new(),
         modules: Vec::new(),
         problems: Vec::new(),
+        allowed_contexts: Vec::new(),
     };
     (loader.project().await, loader.tried)
 }
@@ -52,6 +53,7 @@ struct Loader<'a> {
     modules: Vec<Module>,
     /// Faults that do not keep the config from being printed.
     problems: Vec<Error>,
+    allowed_contexts: Vec<super::model::Text>,
 }
 
 /// A module is visited once while `-m` is looked for, and again if it turns out to be wanted.
@@ -153,6 +155,7 @@ impl Loader<'_> {
             file: request.source.name(),
             dir: self.dir.clone(),
             id,
+            allowed_contexts: std::mem::take(&mut self.allowed_contexts),
             partial: modules.len() < reached.len(),
             modules,
         })
@@ -257,6 +260,10 @@ impl Loader<'_> {
                     .extend(self.require(&next, key, requirement).await?);
             }
             self.chain.pop();
+            if file == 0 {
+                let allowed = &module.config.deploy.allowed_contexts;
+                self.allowed_contexts.extend_from_slice(allowed);
+            }
             if !key.wanted {
                 return Ok(None);
             }

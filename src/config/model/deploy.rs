@@ -83,6 +83,8 @@ sections! {
         tolerate_failures_until_deadline: bool,
         /// The context to deploy to, unless `--kube-context` names another.
         kube_context: Option<Text>,
+        /// Regexes of the only contexts that may be changed. Only in `devloop/v1`.
+        allowed_contexts: Vec<Text>,
         /// How containers' logs are shown.
         logs: Logs,
     }

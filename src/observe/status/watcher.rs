@@ -76,11 +76,6 @@ impl RolloutWatcher {
         self.rollouts.swap_remove(id);
     }
 
-    /// Whether every rollout has had its result. Failed ones may still recover.
-    pub fn is_empty(&self) -> bool {
-        self.rollouts.values().all(|rollout| rollout.task.is_none())
-    }
-
     /// Whether [`Self::next`] has another failure ready. A caller that stops at the first failure
     /// can then still show those that were found with it.
     pub fn has_pending_failures(&self) -> bool {
