@@ -11,6 +11,7 @@ use crate::event::Reporter;
 use crate::image::Images;
 use crate::location::absolute;
 use crate::manifest::{self, Object};
+use crate::plan::ownership::APPLIED;
 use crate::render::{Rendered, RenderedModule};
 
 #[derive(clap::Args)]
@@ -77,6 +78,8 @@ fn without_own_work(mut project: Project) -> Project {
     let mut module = project
         .modules
         .swap_remove(chosen.unwrap_or(project.modules.len() - 1));
+    // The files do not tell which module an object is from.
+    module.name = Some(APPLIED.into());
     module.config.deploy.helm = None;
     if let Some(kubectl) = &mut module.config.deploy.kubectl {
         kubectl.hooks = Default::default();

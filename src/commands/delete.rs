@@ -8,7 +8,7 @@ use super::flags::project::ProjectFlags;
 use super::flags::render::RenderFlags;
 use crate::config::Mode;
 use crate::config::{Project, Stage};
-use crate::deploy::{Options, Results, Teardown};
+use crate::deploy::{Extent, Options, Results, Teardown};
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::image::Images;
@@ -22,6 +22,12 @@ pub struct Args {
     /// Every deployment of the project, whatever its namespace, profiles and modules
     #[arg(long)]
     all: bool,
+    /// The deployment with this name, as `delete` lists it, whichever flags it was made with
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["all", "leftovers"])]
+    deployment: Option<String>,
+    /// Only what is no longer declared but was not pruned, such as volume claims
+    #[arg(long, conflicts_with = "all")]
+    leftovers: bool,
     #[command(flatten)]
     project: ProjectFlags,
     #[command(flatten)]
@@ -68,7 +74,7 @@ async fn delete(
     let teardown = Teardown {
         project,
         rendered: rendered.as_ref(),
-        everywhere: args.all,
+        extent: extent(args),
         dry_run: args.dry_run,
     };
     let outcome = teardown.run(&target, &mut results).await;
@@ -79,6 +85,15 @@ async fn delete(
         }
     }
     outcome
+}
+
+fn extent(args: &Args) -> Extent {
+    match &args.deployment {
+        Some(name) => Extent::Named(name.clone()),
+        None if args.leftovers => Extent::Leftovers,
+        None if args.all => Extent::All,
+        None => Extent::Deployment,
+    }
 }
 
 async fn load(args: &Args, reporter: &Reporter) -> Result<Option<Project>> {

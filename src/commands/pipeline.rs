@@ -141,7 +141,7 @@ impl Pipeline {
             None
         };
         let options = Options {
-            holder: is_dev.then(|| format!("{:016x}", fastrand::u64(..))),
+            dev_run_id: is_dev.then(|| format!("{:016x}", fastrand::u64(..))),
             default_repo: flags.default_repo.clone(),
             ..flags.deploy.options()
         };

@@ -102,6 +102,8 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             problems.push(plan::declared_too_early(object(*position), object(*needed)));
         }
     }
+    let objects = placed(everything, &settings, &scopes);
+    let text = text + &plan::ownership::outline_kept(objects.iter().flatten());
     report::data(&printable(&text))?;
 
     let created: Vec<_> = releases
@@ -115,7 +117,6 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         .map(|id| &*id.namespace)
         .chain(of_context)
         .collect();
-    let objects = placed(everything, &settings, &scopes);
     problems.extend(plan::missing_dependencies(
         &objects.iter().flatten().collect::<Vec<_>>(),
         &namespaces,

@@ -15,6 +15,8 @@ pub enum Action {
     /// A field that cannot change does, so the object is deleted and made again.
     Replace,
     Prune,
+    /// It is no longer declared, and a guard keeps it.
+    Keep,
     Unchanged,
     Failed,
 }
@@ -26,7 +28,7 @@ pub struct Comparison {
     /// The Helm release that it belongs to.
     pub release: Option<String>,
     pub action: Action,
-    /// Why it is replaced.
+    /// Why it is replaced or kept.
     pub reason: Option<String>,
     pub before: Option<Value>,
     pub after: Option<Value>,
@@ -102,6 +104,9 @@ impl Comparison {
     }
 
     pub fn differs(&self) -> bool {
-        !matches!(self.action, Action::Unchanged | Action::Failed)
+        !matches!(
+            self.action,
+            Action::Unchanged | Action::Keep | Action::Failed
+        )
     }
 }

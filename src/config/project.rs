@@ -22,6 +22,8 @@ pub struct Project {
     pub partial: bool,
     /// Every `deploy.allowedContexts` of the first file, whichever modules were chosen.
     pub allowed_contexts: Vec<Text>,
+    /// Those that `-p` switches on.
+    pub chosen_profiles: Vec<String>,
 }
 
 #[derive(Debug, Clone)]

@@ -2,23 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use indexmap::IndexMap;
 
 use super::drift::DriftWatcher;
 use super::edit::Edit;
-use super::inventory::{Inventory, Scope};
+use super::inventory::{self, Inventory};
 use super::live::Live;
 use super::parts::{likely_inventory_namespaces, parts};
 use super::pass::{ApplyScope, Call, Deferred, HookRuns, Pass};
 use super::place::{DesiredObject, Resolver};
-use super::{DeployRequest, DeployTarget, Deployed, Results, Settings, settings};
+use super::{DeployRequest, DeployTarget, Deployed, Results, Settings};
 use crate::config::model::ApplyMode;
 use crate::error::Result;
 use crate::event::Warnings;
 use crate::helm::{Policy, Releases};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::has_hooks;
+use crate::plan::ownership::{KeepReason, Scope};
 use crate::render::Rendered;
 
 /// Owns what one process knows of its deployment. One call of [`Self::deploy`] runs at a time.
@@ -47,12 +49,16 @@ pub struct Deployer {
     helm: HashMap<(bool, bool), Arc<Releases>>,
     pub(super) release_objects: IndexMap<ObjectId, Vec<Arc<Object>>>,
     pub(super) objects: Vec<Arc<Object>>,
-    /// What left the manifests but holds data, and has been named already.
-    pub(super) spared: HashSet<ObjectId>,
+    /// What left the manifests but must stay, with the reason that was shown.
+    pub(super) kept: HashMap<ObjectId, KeepReason>,
+    /// Every name that a `dev` has declared, with its version, kept for cleanup.
+    pub(super) ever_declared: HashMap<ObjectId, String>,
+    /// When the last call of [`Self::deploy`] began.
+    pub(super) started_at: SystemTime,
     pub(super) warnings: Warnings,
     /// The scope of the last deploy attempt, kept for cleanup.
     pub(super) scope: Option<Scope>,
-    pub(super) homes: Vec<String>,
+    pub(super) inventory_namespaces: Vec<String>,
     pub(super) grace_period: Option<u64>,
 }
 
@@ -91,9 +97,11 @@ impl Deployer {
             helm: HashMap::new(),
             release_objects: IndexMap::new(),
             objects: Vec::new(),
-            spared: HashSet::new(),
+            kept: HashMap::new(),
+            ever_declared: HashMap::new(),
+            started_at: SystemTime::now(),
             scope: None,
-            homes: Vec::new(),
+            inventory_namespaces: Vec::new(),
             grace_period: None,
         }
     }
@@ -110,6 +118,7 @@ impl Deployer {
         results: &mut Results,
     ) -> (Deployed, Result<()>) {
         let mut deployed = Deployed::default();
+        self.started_at = SystemTime::now();
         self.first_rollouts
             .retain(|id| request.rolling_out.contains(id));
         if self.is_dev() {
@@ -133,7 +142,7 @@ impl Deployer {
         deployed: &mut Deployed,
     ) -> Result<()> {
         let settings = Settings::of(request.project, &self.target.options)?;
-        let scope = settings::scope(request.project, &settings, &self.target.options);
+        let scope = inventory::scope(Some(request.project), &settings, &self.target.options);
         self.target.announce(scope.main_namespace());
         settings
             .iter()
@@ -192,7 +201,7 @@ impl Deployer {
             (Some(_), Some(_)) => ApplyScope::Edit,
         };
         if apply_scope == ApplyScope::Cluster {
-            self.homes =
+            self.inventory_namespaces =
                 likely_inventory_namespaces(&self.target, settings, Some(request.rendered));
         }
         match &edit {
@@ -202,8 +211,10 @@ impl Deployer {
         results.count_untouched(edit.as_ref().map_or(0, |edit| edit.left_out));
         let inventory = async {
             match cached {
-                Some(inventory) => Ok(inventory),
-                None => Inventory::read(&self.target, self.homes.clone()).await,
+                Some(inventory) => Ok(inventory.with_scope(scope)),
+                None => {
+                    Inventory::read(&self.target, scope, self.inventory_namespaces.clone()).await
+                }
             }
         };
         let rendered = edit.as_ref().map_or(request.rendered, |edit| &edit.part);
@@ -218,6 +229,10 @@ impl Deployer {
         warnings
             .iter()
             .for_each(|warning| self.warnings.once(warning));
+        if apply_scope == ApplyScope::Cluster {
+            let declared = inventory::declared(&parts);
+            inventory.find_deployment(Some(&declared)).await?;
+        }
         let call = Call {
             request,
             results,
@@ -280,7 +295,7 @@ impl Deployer {
     }
 
     pub(super) fn is_dev(&self) -> bool {
-        self.target.options.holder.is_some()
+        self.target.options.dev_run_id.is_some()
     }
 
     pub(super) fn is_current(&self, desired: &DesiredObject) -> bool {

@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use super::digest::short_hash;
 use crate::config::{Module, Project};
@@ -18,8 +19,17 @@ const STANDARD_FILES: [&str; 4] = [
 ];
 
 /// Valid as a label value and as part of an object's name.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct ProjectId(String);
+#[derive(Debug, Clone, Default)]
+pub struct ProjectId {
+    /// The one that was chosen, or that follows from the config as it is now.
+    current: String,
+    /// The one that the cluster turned out to know the project by. It is set before any write.
+    recognised: Arc<OnceLock<String>>,
+    /// For a derived id, a hash of where the config is.
+    origin: Option<String>,
+    /// The ids that the project would have if another of its modules came first.
+    aliases: Vec<String>,
+}
 
 impl ProjectId {
     pub fn chosen(id: &str) -> Result<Self> {
@@ -28,7 +38,10 @@ impl ProjectId {
                 "use up to 63 lower-case letters and digits, with single hyphens between them",
             ));
         }
-        Ok(Self(id.into()))
+        Ok(Self {
+            current: id.into(),
+            ..Self::default()
+        })
     }
 
     pub fn of(project: &Project) -> Result<Self> {
@@ -37,11 +50,19 @@ impl ProjectId {
         }
         let (dir, file) = split(&project.file, &project.dir);
         let dir = dir.canonicalize().unwrap_or_else(|_| dir.to_owned());
-        Ok(Self::derived(
-            project.name.as_deref().unwrap_or_default(),
-            &dir,
-            &file,
-        ))
+        let mut id = Self::derived(project.name.as_deref().unwrap_or_default(), &dir, &file);
+        let modules = project
+            .modules
+            .iter()
+            .filter(|module| module.file == project.file);
+        let names = modules
+            .filter_map(|module| module.name.as_deref())
+            .chain([""]);
+        id.aliases = names
+            .map(|name| Self::derived(name, &dir, &file).current)
+            .collect();
+        id.aliases.retain(|alias| *alias != id.current);
+        Ok(id)
     }
 
     fn derived(name: &str, dir: &Path, file: &str) -> Self {
@@ -50,10 +71,15 @@ impl ProjectId {
             .and_then(|root| dir.strip_prefix(root).ok())
             .map(portable)
             .unwrap_or_default();
-        let source = match source_of(root.unwrap_or(dir), 8) {
-            Source::Remote(remote) => remote,
-            Source::Folder(_) if !name.is_empty() => String::new(),
-            Source::Folder(folder) => portable(&folder),
+        let (source, is_remote) = match source_of(root.unwrap_or(dir), 8) {
+            Source::Remote(remote) => (remote, true),
+            Source::Folder(folder) => (portable(&folder), false),
+        };
+        let origin = short_hash(&[&source, &within, file]);
+        let source = if is_remote || name.is_empty() {
+            source
+        } else {
+            String::new()
         };
         let hash = short_hash(&[name, &source, &within, file]);
         let folder = [within.as_str(), &source]
@@ -63,15 +89,39 @@ impl ProjectId {
             .chain(folder)
             .map(|text| slug(text, 30))
             .find(|slug| !slug.is_empty());
-        Self(format!(
-            "{}-{}",
-            readable.as_deref().unwrap_or("project"),
-            &hash[..10]
-        ))
+        Self {
+            current: format!(
+                "{}-{}",
+                readable.as_deref().unwrap_or("project"),
+                &hash[..10]
+            ),
+            origin: Some(origin),
+            ..Self::default()
+        }
     }
 
     pub fn as_str(&self) -> &str {
-        &self.0
+        self.recognised.get().unwrap_or(&self.current)
+    }
+
+    /// The id before the cluster was asked, for what is worked out while it is being asked.
+    pub(super) fn provisional(&self) -> &str {
+        &self.current
+    }
+
+    pub(super) fn origin(&self) -> Option<&str> {
+        self.origin.as_deref()
+    }
+
+    /// The origin and the aliases, unless the id is settled.
+    pub(super) fn clues(&self) -> Option<(&str, &[String])> {
+        let origin = self.origin().filter(|_| self.recognised.get().is_none())?;
+        Some((origin, &self.aliases))
+    }
+
+    /// Settles the id for all clones. Only the first call counts.
+    pub(super) fn recognise_as(&self, id: String) {
+        self.recognised.get_or_init(|| id);
     }
 
     /// One for each project: under a shared name, one's apply would erase the other's label.
@@ -82,7 +132,7 @@ impl ProjectId {
 
 impl fmt::Display for ProjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(self.as_str())
     }
 }
 
@@ -104,6 +154,19 @@ pub fn module_key(project: &Project, module: &Module) -> String {
         0 => path,
         index => format!("{path}#{}", index + 1),
     }
+}
+
+/// The config's path in its repository, and the working folder as seen from the config's.
+pub fn config_and_folder(project: &Project) -> (String, String) {
+    let (dir, file) = split(&project.file, &project.dir);
+    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    let dir = real(dir);
+    let root = dir.ancestors().find(|folder| folder.join(".git").exists());
+    let within = root
+        .and_then(|root| dir.strip_prefix(root).ok())
+        .unwrap_or(Path::new(""));
+    let folder = pathdiff::diff_paths(real(&project.dir), &dir).unwrap_or_default();
+    (portable(&within.join(file)), portable(&folder))
 }
 
 /// A config's folder and name. The usual names count as none, so moving to devloop.yaml keeps the id.
@@ -220,7 +283,7 @@ mod tests {
     }
 
     fn id(remote: &str, folder: &str) -> String {
-        ProjectId::derived("", &checkout(remote).path().join(folder), "").0
+        ProjectId::derived("", &checkout(remote).path().join(folder), "").current
     }
 
     /// Stored in clusters, so the value itself must never change.

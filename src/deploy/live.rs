@@ -5,9 +5,8 @@ use serde_json::Value;
 use super::ProjectId;
 use super::digest::{digest, short_hash};
 use super::fields::{self, Owners, Takeover, is_apply, managed_fields, manager_of};
-use super::marks::{DIGEST_ANNOTATION, KEEP_ANNOTATION, PROJECT_LABEL};
+use super::marks::{DIGEST_ANNOTATION, PROJECT_LABEL};
 use super::normalise::POD_TEMPLATES;
-use crate::manifest::ObjectId;
 
 /// The field manager that writes an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,10 +46,6 @@ pub struct Live {
     /// The project that created or adopted it.
     pub owner: Option<String>,
     pub terminating: bool,
-    pub keep: bool,
-    pub has_aggregation_rule: bool,
-    /// The Helm release that installed it.
-    pub release: Option<Box<ObjectId>>,
     /// The hash of the manifest that was last applied to it.
     pub digest: Option<String>,
     /// A hash of the uid and of the manager's fields with their values. While it stays the same,
@@ -96,11 +91,6 @@ impl Live {
             resource_version: text(&metadata["resourceVersion"]).unwrap_or_default(),
             owner: text(&metadata["labels"][PROJECT_LABEL]),
             terminating: metadata["deletionTimestamp"].is_string(),
-            keep: is_marked_keep(object),
-            has_aggregation_rule: !Owners::of(entries, |_| true)
-                .field("aggregationRule")
-                .is_empty(),
-            release: release_of(&metadata["annotations"]).map(Box::new),
             digest: text(&metadata["annotations"][DIGEST_ANNOTATION]),
             proof,
             content: content_hash(object, !own.field("status").is_empty()),
@@ -129,17 +119,4 @@ fn content_hash(object: &Value, with_status: bool) -> String {
     let metadata = metadata.map(|name| (name, &object["metadata"][name]));
     let content = fields.filter(|(name, _)| is_content(name)).chain(metadata);
     digest(&content.map(|(name, value)| (name, digest(value))).collect())
-}
-
-fn release_of(annotations: &Value) -> Option<ObjectId> {
-    let namespace = annotations["meta.helm.sh/release-namespace"].as_str()?;
-    let name = annotations["meta.helm.sh/release-name"].as_str()?;
-    Some(ObjectId::release(namespace, name))
-}
-
-/// Any value but `false` counts, since a misspelt one must not cost the object.
-pub fn is_marked_keep(object: &Value) -> bool {
-    object["metadata"]["annotations"][KEEP_ANNOTATION]
-        .as_str()
-        .is_some_and(|value| value != "false")
 }

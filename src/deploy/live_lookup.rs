@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use futures::{StreamExt, stream};
+use serde_json::Value;
 
 use super::live::Live;
 use super::marks::PROJECT_LABEL;
@@ -14,13 +15,26 @@ use crate::manifest::ObjectId;
 const FETCHED_BY_NAME: usize = 3;
 
 /// What is known of each object: None if there is none.
-pub type Findings<'a> = HashMap<&'a ObjectId, Result<Option<Live>, ApiError>>;
+pub type Findings<'a, T = Live> = HashMap<&'a ObjectId, Result<Option<T>, ApiError>>;
 
 pub async fn look_up<'a>(
     cluster: &Cluster,
     project: &ProjectId,
     objects: impl Iterator<Item = (&'a ObjectId, &'a Resource)>,
 ) -> Findings<'a> {
+    let labels = format!("{PROJECT_LABEL}={project}");
+    let read = |_: &Resource, object: &Value| Live::of(object, project);
+    look_up_as(cluster, objects, &labels, Detail::Whole, read).await
+}
+
+/// What `read` makes of each object. Those that lack `labels` cost a request each.
+pub async fn look_up_as<'a, T>(
+    cluster: &Cluster,
+    objects: impl Iterator<Item = (&'a ObjectId, &'a Resource)>,
+    labels: &str,
+    detail: Detail,
+    read: impl Fn(&Resource, &Value) -> T,
+) -> Findings<'a, T> {
     let mut groups: HashMap<(&Resource, &str), Vec<&ObjectId>> = HashMap::new();
     for (id, resource) in objects {
         groups
@@ -28,9 +42,9 @@ pub async fn look_up<'a>(
             .or_default()
             .push(id);
     }
-    let groups = groups.into_iter().map(|((resource, namespace), ids)| {
-        look_up_group(cluster, project, resource, namespace, ids)
-    });
+    let groups = groups
+        .into_iter()
+        .map(|((resource, _), ids)| look_up_group(cluster, resource, ids, labels, detail, &read));
     stream::iter(groups)
         .buffer_unordered(IN_FLIGHT)
         .flat_map(stream::iter)
@@ -38,30 +52,26 @@ pub async fn look_up<'a>(
         .await
 }
 
-async fn look_up_group<'a>(
+/// `ids` are of one kind and namespace.
+async fn look_up_group<'a, T>(
     cluster: &Cluster,
-    project: &ProjectId,
     resource: &Resource,
-    namespace: &str,
     ids: Vec<&'a ObjectId>,
-) -> Findings<'a> {
-    let mut owned = HashMap::new();
+    labels: &str,
+    detail: Detail,
+    read: &impl Fn(&Resource, &Value) -> T,
+) -> Findings<'a, T> {
+    let mut labelled = HashMap::new();
     if ids.len() > FETCHED_BY_NAME {
-        let labels = format!("{PROJECT_LABEL}={project}");
-        let named = |item| {
-            (
-                Live::of(&item, project),
-                item["metadata"]["name"]
-                    .as_str()
-                    .unwrap_or_default()
-                    .to_owned(),
-            )
+        let named = |item: Value| {
+            let name = item["metadata"]["name"].as_str().unwrap_or_default();
+            (name.to_owned(), read(resource, &item))
         };
         match cluster
-            .list(resource, namespace, &labels, Detail::Whole, named)
+            .list(resource, &ids[0].namespace, labels, detail, named)
             .await
         {
-            Ok(found) => owned.extend(found.into_iter().map(|(live, name)| (name, live))),
+            Ok(found) => labelled.extend(found),
             Err(refusal) if refusal.is_outage() => {
                 return ids
                     .into_iter()
@@ -73,28 +83,20 @@ async fn look_up_group<'a>(
         }
     }
     let lookups = ids.into_iter().map(|id| {
-        let listed = owned.remove(&id.name);
+        let listed = labelled.remove(&id.name);
         async move {
-            match listed {
-                Some(live) => (id, Ok(Some(live))),
-                None => (id, fetch(cluster, project, resource, id).await),
+            if listed.is_some() {
+                return (id, Ok(listed));
             }
+            let found = cluster.get(resource, &id.namespace, &id.name, detail).await;
+            (
+                id,
+                found.map(|found| found.map(|object| read(resource, &object))),
+            )
         }
     });
     stream::iter(lookups)
         .buffer_unordered(IN_FLIGHT)
         .collect()
         .await
-}
-
-async fn fetch(
-    cluster: &Cluster,
-    project: &ProjectId,
-    resource: &Resource,
-    id: &ObjectId,
-) -> Result<Option<Live>, ApiError> {
-    let found = cluster
-        .get(resource, &id.namespace, &id.name, Detail::Whole)
-        .await?;
-    Ok(found.map(|object| Live::of(&object, project)))
 }

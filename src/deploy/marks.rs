@@ -1,10 +1,8 @@
-//! The labels and annotations that devloop puts on objects, or reads from them.
+//! The labels and annotations that devloop puts on objects.
 
-/// On an object that the project created or adopted. Only such an object is ever deleted.
-pub const PROJECT_LABEL: &str = "devloop.dev/project";
-/// On the ConfigMaps that hold the inventory.
-pub const INVENTORY_LABEL: &str = "devloop.dev/inventory";
+pub use crate::plan::ownership::{INVENTORY_LABEL, PROJECT_LABEL};
+
+/// On a record: a hash of where the config is, which stays the same when its modules are renamed.
+pub const ORIGIN_LABEL: &str = "devloop.dev/origin";
 /// A hash of the manifest that was last applied.
 pub const DIGEST_ANNOTATION: &str = "devloop.dev/digest";
-/// Set to `"true"` by users, on an object that must never be deleted.
-pub const KEEP_ANNOTATION: &str = "devloop.dev/keep";

@@ -32,7 +32,7 @@ pub use request::{DeployRequest, Deployed, HeldImage};
 pub use results::Results;
 pub use settings::{Options, Settings};
 pub use target::DeployTarget;
-pub use teardown::Teardown;
+pub use teardown::{Extent, Teardown};
 
 /// One HTTP/2 connection takes 100 streams, and watches need some of them.
 const IN_FLIGHT: usize = 64;

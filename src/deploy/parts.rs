@@ -126,7 +126,7 @@ pub async fn parts<'a>(
                     object,
                     resource,
                     settings.namespace(),
-                    target.project.as_str(),
+                    target.project.provisional(),
                 )
                 .map(Item::Placed),
             None => Ok(Item::Unplaced(object.clone())),

@@ -6,18 +6,17 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 
 use super::apply::unknown_kind;
-use super::inventory::{Inventory, Scope};
+use super::inventory::{self, Inventory};
 use super::live_lookup::look_up;
 use super::parts::{Item, ModulePlan, deploy_plan, likely_inventory_namespaces, parts};
 use super::place::{DesiredObject, definition_of};
-use super::remove::{Doomed, Fate, Purpose, Removal, leftovers};
-use super::{Deployer, IN_FLIGHT, Settings, settings};
+use super::remove::{Prospect, preview_prunes};
+use super::{Deployer, IN_FLIGHT, Settings};
 use crate::cluster::{Detail, Resource};
-use crate::compare::Comparison;
+use crate::compare::{Action, Comparison};
 use crate::config::Project;
 use crate::error::Result;
-use crate::helm;
-use crate::manifest::ObjectId;
+use crate::plan::ownership::{Candidates, Decision};
 use crate::plan::{LiveState, Position, Problem, declared_too_early};
 use crate::render::Rendered;
 
@@ -31,10 +30,11 @@ impl Deployer {
         rendered: &Rendered,
     ) -> Result<Vec<Comparison>> {
         let settings = Settings::of(project, &self.target.options)?;
-        let scope = settings::scope(project, &settings, &self.target.options);
+        let scope = inventory::scope(Some(project), &settings, &self.target.options);
         self.target.announce(scope.main_namespace());
         let inventory = Inventory::read(
             &self.target,
+            &scope,
             likely_inventory_namespaces(&self.target, &settings, Some(rendered)),
         );
         let (inventory, (parts, warnings)) = tokio::try_join!(
@@ -51,6 +51,9 @@ impl Deployer {
             .iter()
             .chain(settings.iter().flat_map(|settings| &settings.warnings))
             .for_each(|warning| self.warnings.once(warning));
+        inventory
+            .find_deployment(Some(&inventory::declared(&parts)))
+            .await?;
         let helms: Vec<_> = settings
             .iter()
             .map(|settings| self.helm(settings))
@@ -65,7 +68,7 @@ impl Deployer {
         let (releases, objects, pruned) = tokio::join!(
             join_all(releases),
             self.preview_objects(&parts, &inventory),
-            self.preview_prunes(&parts, &inventory, &scope)
+            self.preview_prunes(&parts, &inventory)
         );
         let modules = releases
             .into_iter()
@@ -205,42 +208,34 @@ impl Deployer {
         &self,
         parts: &[ModulePlan<'_>],
         inventory: &Inventory,
-        scope: &Scope,
     ) -> Result<Vec<Comparison>> {
-        let (own, others): (Vec<_>, Vec<_>) = inventory
-            .homes()
-            .partition(|(record, _)| scope.includes(&record.selection));
-        let candidates = leftovers(own.into_iter().map(|(record, _)| record), parts);
-        let removal = Removal {
-            target: &self.target,
-            purpose: Purpose::Prune,
-            others,
-            own_homes: Vec::new(),
-            staying: parts,
-            dry_run: true,
-            grace_period: None,
-        };
-        let compare = async |(id, fate): (&ObjectId, Fate<'_>)| {
-            let compared = match fate {
-                Fate::Doomed(doomed) => self.preview_prune(&doomed).await,
-                Fate::Unknown(error) => Err(error),
-                Fate::Gone | Fate::NotOurs(_) | Fate::Spared(_) => Ok(Vec::new()),
-            };
-            compared.unwrap_or_else(|error| vec![Comparison::undeclared(id).failed(error)])
-        };
-        let compared = stream::iter(removal.fates(&candidates).await?)
-            .map(compare)
-            .buffered(IN_FLIGHT);
-        Ok(compared.concat().await)
+        let prospects = preview_prunes(inventory, parts, Candidates::new()).await?;
+        let compared = stream::iter(prospects).map(|prospect| self.compare_prospect(prospect));
+        Ok(compared.buffered(IN_FLIGHT).collect().await)
     }
 
-    async fn preview_prune(&self, doomed: &Doomed<'_>) -> Result<Vec<Comparison>> {
-        let (target, id) = (&self.target, doomed.id);
-        let (access, cluster) = (&target.options.access, &target.cluster);
-        let Some((resource, _)) = &doomed.object else {
-            return helm::preview_uninstall(access, id, target.project.as_str(), cluster).await;
-        };
-        let live = cluster.get(resource, &id.namespace, &id.name, Detail::Whole);
-        Ok(vec![Comparison::undeclared(id).between(live.await?, None)])
+    async fn compare_prospect(&self, prospect: Prospect) -> Comparison {
+        let id = &prospect.id;
+        let mut comparison = Comparison::undeclared(id);
+        comparison.release = prospect.release.map(|release| release.name);
+        match (prospect.decision, prospect.resource) {
+            (Err(error), _) => return comparison.failed(error),
+            (Ok(Decision::Keep(reason)), _) => {
+                comparison.action = Action::Keep;
+                comparison.reason = Some(reason.to_string());
+            }
+            (Ok(Decision::Delete), None) => comparison.action = Action::Prune,
+            (Ok(Decision::Delete), Some(resource)) => {
+                let cluster = &self.target.cluster;
+                return match cluster
+                    .get(&resource, &id.namespace, &id.name, Detail::Whole)
+                    .await
+                {
+                    Ok(live) => comparison.between(live, None),
+                    Err(refusal) => comparison.failed(refusal.into()),
+                };
+            }
+        }
+        comparison
     }
 }

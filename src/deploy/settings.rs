@@ -1,8 +1,9 @@
 //! How each module is deployed, from the command line and its config.
 
+use std::collections::BTreeSet;
+
 use super::apply::{ApplyOptions, Manager};
 use super::identity::module_key;
-use super::inventory::{Scope, Selection};
 use super::kubectl_flags::KubectlMeaning;
 use crate::config::model::ApplyMode;
 use crate::config::{Module, Project};
@@ -29,13 +30,17 @@ pub struct Options {
     pub force: bool,
     pub adopt: bool,
     /// Set by `dev`, to tell its deployment from one that someone else has made since.
-    pub holder: Option<String>,
+    pub dev_run_id: Option<String>,
     /// No pod will ever run, so nothing that needs one is waited for.
     pub has_no_nodes: bool,
 }
 
 pub struct Settings {
-    pub(super) selection: Selection,
+    /// The module's name on a record.
+    pub(super) module: String,
+    /// Those that are active.
+    pub(super) profiles: BTreeSet<String>,
+    namespace: String,
     pub(super) apply_options: ApplyOptions,
     pub mode: ApplyMode,
     pub(super) continue_on_error: bool,
@@ -67,13 +72,6 @@ impl Settings {
             .namespace
             .or(configured)
             .filter(|name| !name.is_empty() && !options.namespace_is_chosen);
-        let mut profiles: Vec<_> = module
-            .profiles
-            .iter()
-            .map(|name| name.value.clone())
-            .collect();
-        profiles.sort();
-        profiles.dedup();
         // A module that says nothing follows the first file.
         let first_file = project
             .modules
@@ -85,11 +83,9 @@ impl Settings {
                 .map(|module| &module.config.deploy)
         };
         Ok(Self {
-            selection: Selection {
-                module: module_key(project, module),
-                profiles,
-                namespace: configured.unwrap_or_else(|| options.namespace.clone()),
-            },
+            module: module_key(project, module),
+            profiles: module.profiles.iter().map(|it| it.value.clone()).collect(),
+            namespace: configured.unwrap_or_else(|| options.namespace.clone()),
             apply_options: ApplyOptions {
                 manager: Manager::Project,
                 deletion_wait: std::time::Duration::from_secs(120),
@@ -111,17 +107,6 @@ impl Settings {
 
     /// Where objects that name no namespace go.
     pub fn namespace(&self) -> &str {
-        &self.selection.namespace
-    }
-}
-
-pub fn scope(project: &Project, settings: &[Settings], options: &Options) -> Scope {
-    Scope {
-        selections: settings
-            .iter()
-            .map(|settings| settings.selection.clone())
-            .collect(),
-        is_whole_project: !project.partial,
-        namespace: options.namespace.clone(),
+        &self.namespace
     }
 }

@@ -1,6 +1,7 @@
 //! One project in one cluster.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use tokio_util::task::TaskTracker;
 
@@ -17,6 +18,7 @@ pub struct DeployTarget {
     pub options: Arc<Options>,
     pub reporter: Reporter,
     writes: TaskTracker,
+    created: Arc<Mutex<HashSet<String>>>,
 }
 
 impl DeployTarget {
@@ -35,13 +37,14 @@ impl DeployTarget {
             options: Arc::new(options),
             reporter: reporter.clone(),
             writes,
+            created: Arc::default(),
         }
     }
 
     /// Says where the project will go. An error in its settings is left for the deploy to report.
     pub fn announce_project(&self, project: &Project) {
         let settings = Settings::of(project, &self.options).unwrap_or_default();
-        self.announce(super::settings::scope(project, &settings, &self.options).main_namespace());
+        self.announce(super::inventory::scope(None, &settings, &self.options).main_namespace());
     }
 
     pub(super) fn announce(&self, namespace: &str) {
@@ -65,12 +68,29 @@ impl DeployTarget {
 
     /// The request goes on even if the caller is cancelled, so that [`Self::settle`] can wait for it.
     pub(super) async fn send_to_the_end(&self, request: Request) -> Result<Reply, ApiError> {
-        let cluster = self.cluster.clone();
-        let task = self
-            .writes
-            .spawn(async move { cluster.send(&request).await });
+        let target = self.clone();
+        let task = self.writes.spawn(async move {
+            let reply = target.cluster.send(&request).await?;
+            if let Some(uid) = reply.body["metadata"]["uid"]
+                .as_str()
+                .filter(|_| reply.created)
+            {
+                target.note_created(uid);
+            }
+            Ok(reply)
+        });
         task.await
             .unwrap_or_else(|error| Err(ApiError::no_answer(error.to_string())))
+    }
+
+    /// Lets the end of `dev` delete the object even if it holds data.
+    pub(super) fn note_created(&self, uid: &str) {
+        self.created().insert(uid.to_owned());
+    }
+
+    /// The uids of the objects that this process created.
+    pub(super) fn created(&self) -> MutexGuard<'_, HashSet<String>> {
+        self.created.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Waits for the writes of cancelled work, which could otherwise land after a cleanup.

@@ -1,106 +1,98 @@
 //! Removes whole deployments: `delete`, and the cleanup when `dev` ends.
 
-use indexmap::IndexSet;
-
-use super::inventory::{Inventory, Record, Scope, Selection};
-use super::live::is_marked_keep;
+use super::inventory::{self, Inventory};
 use super::parts::{ModulePlan, likely_inventory_namespaces, parts};
 use super::place::Resolver;
-use super::remove::{Candidate, Candidates, Purpose, Removal};
-use super::{DeployTarget, Deployer, Results, Settings, settings};
+use super::remove::{Removal, Removed, add_labelled};
+use super::{DeployTarget, Deployer, Results, Settings};
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
+use crate::plan::ownership::{
+    Candidate, Candidates, Cause, Declared, Record, Scope, Selection, keep_annotation,
+};
 use crate::render::Rendered;
 
 pub struct Teardown<'a> {
-    /// None if the config does not load. Then all that went to the namespace is meant.
+    /// None if the config does not load. Then the deployment that went to the namespace is meant.
     pub project: Option<&'a Project>,
     /// None if the manifests do not render. The inventory is enough.
     pub rendered: Option<&'a Rendered>,
-    /// Every deployment of the project, whatever its namespace, profiles and modules.
-    pub everywhere: bool,
+    pub extent: Extent,
     pub dry_run: bool,
+}
+
+/// How much `delete` removes.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Extent {
+    /// The deployment that the command's flags, variables and folder choose.
+    Deployment,
+    /// Of that deployment, only what is no longer declared.
+    Leftovers,
+    /// The deployment with this short name.
+    Named(String),
+    /// Every deployment of the project.
+    All,
 }
 
 impl Teardown<'_> {
     pub async fn run(&self, target: &DeployTarget, results: &mut Results) -> Result<()> {
         let settings = self
             .project
-            .map(|project| Settings::of(project, &target.options))
-            .transpose()?
-            .unwrap_or_default();
-        let scope = match self.project {
-            Some(project) => settings::scope(project, &settings, &target.options),
-            None => Scope {
-                namespace: target.options.namespace.clone(),
-                ..Scope::default()
-            },
-        };
+            .map(|project| Settings::of(project, &target.options));
+        let settings = settings.transpose()?.unwrap_or_default();
+        let scope = inventory::scope(self.project, &settings, &target.options);
         target.announce(scope.main_namespace());
-        settings
-            .iter()
-            .flat_map(|settings| &settings.warnings)
-            .for_each(|warning| target.reporter.warn(warning.clone()));
+        for warning in settings.iter().flat_map(|settings| &settings.warnings) {
+            target.reporter.warn(warning.clone());
+        }
+        let namespaces = likely_inventory_namespaces(target, &settings, self.rendered);
         let (inventory, parts) = tokio::join!(
-            Inventory::read(
-                target,
-                likely_inventory_namespaces(target, &settings, self.rendered)
-            ),
+            Inventory::read(target, &scope, namespaces),
             self.parts(target, &settings)
         );
-        let mut inventory = inventory?;
-        let own = self.chosen(&inventory, &scope, &parts);
-        if inventory
-            .records()
-            .any(|record| own.contains(&record.selection) && record.holder.is_some())
+        let inventory = inventory?;
+        let declared = parts.as_deref().map(inventory::declared);
+        let declared = declared.as_ref();
+        match (inventory.find_deployment(declared).await, &self.extent) {
+            (Err(_), Extent::All | Extent::Named(_)) => inventory.warn_of_damage(),
+            (found, _) => found?,
+        }
+        let records = inventory.records();
+        let selection = self.selection(&scope, &records, declared)?;
+        let mut modules = selection.modules(&records).into_iter();
+        if self.extent != Extent::Leftovers
+            && modules.any(|(_, module)| module.dev_run_id.is_some())
         {
             target.reporter.warn(Error::new("`devloop dev` deployed this last; if it still runs, its next edit deploys everything again"));
         }
-        let mut candidates = home_namespaces(&scope);
-        for part in &parts {
-            candidates.extend(part.names().map(|(id, version)| {
-                (
-                    id.clone(),
-                    Candidate {
-                        version: version.into(),
-                        is_declared: id.is_release(),
-                        ..Candidate::default()
-                    },
-                )
-            }));
-            for desired in part.items.iter().filter_map(|item| item.desired()) {
-                let candidate = candidates.entry(desired.id().clone()).or_default();
-                (candidate.is_declared, candidate.is_marked_keep) =
-                    (true, is_marked_keep(&desired.object.body));
-            }
+        let mut candidates = self.candidates(&selection, &scope, &records, declared)?;
+        add_manifest_facts(&mut candidates, parts.as_deref().unwrap_or_default());
+        let means_all = self.extent == Extent::All;
+        if means_all
+            || (self.extent == Extent::Deployment && self.project.is_none_or(|it| !it.partial))
+        {
+            add_labelled(&inventory, &mut candidates, means_all).await?;
         }
-        let grace_period = settings
-            .iter()
-            .filter_map(|settings| settings.grace_period)
-            .max();
-        remove(
-            target,
-            &mut inventory,
-            &own,
-            candidates,
-            (self.dry_run, grace_period),
-            results,
-        )
-        .await?;
-        if own.is_empty() && results.is_empty() {
+        let removal = Removal {
+            staying: declared.filter(|_| self.extent == Extent::Leftovers),
+            means_all,
+            dry_run: self.dry_run,
+            grace_period: settings.iter().filter_map(|it| it.grace_period).max(),
+            ..Removal::new(&inventory, Cause::Delete, &selection)
+        };
+        remove(&removal, candidates, results).await?;
+        if selection.is_empty() && results.is_empty() {
             target.reporter.notice(format!(
                 "Nothing is on record for this project in namespace {}.",
                 scope.main_namespace()
             ));
         }
-        let others = inventory
-            .homes()
-            .map(|(record, _)| &record.selection)
-            .filter(|selection| !own.contains(selection));
-        for flags in others.map(Selection::flags).collect::<IndexSet<_>>() {
+        for other in records.iter().filter(|record| !selection.touches(record)) {
             target.reporter.notice(format!(
-                "Also deployed: `{flags}`. Pass those flags, or --all, to delete it."
+                "Also deployed: {}. `devloop delete --deployment {}` deletes it.",
+                other.describe(),
+                other.short_name()
             ));
         }
         results.verdict(true)
@@ -110,10 +102,8 @@ impl Teardown<'_> {
         &'a self,
         target: &DeployTarget,
         settings: &'a [Settings],
-    ) -> Vec<ModulePlan<'a>> {
-        let Some((project, rendered)) = self.project.zip(self.rendered) else {
-            return Vec::new();
-        };
+    ) -> Option<Vec<ModulePlan<'a>>> {
+        let (project, rendered) = self.project.zip(self.rendered)?;
         let placed = parts(
             target,
             &mut Resolver::default(),
@@ -122,38 +112,71 @@ impl Teardown<'_> {
             rendered,
         )
         .await;
-        placed.map(|(parts, _)| parts).unwrap_or_default()
+        placed.ok().map(|(parts, _)| parts)
     }
 
-    fn chosen(&self, inventory: &Inventory, scope: &Scope, parts: &[ModulePlan]) -> Vec<Selection> {
-        let is_chosen = |record: &&Record| {
-            let selection = &record.selection;
-            let is_meant = if self.project.is_some() {
-                scope.includes(selection)
-            } else {
-                selection.namespace == scope.namespace
-            };
-            self.everywhere
-                || is_meant
-                || parts.iter().any(|part| {
-                    inventory.stored(&part.settings.selection).is_none() && stands_for(record, part)
-                })
+    fn selection(
+        &self,
+        scope: &Scope,
+        records: &[Record],
+        declared: Option<&Declared>,
+    ) -> Result<Selection> {
+        Ok(match &self.extent {
+            Extent::All => Selection::of(records, |_, _| true),
+            Extent::Named(name) => {
+                let named: Vec<_> = records
+                    .iter()
+                    .filter(|it| it.short_name() == name)
+                    .collect();
+                if named.is_empty() {
+                    let known = records
+                        .iter()
+                        .map(|it| format!("{} is {}", it.short_name(), it.describe()));
+                    let error = Error::new(format!("this project has no deployment `{name}`"));
+                    return Err(known.fold(error, Error::note));
+                }
+                Selection::of(named, |_, _| true)
+            }
+            _ if self.project.is_none() => Selection::for_namespace(scope, records),
+            _ => Selection::for_delete(scope, records, declared),
+        })
+    }
+
+    fn candidates(
+        &self,
+        selection: &Selection,
+        scope: &Scope,
+        records: &[Record],
+        declared: Option<&Declared>,
+    ) -> Result<Candidates> {
+        let mut candidates = match (&self.extent, declared) {
+            (Extent::Leftovers, Some(declared)) => selection.leftovers(records, scope, declared),
+            (Extent::Leftovers, None) => {
+                return Err(Error::new(
+                    "--leftovers needs the manifests, to tell what is still declared",
+                ));
+            }
+            (Extent::Deployment | Extent::All, Some(declared)) => {
+                selection.to_delete(records, scope, declared)
+            }
+            _ => selection.everything(records),
         };
-        inventory
-            .records()
-            .filter(is_chosen)
-            .map(|record| record.selection.clone())
-            .collect()
+        if matches!(self.extent, Extent::Deployment | Extent::All) {
+            add_own_namespaces(&mut candidates, scope);
+        }
+        if self.extent == Extent::All {
+            for (id, candidate) in selection.everything(records) {
+                candidates.entry(id).or_insert(candidate);
+            }
+        }
+        // The user has asked for just these.
+        if self.extent != Extent::Deployment {
+            candidates
+                .values_mut()
+                .for_each(|it| it.is_left_behind = false);
+        }
+        Ok(candidates)
     }
-}
-
-/// Whether a deployment under other flags holds all that the module declares, as when a profile
-/// was switched on by `dev` alone.
-fn stands_for(record: &Record, part: &ModulePlan) -> bool {
-    let is_same_module = record.selection.module == part.settings.selection.module;
-    is_same_module
-        && part.names().next().is_some()
-        && part.names().all(|(id, _)| record.objects.contains_key(id))
 }
 
 impl Deployer {
@@ -163,96 +186,80 @@ impl Deployer {
             return Ok(());
         };
         target.settle().await;
-        let mut inventory = Inventory::read(target, self.homes.clone()).await?;
-        let (own, others): (Vec<_>, Vec<_>) = inventory
-            .records()
-            .partition(|record| record.holder == target.options.holder);
-        if others
+        let inventory = Inventory::read(target, scope, self.inventory_namespaces.clone()).await?;
+        let records = inventory.records();
+        let selection = Selection::for_dev_exit(scope, &records);
+        let names = self
+            .ever_declared
             .iter()
-            .any(|record| scope.selections.contains(&record.selection))
-        {
+            .map(|(id, version)| (id, &**version))
+            .collect();
+        let declared = Declared::new([("", names)].into_iter());
+        let is_taken_over = scope
+            .find(&records, Some(&declared))
+            .into_iter()
+            .any(|record| {
+                let mut modules = record
+                    .modules
+                    .keys()
+                    .filter(|name| scope.modules.contains_key(*name));
+                modules.any(|name| !selection.contains(record, name))
+            });
+        if is_taken_over {
             let warning = Error::new("not cleaning up what another devloop deployed last");
             target
                 .reporter
                 .warn(warning.hint("`devloop delete` removes it"));
         }
-        let own: Vec<_> = own
-            .into_iter()
-            .map(|record| record.selection.clone())
-            .collect();
-        // A stop may have come between creating the namespace and writing the record into it.
-        let mut candidates = home_namespaces(scope);
-        candidates.retain(|id, _| others.iter().all(|record| !record.objects.contains_key(id)));
-        remove(
-            target,
-            &mut inventory,
-            &own,
-            candidates,
-            (false, self.grace_period),
-            results,
-        )
-        .await?;
+        let mut candidates = selection.to_clean_up(&records, scope, &declared);
+        add_own_namespaces(&mut candidates, scope);
+        let removal = Removal {
+            grace_period: self.grace_period,
+            ..Removal::new(&inventory, Cause::DevExit, &selection)
+        };
+        remove(&removal, candidates, results).await?;
         results.verdict(true)
     }
 }
 
 /// A namespace that holds a record is created before it, so only its label tells whose it is.
-fn home_namespaces(scope: &Scope) -> Candidates {
-    let names = scope
-        .selections
-        .iter()
-        .map(|selection| &selection.namespace)
-        .chain([&scope.namespace]);
-    names
-        .map(|name| {
-            (
-                ObjectId::new("", "Namespace", "", name),
-                Candidate {
-                    version: "v1".into(),
-                    ..Candidate::default()
-                },
-            )
-        })
-        .collect()
+fn add_own_namespaces(candidates: &mut Candidates, scope: &Scope) {
+    for name in scope.own_namespaces() {
+        let id = ObjectId::new("", "Namespace", "", name);
+        candidates.entry(id).or_insert_with(|| Candidate::new("v1"));
+    }
+}
+
+/// An annotation counts before it has been applied, and `--adopt` takes no namespace that a release
+/// only implies.
+fn add_manifest_facts(candidates: &mut Candidates, parts: &[ModulePlan]) {
+    for desired in parts.iter().flat_map(ModulePlan::desired) {
+        if let Some(candidate) = candidates.get_mut(desired.id()) {
+            candidate.keep_annotation = keep_annotation(&desired.object.body);
+        }
+    }
+    for implied in parts.iter().flat_map(|part| &part.implied) {
+        if let Some(candidate) = candidates.get_mut(implied.id()) {
+            candidate.is_declared = false;
+        }
+    }
 }
 
 async fn remove(
-    target: &DeployTarget,
-    inventory: &mut Inventory,
-    own: &[Selection],
-    mut candidates: Candidates,
-    (dry_run, grace_period): (bool, Option<u64>),
+    removal: &Removal<'_>,
+    candidates: Candidates,
     results: &mut Results,
 ) -> Result<()> {
-    let (going, others): (Vec<_>, Vec<_>) = inventory
-        .homes()
-        .partition(|(record, _)| own.contains(&record.selection));
-    for (id, entry) in going.iter().flat_map(|(record, _)| &record.objects) {
-        candidates
-            .entry(id.clone())
-            .or_insert_with(|| Candidate::recorded(&entry.version))
-            .is_recorded = true;
-    }
-    let own_homes = going.iter().map(|(_, home)| *home).collect();
-    let removed = Removal {
-        target,
-        purpose: Purpose::Delete,
-        others,
-        own_homes,
-        staying: &[],
-        dry_run,
-        grace_period,
-    }
-    .remove(&candidates, results)
-    .await?;
-    if dry_run {
+    let mut removed = Removed::default();
+    removal.remove(candidates, &mut removed, results).await?;
+    if removal.dry_run {
         return Ok(());
     }
-    let shrink = |record: &mut Record| {
-        if own.contains(&record.selection) {
-            record.objects.retain(|id, _| !removed.contains(id));
-            record.holder = None;
-        }
+    let ends_dev = removal.staying.is_none();
+    let shrink = |records: &[Record]| {
+        removal
+            .selection
+            .shrunk(records, &removed.off_record, ends_dev)
     };
-    inventory.update(shrink).await
+    removal.inventory.update(shrink).await
 }

@@ -6,12 +6,10 @@ use futures::future::join_all;
 
 use super::drift::{Probe, fit_to_kind};
 use super::install::{Releases, is_made_from};
-use super::output;
-use super::program::{Access, Helm};
 use super::release::Release;
 use super::state::State;
 use crate::cluster::{ApiError, Cluster};
-use crate::compare::{Action, Comparison};
+use crate::compare::Comparison;
 use crate::error::Result;
 use crate::manifest::{Object, ObjectId};
 
@@ -81,31 +79,6 @@ impl Releases {
         call.switch("--dry-run=server", true);
         release.objects_reported(&self.helm.run(call).await?, &id.namespace)
     }
-}
-
-/// The release and then what goes with it, or nothing if `owner` has no such release.
-pub async fn preview_uninstall(
-    access: &Access,
-    id: &ObjectId,
-    owner: &str,
-    cluster: &Cluster,
-) -> Result<Vec<Comparison>> {
-    let state = State::of_recorded(&Helm::new(access.clone()), id).await?;
-    let Some(state) = state.filter(|state| state.owner == owner) else {
-        return Ok(Vec::new());
-    };
-    let mut release = Comparison::undeclared(id);
-    release.action = Action::Prune;
-    if state.is_uninstalled() {
-        return Ok(vec![release]);
-    }
-    let objects = output::placed(&state.manifest, None, &id.namespace)?;
-    let mut comparisons = removals(objects.iter(), cluster).await;
-    for comparison in &mut comparisons {
-        comparison.release = Some(id.name.to_string());
-    }
-    comparisons.insert(0, release);
-    Ok(comparisons)
 }
 
 async fn removals<'a>(

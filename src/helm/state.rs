@@ -2,8 +2,7 @@
 
 use super::program::{Access, Call, Helm};
 use crate::error::Result;
-use crate::event::Outcome;
-use crate::manifest::ObjectId;
+use crate::manifest::{Object, ObjectId};
 
 /// On a release that devloop installed or adopted: the project's id.
 pub const OWNER_LABEL: &str = "devloop.dev/project";
@@ -85,24 +84,21 @@ impl State {
     }
 }
 
-/// Removes the release: `Deleted`, or `None` if it is gone already, or `Kept` if an `owner` is
-/// given and that project neither installed nor adopted it. Needs no config.
-pub async fn uninstall(
-    access: &Access,
-    id: &ObjectId,
-    owner: Option<&str>,
-    dry_run: bool,
-) -> Result<Option<Outcome>> {
-    let helm = Helm::new(access.clone());
-    let Some(state) = State::of_recorded(&helm, id).await? else {
+/// The project that owns the release, and its objects. None if there is no such release.
+pub async fn installed(access: &Access, id: &ObjectId) -> Result<Option<(String, Vec<Object>)>> {
+    let Some(state) = State::of_recorded(&Helm::new(access.clone()), id).await? else {
         return Ok(None);
     };
-    if owner.is_some_and(|owner| state.owner != owner) {
-        return Ok(Some(Outcome::Kept));
-    }
-    if !dry_run {
-        let call = Call::new(&["uninstall", &id.name, "--namespace", &id.namespace]);
-        helm.run(call).await.map_err(|error| error.about(id))?;
-    }
-    Ok(Some(Outcome::Deleted))
+    let manifest = if state.is_uninstalled() {
+        ""
+    } else {
+        &state.manifest
+    };
+    let objects = super::output::placed(manifest, None, &id.namespace)?;
+    Ok(Some((state.owner, objects)))
+}
+
+pub async fn uninstall(access: &Access, id: &ObjectId) -> Result<()> {
+    let call = Call::new(&["uninstall", &id.name, "--namespace", &id.namespace]);
+    Helm::new(access.clone()).run(call).await.map(drop)
 }

@@ -157,6 +157,10 @@ impl Loader<'_> {
             id,
             allowed_contexts: std::mem::take(&mut self.allowed_contexts),
             partial: modules.len() < reached.len(),
+            chosen_profiles: (selection.profiles.iter())
+                .filter(|name| !name.starts_with('-'))
+                .cloned()
+                .collect(),
             modules,
         })
     }

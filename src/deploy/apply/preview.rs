@@ -54,14 +54,19 @@ impl DeployTarget {
             (Err(refusal), Some(before))
                 if refusal.is_invalid() && self.as_new(desired).await.is_ok() =>
             {
-                let mut comparison = Comparison::of(object)
-                    .between(Some(before.clone()), Some(overlaid(before, &object.body)));
+                let mut comparison = Comparison::of(object).between(
+                    Some(before.clone()),
+                    Some(overlaid(before.clone(), &object.body)),
+                );
                 let fields: Vec<_> = refusal.causes.iter().map(|cause| &*cause.field).collect();
                 comparison.action = Action::Replace;
-                comparison.reason = Some(format!(
-                    "{} cannot change, so this needs --force",
-                    fields.join(", ")
-                ));
+                let live = Live::of(&before, &self.project);
+                let outlook = match self.why_irreplaceable(&attempt, &live).await {
+                    Ok(Some(reason)) => format!("and {reason}"),
+                    Ok(None) => "so this needs --force".into(),
+                    Err(refusal) => return failed(refusal),
+                };
+                comparison.reason = Some(format!("{} cannot change, {outlook}", fields.join(", ")));
                 comparison
             }
             (Err(refusal), _) => failed(refusal),

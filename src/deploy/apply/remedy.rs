@@ -8,6 +8,7 @@ use crate::deploy::normalise::drop_nulls;
 use crate::deploy::place::DesiredObject;
 use crate::deploy::remove::delete_request;
 use crate::event::Outcome;
+use crate::plan::ownership::{Decision, KeepReason};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Remedy {
@@ -121,7 +122,7 @@ impl DeployTarget {
         if attempt.outcome == Outcome::Replaced || self.as_new(desired).await.is_err() {
             return Err(refusal.into());
         }
-        self.check_replaceable(attempt, &live, refusal)?;
+        self.check_replaceable(attempt, &live, refusal).await?;
         match self
             .cluster
             .send(&delete_request(desired.path(), &live.uid, None))
@@ -158,27 +159,40 @@ impl DeployTarget {
         }
     }
 
-    fn check_replaceable(
+    async fn check_replaceable(
         &self,
-        attempt: &Attempt,
+        attempt: &Attempt<'_>,
         live: &Live,
         refusal: ApiError,
     ) -> Result<(), Failure> {
-        let id = attempt.desired.id();
-        let hint = if live.keep || id.is_crd() || id.is_namespace() {
-            "that field cannot change, and devloop never replaces this object; delete it yourself first"
-        } else if attempt.options.manager == Manager::Project
-            && !self.claims(attempt.desired, Some(live))
-        {
-            "that field cannot change, and this project did not create the object; pass --force --adopt to replace it"
-        } else if !attempt.options.force {
-            "that field is immutable; pass --force to delete the object and create it again"
-        } else {
-            return Ok(());
+        let hint = match self.why_irreplaceable(attempt, live).await? {
+            Some(reason) => format!("that field cannot change, and {reason}"),
+            None if attempt.options.force => return Ok(()),
+            None => {
+                "that field is immutable; pass --force to delete the object and create it again"
+                    .into()
+            }
         };
         Err(Failure::Other(
-            Failure::Refused(refusal).into_error_with(&attempt.desired.object, hint),
+            Failure::Refused(refusal).into_error_with(&attempt.desired.object, &hint),
         ))
+    }
+
+    /// Why even `--force` would not replace the object, and what to do about it.
+    pub(super) async fn why_irreplaceable(
+        &self,
+        attempt: &Attempt<'_>,
+        live: &Live,
+    ) -> Result<Option<String>, ApiError> {
+        let is_own =
+            attempt.options.manager == Manager::Helm || self.claims(attempt.desired, Some(live));
+        Ok(match self.judge_replacement(attempt.desired, is_own).await? {
+            Decision::Delete => None,
+            Decision::Keep(KeepReason::ExistedBefore { .. } | KeepReason::OtherProject(_)) => {
+                Some("this project did not create the object; pass --force --adopt to replace it".into())
+            }
+            Decision::Keep(reason) => Some(format!("devloop never replaces this object, since {reason}; delete it yourself first")),
+        })
     }
 
     /// A user who may not write an object can still deploy if it is as they declare it.

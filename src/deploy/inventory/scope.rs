@@ -1,99 +1,131 @@
-//! Which of a project's deployments a command is about.
+//! Works out which deployment a command is about, from its config, flags and variables.
 
-use super::{Record, Selection};
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-#[derive(Clone, Default)]
-pub struct Scope {
-    /// One for each chosen module.
-    pub selections: Vec<Selection>,
-    /// Whether every module was chosen, so that one on record but not here has left the config.
-    pub is_whole_project: bool,
-    /// The namespace of `-n`, or else the context's.
-    pub namespace: String,
-}
+use regex::Regex;
 
-impl Scope {
-    pub fn includes(&self, recorded: &Selection) -> bool {
-        self.selections.contains(recorded) || self.has_lost(recorded)
+use crate::config::model::Text;
+use crate::config::{Module, Project};
+use crate::deploy::identity::config_and_folder;
+use crate::deploy::parts::ModulePlan;
+use crate::deploy::{Options, Settings};
+use crate::plan::ownership::{Declared, DeploymentKey, Scope, TemplateValue};
+use crate::template::Vars;
+
+/// `project` is None if the config does not load.
+pub fn scope(project: Option<&Project>, settings: &[Settings], options: &Options) -> Scope {
+    let mut key = DeploymentKey {
+        context: options.context.clone(),
+        namespace: options.namespace.clone(),
+        ..DeploymentKey::default()
+    };
+    if let Some(project) = project {
+        (key.config, key.folder) = config_and_folder(project);
+        key.profiles = project.chosen_profiles.iter().cloned().collect();
+        let texts = (project.modules.iter()).flat_map(|module| choosing_texts(module, options));
+        key.templates = texts.filter_map(template_value).collect();
     }
-
-    /// The same, and also what this very `dev` deployed before its config changed.
-    pub fn covers(&self, record: &Record, holder: Option<&String>) -> bool {
-        self.includes(&record.selection) || (holder.is_some() && record.holder.as_ref() == holder)
-    }
-
-    /// The namespace to name: the command's own, unless every module goes elsewhere.
-    pub fn main_namespace(&self) -> &str {
-        let mut namespaces = self.selections.iter().map(|selection| &selection.namespace);
-        let shared = namespaces
-            .clone()
-            .find(|namespace| **namespace == self.namespace);
-        shared.or(namespaces.next()).unwrap_or(&self.namespace)
-    }
-
-    /// Whether it is of a module that is gone, deployed the way that the others are now.
-    fn has_lost(&self, recorded: &Selection) -> bool {
-        let mut namespaces = self
-            .selections
-            .iter()
-            .map(|selection| &selection.namespace)
-            .chain([&self.namespace]);
-        let is_active = |profile| {
-            self.selections
-                .iter()
-                .any(|selection| selection.profiles.contains(profile))
-        };
-        self.is_whole_project
-            && self
-                .selections
-                .iter()
-                .all(|selection| selection.module != recorded.module)
-            && namespaces.any(|namespace| *namespace == recorded.namespace)
-            && recorded.profiles.iter().all(is_active)
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    Scope {
+        key,
+        modules: (settings.iter())
+            .map(|it| (it.module.clone(), it.profiles.clone()))
+            .collect(),
+        default_namespaces: (settings.iter())
+            .map(|it| (it.module.clone(), it.namespace().to_owned()))
+            .collect(),
+        is_whole_project: project.is_some_and(|project| !project.partial),
+        has_chosen_namespace: options.namespace_is_chosen,
+        environment: (std::env::vars_os())
+            .map(|(name, value)| (text(name), text(value)))
+            .collect(),
+        dev_run_id: options.dev_run_id.clone(),
+        dir: project
+            .map(|project| project.dir.clone())
+            .unwrap_or_default(),
     }
 }
 
-impl Selection {
-    /// The flags that choose this deployment, for messages.
-    pub fn flags(&self) -> String {
-        let mut flags = format!("-n {}", self.namespace);
-        // A module with no name is known by its file, which has a dot or no name at all.
-        if !self.module.is_empty() && !self.module.contains(['.', '/', '#']) {
-            flags += &format!(" -m {}", self.module);
-        }
-        if !self.profiles.is_empty() {
-            flags += &format!(" -p {}", self.profiles.join(","));
-        }
-        flags
+pub fn declared<'a>(parts: &'a [ModulePlan<'a>]) -> Declared<'a> {
+    Declared::new((parts.iter()).map(|part| (&*part.settings.module, part.names().collect())))
+}
+
+/// The module's paths, release names and namespaces.
+fn choosing_texts<'a>(module: &'a Module, options: &Options) -> Vec<&'a Text> {
+    let (manifests, deploy) = (&module.config.manifests, &module.config.deploy);
+    let mut texts: Vec<_> = manifests.raw_yaml.iter().collect();
+    texts.extend(manifests.kustomize.iter().flat_map(|it| &it.paths));
+    let mut namespaces = Vec::from_iter(deploy.kubectl.iter().flat_map(|it| &it.default_namespace));
+    let templated = manifests.helm.iter().flat_map(|helm| &helm.releases);
+    for release in templated.chain(deploy.helm.iter().flat_map(|helm| &helm.releases)) {
+        texts.push(&release.name);
+        texts.extend(release.chart_path.iter().chain(&release.values_files));
+        namespaces.extend(&release.namespace);
     }
+    if !options.namespace_is_chosen {
+        texts.extend(namespaces);
+    }
+    texts
+}
+
+/// Anyone who reads the record sees these, so they hold nothing but what is in the result, and
+/// no URL's login or query.
+fn template_value(text: &Text) -> Option<(String, TemplateValue)> {
+    if !text.contains("{{") {
+        return None;
+    }
+    let value = without_credentials(&text.expand(&Vars::new()).ok()?);
+    let mut variables: BTreeMap<_, _> = variable_names(text)
+        .map(|name| (name.to_owned(), std::env::var(name).unwrap_or_default()))
+        .collect();
+    if variables.values().any(|it| !value.contains(it)) {
+        variables.clear();
+    }
+    Some((
+        without_credentials(text),
+        TemplateValue { value, variables },
+    ))
+}
+
+fn variable_names(template: &str) -> impl Iterator<Item = &str> {
+    static NAME: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r#"(?:(?:^|[\s($])\.|env\s+")([A-Za-z_][A-Za-z0-9_]*)"#).ok());
+    let actions = template
+        .split("{{")
+        .skip(1)
+        .filter_map(|rest| rest.split("}}").next());
+    let found = actions.flat_map(|action| NAME.iter().flat_map(|name| name.captures_iter(action)));
+    found.filter_map(|found| Some(found.get(1)?.as_str()))
+}
+
+fn without_credentials(text: &str) -> String {
+    let Some((scheme, rest)) = text.split_once("://") else {
+        return text.to_owned();
+    };
+    let rest = rest.split('?').next().unwrap_or_default();
+    let (address, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!(
+        "{scheme}://{}{path}",
+        address.rsplit('@').next().unwrap_or_default()
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn selection(module: &str, profiles: &[&str], namespace: &str) -> Selection {
-        Selection {
-            module: module.into(),
-            profiles: profiles.iter().map(|name| (*name).into()).collect(),
-            namespace: namespace.into(),
-        }
+    #[test]
+    fn a_templates_variables_are_found() {
+        let template = r#"envs/{{.STAGE}}.d/{{ default "a.b" (env "TEAM") }}-{{if eq $.SIZE "s"}}s{{end}}.yaml"#;
+        assert!(variable_names(template).eq(["STAGE", "TEAM", "SIZE"]));
     }
 
     #[test]
-    fn other_profiles_namespaces_and_unchosen_modules_are_out_of_scope() {
-        let mut scope = Scope {
-            selections: vec![selection("web", &["dev"], "a")],
-            is_whole_project: true,
-            namespace: "a".into(),
-        };
-        assert!(scope.includes(&selection("web", &["dev"], "a")));
-        assert!(scope.includes(&selection("removed", &[], "a")));
-        assert!(!scope.includes(&selection("web", &[], "a")));
-        assert!(!scope.includes(&selection("web", &["dev"], "b")));
-        assert!(!scope.includes(&selection("removed", &["prod"], "a")));
-        assert!(!scope.includes(&selection("removed", &[], "b")));
-        scope.is_whole_project = false;
-        assert!(!scope.includes(&selection("unchosen", &[], "a")));
+    fn a_url_is_stored_without_its_login_and_query() {
+        let url = "https://me:{{.TOKEN}}@example.com/live@2/app.yaml?key={{.KEY}}";
+        let (template, stored) = template_value(&url.into()).unwrap();
+        assert_eq!(template, "https://example.com/live@2/app.yaml");
+        assert_eq!(stored.value, template);
     }
 }

@@ -1,306 +1,250 @@
 //! Reads and writes the inventory's ConfigMaps.
 
+use std::sync::Arc;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use super::{Record, Selection};
+use super::format::{decode, encode};
 use crate::cluster::{ApiError, Detail, Request, Resource};
 use crate::deploy::DeployTarget;
-use crate::deploy::digest::short_hash;
-use crate::deploy::live::Live;
-use crate::deploy::marks::{INVENTORY_LABEL, PROJECT_LABEL};
+use crate::deploy::digest::{digest, short_hash};
+use crate::deploy::marks::{INVENTORY_LABEL, ORIGIN_LABEL, PROJECT_LABEL};
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
+use crate::plan::ownership::{Record, Scope};
 
-/// Each conflict means that another writer got through, so only a stampede reaches this.
-const MOST_CONFLICTS: usize = 20;
-
-/// Every deployment of the project that the user can see.
-pub struct Inventory {
-    store: Store,
-    slots: Vec<Slot>,
+#[derive(Clone)]
+pub struct Store {
+    pub target: DeployTarget,
+    /// Where to look if the user may not look everywhere, and where a record may go.
+    pub namespaces: Arc<[String]>,
 }
 
-struct Store {
-    target: DeployTarget,
-    /// Where a record goes if its own namespace will not have it.
-    fallbacks: Vec<String>,
+/// The project's records as they were last read or written.
+#[derive(Clone, Default)]
+pub struct Stored {
+    pub records: Arc<[Record]>,
+    pub damaged: Vec<(ObjectId, Error)>,
+    /// The user may not look in every namespace.
+    pub is_partial: bool,
 }
 
-struct Slot {
-    record: Record,
-    /// None until it is written.
-    place: Option<Place>,
-}
-
-struct Place {
-    namespace: String,
-    name: String,
-    resource_version: String,
+pub enum Written {
+    /// None if the record was empty, and is gone.
+    Done(Option<Box<Record>>),
+    Overtaken,
+    WebhookDown(Error),
 }
 
 fn config_maps() -> Resource {
     Resource::new("", "v1", "ConfigMap", "configmaps", true)
 }
 
-impl Inventory {
-    /// Looks in every namespace, or in `namespaces` if the user may not.
-    pub async fn read(target: &DeployTarget, namespaces: Vec<String>) -> Result<Self> {
-        let DeployTarget {
-            cluster, project, ..
-        } = target;
-        let (resource, labels) = (
-            config_maps(),
-            format!("{INVENTORY_LABEL}=true,{PROJECT_LABEL}={project}"),
-        );
-        let list = async |namespace: &str| {
-            cluster
-                .list(&resource, namespace, &labels, Detail::Whole, |found| {
-                    Slot::of(&found)
-                })
-                .await
-        };
-        let mut lists = vec![list("").await];
-        if lists
-            .iter()
-            .any(|list| list.as_ref().is_err_and(ApiError::is_forbidden))
-        {
-            lists = join_all(namespaces.iter().map(|namespace| list(namespace))).await;
-        }
-        if lists.iter().any(Result::is_ok) {
-            lists.retain(|list| !list.as_ref().is_err_and(ApiError::is_forbidden));
-        }
-        let mut slots = Vec::new();
-        for list in lists {
-            for slot in list.map_err(|refusal| failure("read", refusal))? {
-                slots.push(slot?);
-            }
-        }
-        let store = Store {
-            target: target.clone(),
-            fallbacks: namespaces,
-        };
-        Ok(Self { store, slots })
-    }
-
-    pub fn records(&self) -> impl Iterator<Item = &Record> + Clone {
-        self.slots.iter().map(|slot| &slot.record)
-    }
-
-    /// Each stored record, with the namespace that holds it.
-    pub fn homes(&self) -> impl Iterator<Item = (&Record, &str)> {
-        self.slots
-            .iter()
-            .filter_map(|slot| Some((&slot.record, slot.place.as_ref()?.namespace.as_str())))
-    }
-
-    pub fn stored(&self, selection: &Selection) -> Option<&Record> {
-        self.homes()
-            .map(|(record, _)| record)
-            .find(|record| record.selection == *selection)
-    }
-
-    /// Whether the object is just as it was after a recorded apply.
-    pub fn proves(&self, id: &ObjectId, live: &Live) -> bool {
-        self.records()
-            .filter_map(|record| record.objects.get(id))
-            .any(|entry| live.proof.as_ref() == Some(&entry.proof))
-    }
-
-    pub async fn read_again(&mut self) -> Result<()> {
-        *self = Self::read(&self.store.target, self.store.fallbacks.clone()).await?;
-        Ok(())
-    }
-
-    /// Makes sure that the selection has a record for [`Self::update`] to fill.
-    pub fn open(&mut self, selection: &Selection) {
-        if !self.records().any(|record| record.selection == *selection) {
-            self.slots.push(Slot {
-                record: Record {
-                    selection: selection.clone(),
-                    ..Record::default()
-                },
-                place: None,
-            });
+impl Stored {
+    /// Whether writing the record would change nothing.
+    pub fn has(&self, record: &Record) -> bool {
+        match record.resource_version.is_empty() {
+            true => record.modules.is_empty(),
+            false => self.records.contains(record),
         }
     }
 
-    /// Notes that a namespace was made anew, and so holds no record any more.
-    pub fn forget_home(&mut self, namespace: &str) {
-        for slot in &mut self.slots {
-            slot.place.take_if(|place| place.namespace == namespace);
-        }
+    pub fn replace(&mut self, id: &ObjectId, record: Option<Record>) {
+        let others = self.records.iter().filter(|other| other.id() != *id);
+        self.records = others.cloned().chain(record).collect();
     }
 
-    /// Stores `change`'s edits to each record, and removes those that end up empty. `change` runs
-    /// again on the newer record if someone else wrote it meanwhile.
-    pub async fn update(&mut self, change: impl Fn(&mut Record)) -> Result<()> {
-        let updates = self
-            .slots
-            .iter_mut()
-            .map(|slot| self.store.update(slot, &change));
-        join_all(updates).await.into_iter().collect()
-    }
-}
-
-impl Slot {
-    fn of(config_map: &Value) -> Result<Self> {
-        let place = Place::of(config_map);
-        let record = Record::decode(config_map).map_err(|error| {
-            error.about(format!(
-                "cannot read the inventory in ConfigMap/{} in {}",
-                place.name, place.namespace
-            ))
-        })?;
-        Ok(Self {
-            record,
-            place: Some(place),
-        })
-    }
-}
-
-impl Place {
-    fn of(config_map: &Value) -> Self {
-        let text = |field: &str| {
-            config_map["metadata"][field]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        };
-        Self {
-            namespace: text("namespace"),
-            name: text("name"),
-            resource_version: text("resourceVersion"),
-        }
+    fn has_name(&self, name: &str) -> bool {
+        self.records.iter().any(|record| record.name == name)
+            || self.damaged.iter().any(|(id, _)| id.name == name)
     }
 }
 
 impl Store {
-    async fn update(&self, slot: &mut Slot, change: &impl Fn(&mut Record)) -> Result<()> {
-        for _ in 0..MOST_CONFLICTS {
-            let mut record = slot.record.clone();
-            change(&mut record);
-            if record == slot.record && slot.place.is_some() {
-                return Ok(());
-            }
-            let (namespace, name) = match self.write(&record, slot.place.as_ref()).await? {
-                Written::Done(place) => {
-                    *slot = Slot { record, place };
-                    return Ok(());
-                }
-                Written::Overtaken { namespace, name } => (namespace, name),
-            };
-            let newer = self
-                .target
-                .cluster
-                .get(&config_maps(), &namespace, &name, Detail::Whole)
-                .await;
-            *slot = match newer.map_err(|refusal| failure("read", refusal))? {
-                Some(config_map) => Slot::of(&config_map)?,
-                None => Slot {
-                    record: Record {
-                        selection: record.selection,
-                        ..Record::default()
-                    },
-                    place: None,
-                },
-            };
+    pub fn new(target: &DeployTarget, namespaces: Vec<String>) -> Self {
+        Self {
+            target: target.clone(),
+            namespaces: namespaces.into(),
         }
-        Err(
-            Error::new("cannot write the inventory: others keep changing it")
-                .hint("wait for the other deploys of this project to end"),
-        )
     }
 
-    async fn write(&self, record: &Record, place: Option<&Place>) -> Result<Written> {
-        let Some(Place {
-            namespace,
-            name,
-            resource_version,
-        }) = place
-        else {
-            return if record.objects.is_empty() {
-                Ok(Written::Done(None))
-            } else {
-                self.create(record).await
-            };
-        };
-        let path = config_maps().object_path(namespace, name);
-        let request = if record.objects.is_empty() {
-            Request::delete(
-                path,
-                &json!({"preconditions": {"resourceVersion": resource_version}}),
-            )
-        } else {
-            let mut body = self.config_map(record, name)?;
-            body["metadata"]["resourceVersion"] = json!(resource_version);
-            Request::put(path, &body).metadata_only()
-        };
-        match self.target.send_to_the_end(request).await {
-            Ok(reply) => Ok(Written::Done(
-                (!record.objects.is_empty()).then(|| Place::of(&reply.body)),
-            )),
-            Err(refusal) if refusal.is_conflict() || refusal.is_not_found() => {
-                Ok(Written::Overtaken {
-                    namespace: namespace.clone(),
-                    name: name.clone(),
-                })
+    pub async fn list_own(&self, labels: &str) -> Result<Stored> {
+        let (found, is_partial) = self.list(labels, |config_map| read(&config_map)).await?;
+        let (mut records, mut damaged) = (Vec::new(), Vec::new());
+        for record in found {
+            match record {
+                Ok(record) => records.push(record),
+                Err(fault) => damaged.push(fault),
             }
+        }
+        Ok(Stored {
+            records: records.into(),
+            damaged,
+            is_partial,
+        })
+    }
+
+    /// The records that are wanted, each with its project's id. No other is kept in memory.
+    pub async fn list_others(
+        &self,
+        labels: &str,
+        is_wanted: impl Fn(&Record) -> bool,
+    ) -> Result<Vec<(String, Record)>> {
+        let wanted = |config_map: Value| {
+            let project = config_map["metadata"]["labels"][PROJECT_LABEL].as_str()?;
+            let record = read(&config_map).ok().filter(&is_wanted)?;
+            Some((project.to_owned(), record))
+        };
+        let (found, _) = self.list(labels, wanted).await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    /// Also says whether only some namespaces could be searched.
+    async fn list<T>(&self, labels: &str, keep: impl Fn(Value) -> T) -> Result<(Vec<T>, bool)> {
+        let (resource, labels) = (config_maps(), format!("{INVENTORY_LABEL}=true,{labels}"));
+        let cluster = &self.target.cluster;
+        let list = |namespace| cluster.list(&resource, namespace, &labels, Detail::Whole, &keep);
+        match list("").await {
+            Err(refusal) if refusal.is_forbidden() => {}
+            other => return Ok((other.map_err(|refusal| failure("read", refusal))?, false)),
+        }
+        let mut lists = join_all(self.namespaces.iter().map(|namespace| list(namespace))).await;
+        if lists.iter().any(Result::is_ok) {
+            lists.retain(|list| !list.as_ref().is_err_and(ApiError::is_forbidden));
+        }
+        let lists: Result<Vec<_>, _> = lists.into_iter().collect();
+        let lists = lists.map_err(|refusal| failure("read", refusal))?;
+        Ok((lists.into_iter().flatten().collect(), true))
+    }
+
+    pub async fn write(
+        &self,
+        mut record: Record,
+        scope: &Scope,
+        stored: &Stored,
+    ) -> Result<Written> {
+        let is_new = record.resource_version.is_empty();
+        let path = config_maps().object_path(&record.namespace, &record.name);
+        let sent = if record.modules.is_empty() {
+            let options = json!({"preconditions": {"resourceVersion": record.resource_version}});
+            self.send(Request::delete(path, &options)).await
+        } else if is_new {
+            if record.name.is_empty() {
+                let mut names = (0..).map(|attempt| self.name(scope, attempt));
+                record.name = names
+                    .find(|name| !stored.has_name(name))
+                    .unwrap_or_default();
+            }
+            self.create(&self.config_map(&record)?, scope.main_namespace())
+                .await
+        } else {
+            let mut body = self.config_map(&record)?;
+            body["metadata"]["resourceVersion"] = json!(record.resource_version);
+            self.send(Request::put(path, &body).metadata_only()).await
+        };
+        match sent {
+            Ok(_) if record.modules.is_empty() => Ok(Written::Done(None)),
+            Ok(reply) => Ok(Written::Done(Some(Box::new(placed(record, &reply))))),
+            Err(refusal) if refusal.is_conflict() || (refusal.is_not_found() && !is_new) => {
+                Ok(Written::Overtaken)
+            }
+            Err(refusal) if refusal.says("failed calling webhook") => Ok(Written::WebhookDown(
+                Error::new("cannot write the inventory while a webhook on ConfigMaps is down")
+                    .hint("deploy again when it is up, so that the new objects are recorded"),
+            )),
             Err(refusal) => Err(failure("write", refusal)),
         }
     }
 
-    async fn create(&self, record: &Record) -> Result<Written> {
-        let Selection {
-            module,
-            profiles,
-            namespace: own,
-        } = &record.selection;
-        let name = format!(
-            "devloop-{}-{}",
-            self.target.project,
-            &short_hash(&[module, &profiles.join(","), own])[..8]
-        );
-        let body = self.config_map(record, &name)?;
+    async fn create(&self, body: &Value, home: &str) -> Result<Value, ApiError> {
+        let others = self
+            .namespaces
+            .iter()
+            .map(String::as_str)
+            .filter(|other| *other != home);
         let mut first_refusal = None;
-        for namespace in
-            std::iter::once(own).chain(self.fallbacks.iter().filter(|other| *other != own))
-        {
-            match self
-                .target
-                .send_to_the_end(
-                    Request::post(config_maps().path(namespace), &body).metadata_only(),
-                )
-                .await
-            {
-                Ok(reply) => return Ok(Written::Done(Some(Place::of(&reply.body)))),
-                Err(refusal) if refusal.is_conflict() => {
-                    return Ok(Written::Overtaken {
-                        namespace: namespace.clone(),
-                        name,
-                    });
-                }
+        for namespace in std::iter::once(home).chain(others) {
+            let request = Request::post(config_maps().path(namespace), body);
+            match self.send(request.metadata_only()).await {
                 Err(refusal) if refusal.is_forbidden() || refusal.is_not_found() => {
                     first_refusal.get_or_insert(refusal);
                 }
-                Err(refusal) => return Err(failure("write", refusal)),
+                other => return other,
             }
         }
-        Err(failure("write", first_refusal.unwrap_or_default()))
+        Err(first_refusal.unwrap_or_default())
     }
 
-    fn config_map(&self, record: &Record, name: &str) -> Result<Value> {
-        let mut body = record.encode()?;
+    async fn send(&self, request: Request) -> Result<Value, ApiError> {
+        Ok(self.target.send_to_the_end(request).await?.body)
+    }
+
+    /// The names that the deployment's records got when they were created, in either format.
+    pub fn likely_names(&self, scope: &Scope) -> Vec<String> {
+        let of_format_1 = scope.default_namespaces.iter().map(|(module, namespace)| {
+            let profiles = Vec::from_iter(scope.modules.get(module).into_iter().flatten().cloned());
+            self.named(&short_hash(&[module, &profiles.join(","), namespace]))
+        });
+        of_format_1.chain([self.name(scope, 0)]).collect()
+    }
+
+    /// Two first deploys at once pick the same name, so that only one creates the record.
+    fn name(&self, scope: &Scope, attempt: usize) -> String {
+        let key = &scope.key;
+        let values = Vec::from_iter(key.templates.values().map(|template| &template.value));
+        let parts = json!([
+            key.namespace,
+            scope.profiles(),
+            key.config,
+            key.folder,
+            values,
+            attempt
+        ]);
+        self.named(&digest(&parts))
+    }
+
+    fn named(&self, hash: &str) -> String {
+        format!("devloop-{}-{}", self.target.project, &hash[..8])
+    }
+
+    fn config_map(&self, record: &Record) -> Result<Value> {
+        let project = &self.target.project;
+        let mut labels = json!({INVENTORY_LABEL: "true", PROJECT_LABEL: project.as_str()});
+        if let Some(origin) = project.origin() {
+            labels[ORIGIN_LABEL] = json!(origin);
+        }
+        let mut body = encode(record)?;
         body["apiVersion"] = json!("v1");
         body["kind"] = json!("ConfigMap");
-        body["metadata"] = json!({"name": name, "labels": {INVENTORY_LABEL: "true", PROJECT_LABEL: self.target.project.as_str()}});
+        body["metadata"] = json!({"name": record.name, "labels": labels});
         Ok(body)
     }
 }
 
-enum Written {
-    Done(Option<Place>),
-    Overtaken { namespace: String, name: String },
+fn read(config_map: &Value) -> Result<Record, (ObjectId, Error)> {
+    decode(config_map)
+        .map(|record| placed(record, config_map))
+        .map_err(|error| {
+            let id = placed(Record::default(), config_map).id();
+            let error = error.about(format!("cannot read the inventory in {id:#}"));
+            (id, error)
+        })
+}
+
+fn placed(record: Record, config_map: &Value) -> Record {
+    let text = |field: &str| {
+        config_map["metadata"][field]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned()
+    };
+    Record {
+        namespace: text("namespace"),
+        name: text("name"),
+        resource_version: text("resourceVersion"),
+        ..record
+    }
 }
 
 fn failure(verb: &str, refusal: ApiError) -> Error {
@@ -310,7 +254,7 @@ fn failure(verb: &str, refusal: ApiError) -> Error {
             "devloop records what it creates in a ConfigMap; pass -n with a namespace where you may list and edit ConfigMaps"
         }
         404 => "create the namespace, declare it in the manifests, or choose another with -n",
-        413 | 422 => "split the project into modules: each has an inventory of its own",
+        413 | 422 => "split the project into several, each with a config file of its own",
         _ => "try again",
     };
     Error::from(refusal)

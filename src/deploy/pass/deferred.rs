@@ -108,7 +108,7 @@ impl Pass<'_> {
                 continue;
             };
             let part = &mut self.parts[position.module];
-            let (namespace, project) = (part.settings.namespace(), target.project.as_str());
+            let (namespace, project) = (part.settings.namespace(), target.project.provisional());
             let desired = (self.deployer.resolver).place(object, resource, namespace, project)?;
             part.items[position.item] = Item::Placed(desired);
             self.end_deferral(&object.id);

@@ -11,13 +11,9 @@ impl Pass<'_> {
     pub(super) async fn detect_unchanged(&mut self, first: usize) -> Result<()> {
         let (target, known) = (&self.deployer.target, &mut self.deployer.known);
         let desired = || self.parts[first..].iter().flat_map(ModulePlan::desired);
-        let is_on_record = |id| {
-            self.inventory
-                .records()
-                .any(|record| record.objects.contains_key(id))
-        };
-        let expected = desired()
-            .filter(|desired| known.contains_key(desired.id()) || is_on_record(desired.id()));
+        let expected = desired().filter(|desired| {
+            known.contains_key(desired.id()) || self.inventory.lists(desired.id())
+        });
         let mut findings = look_up(
             &target.cluster,
             &target.project,

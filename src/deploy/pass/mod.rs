@@ -5,7 +5,6 @@
 
 mod deferred;
 mod detect_unchanged;
-mod handover;
 mod hooks;
 mod objects;
 mod order;
@@ -22,13 +21,14 @@ use futures::future::BoxFuture;
 pub use hooks::HookRuns;
 
 use super::deployer::Failed;
-use super::inventory::{Inventory, Scope};
+use super::inventory::Inventory;
 use super::parts::{Item, ModulePlan, deploy_plan};
 use super::place::DesiredObject;
 use super::{DeployRequest, Deployed, Deployer, Results, Settings};
 use crate::error::{Error, Result};
 use crate::event::{Hold, Outcome};
 use crate::manifest::ObjectId;
+use crate::plan::ownership::Scope;
 use crate::plan::{DeployPlan, Holds, LiveState, Position, Step};
 
 /// How much a pass looks at.
@@ -62,6 +62,10 @@ pub struct Pass<'a> {
     prerequisites: HashMap<ObjectId, Arc<DesiredObject>>,
     /// Inventory entries added by this pass whose objects were never sent.
     unused: HashSet<ObjectId>,
+    /// The names that this pass has pruned, or found to be no longer the deployment's.
+    off_record: HashSet<ObjectId>,
+    /// For an object that is held, the undeclared one that has its port or route.
+    predecessors: HashMap<ObjectId, ObjectId>,
     holds: Holds,
     /// The rollouts that this call has started.
     started: HashSet<ObjectId>,
@@ -119,6 +123,8 @@ impl<'a> Pass<'a> {
             apply_scope,
             prerequisites,
             unused: HashSet::new(),
+            off_record: HashSet::new(),
+            predecessors: HashMap::new(),
             holds: Holds::default(),
             due_releases: HashMap::new(),
             unfinished_releases: HashMap::new(),
@@ -146,17 +152,15 @@ impl<'a> Pass<'a> {
         }
         self.remember_objects();
         self.track_drift();
-        let mut removed = Ok(HashSet::new());
+        let mut pruned = Ok(());
         if self.may_prune() {
-            removed = self.prune().await;
+            pruned = self.prune().await;
         }
         self.keep_names_of_unsent();
-        let recorded = self
-            .record_outcome(removed.as_ref().unwrap_or(&HashSet::new()))
-            .await;
+        let recorded = self.record_outcome().await;
         self.retry_curable_failures(&failed_before);
         self.report_waits();
-        let outcome = applied.and(removed).and(recorded);
+        let outcome = applied.and(pruned).and(recorded);
         let verdict = self.results.verdict(!self.is_halted);
         if outcome.is_ok() && !self.is_stale && !self.is_cut_off {
             self.deployer.inventory = Some(self.inventory);
@@ -178,11 +182,12 @@ impl<'a> Pass<'a> {
         if self.is_full() {
             self.detect_unchanged(0).await?;
         }
-        self.create_homes().await;
+        self.create_inventory_namespaces().await;
         if self.is_halted {
             return Ok(());
         }
         self.record_names(self.is_full()).await?;
+        self.prune_predecessors().await?;
         loop {
             self.is_plan_outdated = false;
             self.walk(&self.plan()).await?;

@@ -69,7 +69,10 @@ impl Pass<'_> {
     pub(super) fn hold_of(&self, position: Position) -> Option<Hold> {
         let object = self.item(position).object();
         let for_order = || self.order_hold_of(position);
-        self.image_hold(&object.body).or_else(for_order)
+        let for_predecessor = || self.predecessors.get(&object.id).cloned().map(Hold::After);
+        self.image_hold(&object.body)
+            .or_else(for_predecessor)
+            .or_else(for_order)
     }
 
     fn order_hold_of(&self, position: Position) -> Option<Hold> {

@@ -223,6 +223,7 @@ impl Pass<'_> {
             && !self.deployed.has_deferred_prunes
             && unfinished.iter().all(Unfinished::is_rollout)
             && self.deployed.held.is_empty()
+            && !self.deployer.kept.values().any(|it| it.is_temporary())
             && self.wakeups.is_empty();
         self.deployer.is_settled = is_settled && !self.has_failed && !self.is_halted;
         self.deployed.awaits &= has_rollouts && !self.is_halted;

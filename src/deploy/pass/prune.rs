@@ -1,80 +1,127 @@
 //! Removes what has left the manifests.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
+
+use futures::future::join_all;
 
 use super::Pass;
-use crate::deploy::remove::{Candidates, Purpose, Removal, leftovers};
+use crate::cluster::Detail;
+use crate::deploy::inventory::{declared, mark_unsettled};
+use crate::deploy::parts::ModulePlan;
+use crate::deploy::remove::{Removal, Removed};
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
-use crate::plan::holds_data;
+use crate::plan::exclusive_resources;
+use crate::plan::ownership::{Candidates, KeepReason};
 
 impl Pass<'_> {
-    /// Gives the names that can leave the record.
-    pub(super) async fn prune(&mut self) -> Result<HashSet<ObjectId>> {
-        if self.leftovers().is_empty() {
-            return Ok(HashSet::new());
+    pub(super) async fn prune(&mut self) -> Result<()> {
+        self.prune_only(|_| true).await
+    }
+
+    /// Prunes ahead of the rest each object that has what a declared one needs, such as a node port.
+    pub(super) async fn prune_predecessors(&mut self) -> Result<()> {
+        if !self.has_seen_everything() {
+            return Ok(());
         }
-        // What others have claimed or taken over since it was read must not be deleted.
+        let predecessors = self.find_predecessors().await;
+        if predecessors.is_empty() {
+            return Ok(());
+        }
+        if self.request.defers_pruning {
+            self.deployed.has_deferred_prunes = true;
+            self.predecessors = predecessors;
+            return Ok(());
+        }
+        self.prune_only(|id| predecessors.values().any(|old| old == id))
+            .await?;
+        for (new, old) in &predecessors {
+            if self.off_record.contains(old) {
+                self.deployer.failed.remove(new);
+            }
+        }
+        Ok(())
+    }
+
+    /// What is on the deployment's record and no longer declared, but for what is known to stay.
+    pub(super) fn leftovers(&mut self) -> Candidates {
+        let (_, mut leftovers) = self.inventory.leftovers(&declared(&self.parts));
+        mark_unsettled(&mut leftovers, self.scope, self.deployer.started_at);
+        let kept = &mut self.deployer.kept;
+        kept.retain(|id, _| leftovers.contains_key(id));
+        leftovers.retain(|id, candidate| match kept.get(id) {
+            _ if self.off_record.contains(id) => false,
+            Some(KeepReason::UnsettledFile(_)) => !candidate.is_file_unsettled,
+            Some(reason) => reason.is_temporary(),
+            None => true,
+        });
+        leftovers
+    }
+
+    /// For each object that is due, the leftover in its way.
+    async fn find_predecessors(&mut self) -> HashMap<ObjectId, ObjectId> {
+        let desired = self.parts.iter().flat_map(ModulePlan::desired);
+        let needs: Vec<_> = desired
+            .filter(|desired| !self.deployer.is_current(desired))
+            .map(|desired| {
+                (
+                    desired.clone(),
+                    exclusive_resources(desired.id(), &desired.object.body),
+                )
+            })
+            .filter(|(_, needed)| !needed.is_empty())
+            .collect();
+        if needs.is_empty() {
+            return HashMap::new();
+        }
+        let leftovers = self.leftovers();
+        let cluster = &self.deployer.target.cluster;
+        // One that cannot be read stays, and the server then says what its successor lacks.
+        let successors = async |old: &ObjectId| {
+            let mut alike = needs
+                .iter()
+                .filter(|(new, _)| new.id().is(&old.group, &old.kind))
+                .peekable();
+            let resource = alike.peek()?.0.resource.clone();
+            let live = cluster.get(&resource, &old.namespace, &old.name, Detail::Whole);
+            let held = exclusive_resources(old, &live.await.ok()??);
+            let blocked = alike.filter(|(_, needed)| needed.iter().any(|it| held.contains(it)));
+            Some(Vec::from_iter(
+                blocked.map(|(new, _)| (new.id().clone(), old.clone())),
+            ))
+        };
+        let found = join_all(leftovers.keys().map(successors)).await;
+        found.into_iter().flatten().flatten().collect()
+    }
+
+    async fn prune_only(&mut self, is_chosen: impl Fn(&ObjectId) -> bool) -> Result<()> {
+        // What others have declared or taken over since it was read must not be deleted.
         self.inventory.read_again().await?;
-        self.parts
-            .iter()
-            .for_each(|part| self.inventory.open(&part.settings.selection));
-        let (target, mut candidates) = (self.deployer.target.clone(), self.leftovers());
-        let ceded = self.cede_to_releases(&mut candidates);
-        let holder = target.options.holder.as_ref();
-        let (own, others): (Vec<_>, Vec<_>) = self
-            .inventory
-            .homes()
-            .partition(|(record, _)| self.scope.covers(record, holder));
-        if own.iter().any(|(record, _)| {
-            self.scope.selections.contains(&record.selection) && record.holder.as_ref() != holder
-        }) {
+        let mut candidates = self.leftovers();
+        candidates.retain(|id, _| is_chosen(id));
+        let ids: Vec<_> = candidates.keys().cloned().collect();
+        let declared = declared(&self.parts);
+        let (selection, _) = self.inventory.leftovers(&declared);
+        if selection.is_taken_over(&self.inventory.records(), self.scope) {
             let warning =
                 Error::new("not pruning: another devloop has deployed this project since");
-            self.deployer
-                .warnings
-                .once(&warning.hint("start this one again to take the deployment back"));
-            return Ok(HashSet::new());
+            let warning = warning.hint("start this one again to take the deployment back");
+            self.deployer.warnings.once(&warning);
+            return Ok(());
         }
+        let mut removed = Removed::after(std::mem::take(&mut self.deployer.kept));
         let removal = Removal {
-            target: &target,
-            purpose: Purpose::Prune,
-            others,
-            own_homes: Vec::new(),
-            staying: &self.parts,
-            dry_run: false,
             grace_period: self.deployer.grace_period,
+            ..Removal::for_prune(&self.inventory, &selection, &declared)
         };
-        let mut removed = removal.remove(&candidates, self.results).await?;
-        // What went with a release but is still declared comes back in the pass that follows.
-        self.is_stale |= removed
-            .iter()
-            .any(|id| self.declared_in(id).next().is_some());
-        removed.extend(ceded.iter().cloned());
-        ceded
-            .iter()
-            .for_each(|id| drop(self.deployer.known.remove(id)));
-        for id in candidates.keys() {
+        let outcome = removal.remove(candidates, &mut removed, self.results).await;
+        self.deployer.kept = removed.kept;
+        self.off_record.extend(removed.off_record);
+        for id in &ids {
             self.deployed
                 .removed
                 .extend(self.deployer.forget_object(id));
-            let has_data = holds_data(id) || self.declared_in(id).any(holds_data);
-            if has_data && !removed.contains(id) {
-                self.deployer.spared.insert(id.clone());
-            }
         }
-        Ok(removed)
-    }
-
-    pub(super) fn leftovers(&self) -> Candidates {
-        let holder = self.deployer.target.options.holder.as_ref();
-        let mut leftovers = leftovers(
-            self.inventory
-                .records()
-                .filter(|record| self.scope.covers(record, holder)),
-            &self.parts,
-        );
-        leftovers.retain(|id, _| !self.deployer.spared.contains(id));
-        leftovers
+        outcome
     }
 }

@@ -4,15 +4,16 @@ use std::collections::HashSet;
 
 use super::Pass;
 use crate::config::model::ApplyMode;
-use crate::deploy::inventory::{Entry, Record, Selection};
+use crate::deploy::inventory::{declared, file_of};
 use crate::deploy::parts::ModulePlan;
 use crate::error::{Error, Result};
 use crate::event::Outcome;
 use crate::manifest::ObjectId;
+use crate::plan::ownership::{KeepReason, Record};
 
 impl Pass<'_> {
-    /// A record lives in its module's namespace, so if the project creates that, it does so first.
-    pub(super) async fn create_homes(&mut self) {
+    /// A record lives in one of the modules' namespaces, so if the project creates that, it does so first.
+    pub(super) async fn create_inventory_namespaces(&mut self) {
         for index in 0..self.parts.len() {
             let settings = self.settings(index);
             let id = ObjectId::new("", "Namespace", "", settings.namespace());
@@ -42,126 +43,109 @@ impl Pass<'_> {
         }
     }
 
-    /// Lists every name before its object can exist. With `takes_over`, the records become this
+    /// Lists every name before its object can exist. With `takes_over`, the modules become this
     /// process's to prune and clean up.
     pub(super) async fn record_names(&mut self, takes_over: bool) -> Result<()> {
-        let (holder, mut is_due) = (self.deployer.target.options.holder.clone(), false);
-        for part in &self.parts {
-            let stored = self.inventory.stored(&part.settings.selection);
-            let is_new =
-                |id: &&ObjectId| stored.is_none_or(|record| !record.objects.contains_key(id));
-            let new: Vec<_> = part.names().map(|(id, _)| id).filter(is_new).collect();
-            let changes_hands = takes_over && stored.is_some_and(|record| record.holder != holder);
-            if changes_hands && stored.is_some_and(|record| record.holder.is_some()) {
-                let warning = Error::new("taking this deployment over from another `devloop dev`");
-                self.deployer.warnings.once(
-                    &warning.note("if that one still runs, it will no longer prune or clean up"),
-                );
+        let (scope, parts) = (self.scope, &self.parts);
+        let (records, declared) = (self.inventory.records(), declared(parts));
+        let own = scope.find(&records, Some(&declared));
+        for (id, version) in parts.iter().flat_map(ModulePlan::names) {
+            if !self.deployer.known.contains_key(id) && !records.iter().any(|it| it.lists(id)) {
+                self.unused.insert(id.clone());
             }
-            is_due |= changes_hands || !new.is_empty();
-            let is_elsewhere = |id: &ObjectId| {
-                self.inventory
-                    .records()
-                    .any(|record| record.objects.contains_key(id))
-            };
-            self.unused.extend(
-                new.into_iter()
-                    .filter(|id| !self.deployer.known.contains_key(id) && !is_elsewhere(id))
-                    .cloned(),
-            );
-            self.inventory.open(&part.settings.selection);
+            if self.deployer.is_dev() && !self.deployer.ever_declared.contains_key(id) {
+                self.deployer
+                    .ever_declared
+                    .insert(id.clone(), version.into());
+            }
         }
-        if !is_due {
+        let mut modules = own.iter().flat_map(|record| &record.modules);
+        if takes_over
+            && modules.any(|(name, module)| {
+                scope.modules.contains_key(name)
+                    && module.dev_run_id.is_some()
+                    && module.dev_run_id != scope.dev_run_id
+            })
+        {
+            let warning = Error::new("taking this deployment over from another `devloop dev`");
+            let warning =
+                warning.note("if that one still runs, it will no longer prune or clean up");
+            self.deployer.warnings.once(&warning);
+        }
+        if !takes_over
+            && own
+                .first()
+                .is_some_and(|record| self.is_recorded_in(record))
+        {
             return Ok(());
         }
-        let parts = &self.parts;
-        let change = |record: &mut Record| {
-            let Some(part) = part_of(parts, &record.selection) else {
-                return;
-            };
-            if takes_over || record.objects.is_empty() {
-                record.holder.clone_from(&holder);
-            }
-            for (id, version) in part.names() {
-                entry(record, id, version);
+        let edit = |record: &mut Record| {
+            record.declare(scope, &declared, takes_over);
+            for part in parts {
+                let module = record.module_mut(scope, &part.settings.module);
+                for desired in part.desired() {
+                    module.list(desired.id(), &desired.object.version).file =
+                        file_of(&desired.object, scope);
+                }
             }
         };
-        self.inventory.update(change).await
+        self.inventory.update_own(&declared, edit).await
+    }
+
+    /// Whether the record has each name under its module, and with its file.
+    fn is_recorded_in(&self, record: &Record) -> bool {
+        self.parts.iter().all(|part| {
+            let module = record.modules.get(&part.settings.module);
+            let entry = |id| {
+                module?
+                    .objects
+                    .get(id)
+                    .filter(|entry| !entry.is_left_behind)
+            };
+            part.names().all(|(id, _)| entry(id).is_some())
+                && part.desired().all(|desired| {
+                    entry(desired.id())
+                        .is_some_and(|it| it.file == file_of(&desired.object, self.scope))
+                })
+        })
     }
 
     /// Takes out what was removed, and stores the proofs that let the next run skip objects. An
     /// edit in `dev` is not worth that write.
-    pub(super) async fn record_outcome(&mut self, removed: &HashSet<ObjectId>) -> Result<()> {
-        let has_same_names =
-            removed.is_empty() && self.unused.is_empty() && !self.results.has(&[Outcome::Created]);
+    pub(super) async fn record_outcome(&mut self) -> Result<()> {
+        let has_same_names = self.off_record.is_empty()
+            && self.unused.is_empty()
+            && !self.results.has(&[Outcome::Created, Outcome::Kept]);
         if self.is_cut_off || (self.is_dev() && !self.is_full() && has_same_names) {
             return Ok(());
         }
-        let (parts, known, unused) = (&self.parts, &self.deployer.known, &self.unused);
-        let (scope, holder) = (self.scope, self.deployer.target.options.holder.as_ref());
-        let is_complete = self.is_complete();
-        let declared: HashSet<_> = parts
-            .iter()
-            .flat_map(ModulePlan::names)
-            .map(|(id, _)| id)
+        let (scope, declared, is_complete) =
+            (self.scope, declared(&self.parts), self.is_complete());
+        let leaving: HashSet<_> = self.off_record.union(&self.unused).cloned().collect();
+        let left_behind: HashSet<_> = (self.deployer.kept.iter())
+            .filter(|(_, reason)| **reason == KeepReason::LeftBehind)
+            .map(|(id, _)| id.clone())
             .collect();
-        let change = |record: &mut Record| {
-            let part = part_of(parts, &record.selection);
-            if scope.covers(record, holder) {
-                // An object that moved to another module is on that one's record by now.
-                let own: HashSet<_> = part
-                    .into_iter()
-                    .flat_map(ModulePlan::names)
-                    .map(|(id, _)| id)
-                    .collect();
-                let has_moved = |id| is_complete && declared.contains(id) && !own.contains(id);
-                let leaving: Vec<_> = record
-                    .objects
-                    .keys()
-                    .filter(|id| removed.contains(id) || unused.contains(id) || has_moved(*id))
-                    .cloned()
-                    .collect();
-                leaving
-                    .iter()
-                    .for_each(|id| drop(record.objects.remove(id)));
-            } else if is_complete && parts.iter().any(|part| supersedes(part, record)) {
-                record.objects.clear();
+        let edit = |record: &mut Record| {
+            record.settle(scope, &leaving, &left_behind);
+            if is_complete {
+                record.drop_moved(scope, &declared);
             }
             // This also restores what a concurrent delete took out.
-            if record.objects.is_empty() && part.is_some() {
-                record.holder = holder.cloned();
-            }
-            for (id, version) in part.into_iter().flat_map(ModulePlan::names) {
-                if let Some(known) = known.get(id).filter(|known| known.applied.is_some()) {
+            for part in &self.parts {
+                let module = record.module_mut(scope, &part.settings.module);
+                for desired in part.desired() {
+                    let known = self.deployer.known.get(desired.id());
+                    let Some(known) = known.filter(|known| known.applied.is_some()) else {
+                        continue;
+                    };
+                    let entry = module.list(desired.id(), &desired.object.version);
                     let proof = known.live.as_ref().and_then(|live| live.proof.clone());
-                    entry(record, id, version).proof = proof.unwrap_or_default();
+                    entry.proof = proof.unwrap_or_default();
+                    entry.file = file_of(&desired.object, scope);
                 }
             }
         };
-        self.inventory.update(change).await
+        self.inventory.update_own(&declared, edit).await
     }
-}
-
-fn part_of<'p, 'a>(
-    parts: &'p [ModulePlan<'a>],
-    selection: &Selection,
-) -> Option<&'p ModulePlan<'a>> {
-    parts
-        .iter()
-        .find(|part| part.settings.selection == *selection)
-}
-
-fn entry<'r>(record: &'r mut Record, id: &ObjectId, version: &str) -> &'r mut Entry {
-    let entry = record.objects.entry(id.clone()).or_default();
-    version.clone_into(&mut entry.version);
-    entry
-}
-
-/// Whether another deployment of the same module has just been overwritten in full.
-fn supersedes(part: &ModulePlan, other: &Record) -> bool {
-    if part.settings.selection.module != other.selection.module {
-        return false;
-    }
-    let own: HashSet<_> = part.names().map(|(id, _)| id).collect();
-    other.objects.keys().all(|id| own.contains(id))
 }

@@ -257,7 +257,7 @@ impl Pass<'_> {
         self.end_deferral(id);
         self.watch_rollout(index, &desired.object);
         self.visit(id);
-        self.deployer.spared.remove(id);
+        self.deployer.kept.remove(id);
         self.deployer.known.insert(
             id.clone(),
             Known {

@@ -6,23 +6,34 @@
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::{Doomed, Removal};
+use super::{Judged, Removal};
 use crate::cluster::Detail;
+use crate::plan::ownership::Subject;
 
 impl Removal<'_> {
     /// Batches in which no role goes before, or with, one that gathers it.
-    pub(super) async fn in_turns<'d>(
+    pub(super) async fn in_turns<'s>(
         &self,
-        doomed: Vec<&'d Doomed<'d>>,
-    ) -> Vec<Vec<&'d Doomed<'d>>> {
+        judged: &Judged,
+        subjects: Vec<&'s Subject>,
+    ) -> Vec<Vec<&'s Subject>> {
         let (gatherers, rest): (Vec<_>, Vec<_>) =
-            doomed.into_iter().partition(|doomed| doomed.gathers_roles);
-        let roles = join_all(gatherers.iter().map(|doomed| self.whole(doomed))).await;
+            subjects.into_iter().partition(|it| it.live.gathers_roles);
+        // If a role cannot be read, its deletion will tell what is wrong.
+        let whole = async |subject: &&Subject| {
+            let id = &subject.live.id;
+            let found =
+                (self.target().cluster).get(&judged.resources[id], "", &id.name, Detail::Whole);
+            found.await.ok().flatten().unwrap_or_default()
+        };
+        let roles = join_all(gatherers.iter().map(whole)).await;
         let mut left: Vec<_> = gatherers.into_iter().zip(&roles).collect();
         let mut turns = Vec::new();
         while !left.is_empty() {
-            let is_free = |(doomed, role): &(&Doomed, &Value)| {
-                let mut others = left.iter().filter(|(other, _)| other.id != doomed.id);
+            let is_free = |(subject, role): &(&Subject, &Value)| {
+                let mut others = left
+                    .iter()
+                    .filter(|(other, _)| other.live.id != subject.live.id);
                 !others.any(|(_, other)| may_gather(other, role))
             };
             let (mut free, mut held): (Vec<_>, Vec<_>) = left.iter().copied().partition(is_free);
@@ -30,23 +41,11 @@ impl Removal<'_> {
             if free.is_empty() {
                 free = std::mem::take(&mut held);
             }
-            turns.push(free.into_iter().map(|(doomed, _)| doomed).collect());
+            turns.push(free.into_iter().map(|(subject, _)| subject).collect());
             left = held;
         }
         turns.push(rest);
         turns
-    }
-
-    /// Null if it cannot be read: its deletion will tell what is wrong.
-    async fn whole(&self, doomed: &Doomed<'_>) -> Value {
-        let Some((resource, _)) = &doomed.object else {
-            return Value::Null;
-        };
-        let found = self
-            .target
-            .cluster
-            .get(resource, "", &doomed.id.name, Detail::Whole);
-        found.await.ok().flatten().unwrap_or_default()
     }
 }
 

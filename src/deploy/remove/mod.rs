@@ -1,254 +1,226 @@
-//! Deletes objects that the project created, in an order that leaves none stuck.
+//! Carries out deletions. It gathers what `plan::ownership` needs to decide about each object, and
+//! deletes only what that allows.
 
 mod aggregation;
-mod fate;
-mod guards;
+mod delete;
+mod installed;
+mod kinds;
+mod release;
+mod replace;
+mod search;
+mod subjects;
+mod surroundings;
 
-use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::SystemTime;
 
-pub use fate::{Candidate, Candidates, Doomed, Fate, leftovers};
-use futures::{StreamExt, stream};
-use serde_json::json;
-use tokio::time::{Instant, sleep};
+pub use delete::delete_request;
+pub use search::add_labelled;
 
-use super::inventory::Record;
+use self::installed::Installed;
+use super::inventory::{Inventory, declared, mark_unsettled};
 use super::parts::ModulePlan;
-use super::{DeployTarget, IN_FLIGHT, Results, live_lookup};
-use crate::cluster::Request;
+use super::{DeployTarget, Results};
+use crate::cluster::Resource;
 use crate::error::{Error, Result};
-use crate::event::{Outcome, Progress, Summary, Task};
-use crate::helm;
 use crate::manifest::ObjectId;
-use crate::plan::Phase;
+use crate::plan::ownership::{
+    Candidates, Cause, Decision, Decisions, Declared, Judge, KeepReason, Record, Selection, Subject,
+};
 
-/// How long a controller gets to finalize custom resources before it is itself deleted.
-const FINALIZER_PATIENCE: Duration = Duration::from_secs(20);
-const FINALIZER_POLL: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
-    Prune,
-    Delete,
-}
-
+/// One command's reason to delete.
 pub struct Removal<'a> {
-    pub target: &'a DeployTarget,
-    pub purpose: Purpose,
-    /// The project's deployments that stay, each with the namespace that holds its record.
-    pub others: Vec<(&'a Record, &'a str)>,
-    /// The namespaces that hold the records of those that go.
-    pub own_homes: Vec<&'a str>,
-    /// What the project goes on declaring.
-    pub staying: &'a [ModulePlan<'a>],
+    pub inventory: &'a Inventory,
+    pub cause: Cause,
+    /// The modules whose objects are meant. All others stay, and so does what they list.
+    pub selection: &'a Selection,
+    /// What the selected modules go on declaring.
+    pub staying: Option<&'a Declared<'a>>,
+    /// Every deployment of the project is meant, also one whose record cannot be read.
+    pub means_all: bool,
     pub dry_run: bool,
     pub grace_period: Option<u64>,
 }
 
-/// Only this very object. Without a policy, a Job's pods would be orphaned.
-pub fn delete_request(path: String, uid: &str, grace_period: Option<u64>) -> Request {
-    let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid}, "gracePeriodSeconds": grace_period});
-    Request::delete(path, &options).metadata_only()
+/// What was found out and decided about the candidates. Nothing has been written yet.
+#[derive(Default)]
+struct Judged {
+    /// The objects of releases that go are among them.
+    subjects: Vec<Subject>,
+    decisions: Decisions,
+    resources: HashMap<ObjectId, Arc<Resource>>,
+    releases: HashMap<ObjectId, Installed>,
+    /// The records of other projects that have a say, each with its project's id.
+    foreign_records: Vec<(String, Record)>,
+    /// Candidates that do not exist.
+    gone: Vec<ObjectId>,
+    /// Candidates that could not be looked at, each with the release that it is in.
+    failures: Vec<(ObjectId, Option<ObjectId>, Error)>,
 }
 
-impl Removal<'_> {
-    /// Gives the names that can leave the record. Failures go to `results`.
+#[derive(Default)]
+pub struct Removed {
+    /// The names that can leave the record.
+    pub off_record: HashSet<ObjectId>,
+    /// Those that stay on it, and why.
+    pub kept: HashMap<ObjectId, KeepReason>,
+    has_failures: bool,
+}
+
+/// What would happen to one object.
+pub struct Prospect {
+    pub id: ObjectId,
+    /// None for a release, and for an object that could not be looked at.
+    pub resource: Option<Arc<Resource>>,
+    /// The release that it is in.
+    pub release: Option<ObjectId>,
+    pub decision: Result<Decision>,
+}
+
+/// What a deploy of `parts` would prune, and what it would keep. `of_releases` are the objects
+/// that would leave a release. Nothing is written.
+pub async fn preview_prunes(
+    inventory: &Inventory,
+    parts: &[ModulePlan<'_>],
+    of_releases: Candidates,
+) -> Result<Vec<Prospect>> {
+    let declared = declared(parts);
+    let (selection, mut leftovers) = inventory.leftovers(&declared);
+    mark_unsettled(&mut leftovers, inventory.scope(), SystemTime::now());
+    leftovers.extend(of_releases);
+    Removal::for_prune(inventory, &selection, &declared)
+        .preview(leftovers)
+        .await
+}
+
+impl<'a> Removal<'a> {
+    pub fn for_prune(
+        inventory: &'a Inventory,
+        selection: &'a Selection,
+        declared: &'a Declared<'a>,
+    ) -> Self {
+        Self {
+            staying: Some(declared),
+            ..Self::new(inventory, Cause::Prune, selection)
+        }
+    }
+
+    pub fn new(inventory: &'a Inventory, cause: Cause, selection: &'a Selection) -> Self {
+        Self {
+            inventory,
+            cause,
+            selection,
+            staying: None,
+            means_all: false,
+            dry_run: false,
+            grace_period: None,
+        }
+    }
+
+    /// The failures of single objects go to `results`.
     pub async fn remove(
         &self,
-        candidates: &Candidates,
+        candidates: Candidates,
+        removed: &mut Removed,
         results: &mut Results,
-    ) -> Result<HashSet<ObjectId>> {
-        let (mut removed, mut phases) = (HashSet::new(), BTreeMap::<_, Vec<_>>::new());
-        for (id, fate) in self.fates(candidates).await? {
-            match fate {
-                Fate::Gone => drop(removed.insert(id.clone())),
-                Fate::NotOurs(reason) => {
-                    results.record_and_flush(id, Outcome::Kept, Some(reason));
-                    removed.insert(id.clone());
-                }
-                Fate::Spared(reason) => results.record_and_flush(id, Outcome::Kept, Some(reason)),
-                Fate::Unknown(error) => fail(results, id, error),
-                // The namespace that holds a record goes last, so that a kill leaves the record.
-                Fate::Doomed(doomed) => phases
-                    .entry((
-                        Phase::of(id),
-                        id.is_namespace() && self.own_homes.contains(&&*id.name),
-                    ))
-                    .or_default()
-                    .push(doomed),
-            }
-        }
-        let has_controllers = phases
-            .keys()
-            .any(|(phase, _)| matches!(phase, Phase::Releases | Phase::Workloads));
-        let everything: Vec<_> = phases.values().flatten().collect();
-        let mut blocked = None;
-        for ((phase, _), doomed) in &phases {
-            if *phase >= Phase::Definitions && blocked.is_none() {
-                blocked = Some(
-                    self.blocked_containers(&everything, results.has(&[Outcome::Failed]))
-                        .await?,
-                );
-            }
-            let mut free = Vec::new();
-            for doomed in doomed {
-                match blocked.as_ref().and_then(|blocked| blocked.get(doomed.id)) {
-                    Some(reason) => {
-                        results.record_and_flush(doomed.id, Outcome::Kept, Some(reason.clone()))
-                    }
-                    None => free.push(doomed),
-                }
-            }
-            let mut lingering = Vec::new();
-            for turn in self.in_turns(free).await {
-                lingering.extend(self.delete_all(&turn, &mut removed, results).await?);
-            }
-            if *phase == Phase::Custom && has_controllers {
-                self.await_finalizers(lingering).await?;
-            }
-        }
-        Ok(removed)
+    ) -> Result<()> {
+        let judged = self.judge(candidates).await?;
+        let outcome = self.carry_out(judged, removed, results).await;
+        removed
+            .kept
+            .retain(|id, _| !removed.off_record.contains(id));
+        outcome
     }
 
-    /// Gives those that finalizers still hold.
-    async fn delete_all<'d>(
-        &self,
-        doomed: &[&'d Doomed<'d>],
-        removed: &mut HashSet<ObjectId>,
-        results: &mut Results,
-    ) -> Result<Vec<&'d Doomed<'d>>> {
-        let done = if self.purpose == Purpose::Prune {
-            Outcome::Pruned
-        } else {
-            Outcome::Deleted
-        };
-        let mut deletions = stream::iter(doomed)
-            .map(async |doomed| (*doomed, self.delete(doomed).await))
-            .buffered(IN_FLIGHT);
-        let mut lingering = Vec::new();
-        while let Some((doomed, deletion)) = deletions.next().await {
-            match deletion? {
-                Deletion::Done => results.record_and_flush(
-                    doomed.id,
-                    done,
-                    self.dry_run.then(|| "dry run".into()),
-                ),
-                Deletion::Begun => {
-                    results.record_and_flush(doomed.id, done, None);
-                    lingering.push(doomed);
-                }
-                Deletion::Needless => {}
-                Deletion::NotOurs(reason) => {
-                    results.record_and_flush(doomed.id, Outcome::Kept, Some(reason.into()))
-                }
-                Deletion::Failed(error) => {
-                    fail(results, doomed.id, error);
-                    continue;
-                }
-            }
-            removed.insert(doomed.id.clone());
-        }
-        Ok(lingering)
-    }
-
-    /// Fails only if no other request would fare better.
-    async fn delete(&self, doomed: &Doomed<'_>) -> Result<Deletion> {
-        let (target, id) = (self.target, doomed.id);
-        let Some((resource, uid)) = &doomed.object else {
-            return Ok(
-                match helm::uninstall(
-                    &target.options.access,
+    async fn preview(&self, candidates: Candidates) -> Result<Vec<Prospect>> {
+        let mut judged = self.judge(candidates).await?;
+        let mut subjects = Vec::from_iter(judged.subjects.iter().filter(|it| judged.is_told(it)));
+        subjects.sort_by_key(|it| {
+            let release = it.candidate.release.as_ref();
+            (release.unwrap_or(&it.live.id), release.is_some())
+        });
+        let mut prospects: Vec<_> = (subjects.into_iter())
+            .map(|subject| Prospect {
+                id: subject.live.id.clone(),
+                resource: judged.resources.get(&subject.live.id).cloned(),
+                release: subject.candidate.release.clone(),
+                decision: Ok(judged.decisions[&subject.live.id].clone()),
+            })
+            .collect();
+        prospects.extend(
+            judged
+                .failures
+                .drain(..)
+                .map(|(id, release, error)| Prospect {
                     id,
-                    (!doomed.is_adopted).then_some(target.project.as_str()),
-                    self.dry_run,
-                )
-                .await
-                {
-                    Ok(Some(Outcome::Kept)) => {
-                        Deletion::NotOurs("this project did not install it; --adopt deletes it too")
-                    }
-                    Ok(Some(_)) => Deletion::Done,
-                    Ok(None) => Deletion::Needless,
-                    Err(error) => Deletion::Failed(error),
-                },
-            );
-        };
-        if self.dry_run {
-            return Ok(Deletion::Done);
-        }
-        Ok(
-            match target
-                .cluster
-                .send(&delete_request(
-                    resource.object_path(&id.namespace, &id.name),
-                    uid,
-                    self.grace_period,
-                ))
-                .await
-            {
-                Ok(reply) if reply.body["metadata"]["finalizers"].is_array() => Deletion::Begun,
-                Ok(_) => Deletion::Done,
-                // It went with its owner, or the first reply was lost.
-                Err(refusal)
-                    if refusal.is_not_found()
-                        || (refusal.is_conflict()
-                            && refusal.reason() == crate::cluster::Reason::AlreadyTerminating) =>
-                {
-                    Deletion::Done
-                }
-                Err(refusal) if refusal.is_conflict() => {
-                    Deletion::NotOurs("someone has just made it anew")
-                }
-                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
-                Err(refusal) => Deletion::Failed(
-                    Error::from(refusal)
-                        .about(format!("cannot delete {id:#}"))
-                        .hint("put that right, then run `devloop delete`"),
-                ),
-            },
-        )
+                    resource: None,
+                    release,
+                    decision: Err(error),
+                }),
+        );
+        Ok(prospects)
     }
 
-    async fn await_finalizers(&self, mut lingering: Vec<&Doomed<'_>>) -> Result<()> {
-        if lingering.is_empty() {
-            return Ok(());
+    /// Lends `work` a judge who knows the records as they are now.
+    fn with_judge<T>(
+        &self,
+        foreign_records: &[(String, Record)],
+        work: impl FnOnce(Judge) -> T,
+    ) -> T {
+        let (target, records) = (self.target(), self.inventory.records());
+        let mut others = self.selection.others(&records);
+        for (project, record) in foreign_records {
+            others.add_project(project, record);
         }
-        let target = self.target;
-        let deadline = Instant::now() + FINALIZER_PATIENCE;
-        let task = target.reporter.start(Task::Finalizers);
-        task.progress(Progress::AwaitingFinalizers);
-        while !lingering.is_empty() && Instant::now() < deadline {
-            sleep(FINALIZER_POLL).await;
-            let objects = lingering
-                .iter()
-                .filter_map(|doomed| Some((doomed.id, &*doomed.object.as_ref()?.0)));
-            let findings = live_lookup::look_up(&target.cluster, &target.project, objects).await;
-            lingering.retain(|doomed| matches!(findings.get(doomed.id), Some(Ok(Some(live))) if live.terminating));
-        }
-        if lingering.is_empty() {
-            task.succeed(Summary::Done);
-        } else {
-            task.fail(&Error::new("a finalizer has not run"));
-        }
-        for doomed in lingering {
-            let warning = Error::new(format!("{:#} is still held by a finalizer", doomed.id));
-            target.reporter.warn(
-                warning.hint("it goes when its controller runs, or when you remove the finalizer"),
-            );
-        }
-        Ok(())
+        let own = (records.iter())
+            .filter(|record| self.staying.is_none() && self.selection.touches(record));
+        let created = target.created();
+        work(Judge {
+            cause: self.cause,
+            project: target.project.as_str(),
+            others,
+            staying: self.staying,
+            created: &created,
+            adopts: target.options.adopt,
+            blind_spot: self
+                .inventory
+                .blind_spot(self.selection)
+                .filter(|_| !self.means_all),
+            also_going: own.map(Record::id).collect(),
+        })
+    }
+
+    fn target(&self) -> &DeployTarget {
+        self.inventory.target()
     }
 }
 
-enum Deletion {
-    Done,
-    Begun,
-    Needless,
-    NotOurs(&'static str),
-    Failed(Error),
-}
+impl Judged {
+    fn going(&self) -> impl Iterator<Item = &Subject> {
+        (self.subjects.iter())
+            .filter(|subject| self.decisions[&subject.live.id] == Decision::Delete)
+    }
 
-fn fail(results: &mut Results, id: &ObjectId, error: Error) {
-    results.fail(id, error);
-    results.flush(id);
+    fn kept(&self) -> impl Iterator<Item = (&Subject, &KeepReason)> {
+        (self.subjects.iter()).filter_map(|subject| match &self.decisions[&subject.live.id] {
+            Decision::Delete => None,
+            Decision::Keep(reason) => Some((subject, reason)),
+        })
+    }
+
+    /// Nobody expects to hear of an object that has only moved, or that was never the deployment's.
+    fn is_told(&self, subject: &Subject) -> bool {
+        let candidate = &subject.candidate;
+        match &self.decisions[&subject.live.id] {
+            Decision::Keep(KeepReason::StillDeclared) => false,
+            Decision::Keep(KeepReason::OtherRelease(_)) => candidate.is_declared,
+            Decision::Keep(
+                KeepReason::ExistedBefore { .. }
+                | KeepReason::OtherProject(_)
+                | KeepReason::Shared(_),
+            ) => candidate.is_recorded || candidate.is_declared,
+            _ => true,
+        }
+    }
 }

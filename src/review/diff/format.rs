@@ -14,11 +14,12 @@ const CONTEXT_LINES: usize = 3;
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 
 /// Each action with its name, and its words in the summary.
-const ACTIONS: [(Action, &str, &str); 6] = [
+const ACTIONS: [(Action, &str, &str); 7] = [
     (Action::Create, "create", "to create"),
     (Action::Change, "change", "to change"),
     (Action::Replace, "replace", "to replace"),
     (Action::Prune, "prune", "to prune"),
+    (Action::Keep, "keep", "kept"),
     (Action::Failed, "failed", "failed"),
     (Action::Unchanged, "unchanged", "unchanged"),
 ];
@@ -75,7 +76,8 @@ fn summary(comparisons: &[Comparison]) -> String {
     let mut parts: Vec<_> = counts
         .map(|(count, words)| format!("{count} {words}"))
         .collect();
-    if count(comparisons, Action::Unchanged) == comparisons.len() {
+    if count(comparisons, Action::Unchanged) + count(comparisons, Action::Keep) == comparisons.len()
+    {
         parts.insert(0, "No changes".to_owned());
     }
     parts.join(", ")
