@@ -227,7 +227,7 @@ fn an_inventory_in_a_newer_format_is_left_alone() {
     let record = project.list("configmaps -l devloop.dev/inventory")[0]["metadata"]["name"].clone();
     project
         .kubectl(&format!(
-            r#"patch configmap {record} -p '{{"data": {{"format": "2"}}}}'"#
+            r#"patch configmap {record} -p '{{"data": {{"format": "3"}}}}'"#
         ))
         .succeeds();
     for command in [RUN, "delete"] {

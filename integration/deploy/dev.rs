@@ -137,7 +137,7 @@ fn it_moves_with_a_new_default_namespace_and_cleans_up_there() {
         "app.yaml",
         "deploy: {kubectl: {defaultNamespace: @ID@-other}}",
     );
-    dev.wait_for("pruned ConfigMap/paint");
+    dev.wait_for("kept ConfigMap/paint");
     dev.stop().succeeds();
     assert!(!project.exists("configmap/paint") && !project.exists("configmap/paint -n @ID@-other"));
     assert_eq!(records(&project), 0);

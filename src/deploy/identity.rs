@@ -130,6 +130,13 @@ impl ProjectId {
     }
 }
 
+/// Two configs name the same project, whatever the cluster turned out to know it by.
+impl PartialEq for ProjectId {
+    fn eq(&self, other: &Self) -> bool {
+        self.current == other.current || (self.origin.is_some() && self.origin == other.origin)
+    }
+}
+
 impl fmt::Display for ProjectId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.as_str())

@@ -75,7 +75,8 @@ impl Teardown<'_> {
             add_labelled(&inventory, &mut candidates, means_all).await?;
         }
         let removal = Removal {
-            staying: declared.filter(|_| self.extent == Extent::Leftovers),
+            declared,
+            spares_declared: self.extent == Extent::Leftovers,
             means_all,
             dry_run: self.dry_run,
             grace_period: settings.iter().filter_map(|it| it.grace_period).max(),
@@ -214,6 +215,7 @@ impl Deployer {
         let mut candidates = selection.to_clean_up(&records, scope, &declared);
         add_own_namespaces(&mut candidates, scope);
         let removal = Removal {
+            declared: Some(&declared),
             grace_period: self.grace_period,
             ..Removal::new(&inventory, Cause::DevExit, &selection)
         };
@@ -255,7 +257,7 @@ async fn remove(
     if removal.dry_run {
         return Ok(());
     }
-    let ends_dev = removal.staying.is_none();
+    let ends_dev = !removal.spares_declared;
     let shrink = |records: &[Record]| {
         removal
             .selection

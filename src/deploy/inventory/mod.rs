@@ -186,7 +186,7 @@ impl Inventory {
     }
 
     /// Why a teammate's deployment may be missing from the records, if one may.
-    pub fn blind_spot(&self, selection: &Selection) -> Option<BlindSpot> {
+    pub fn blind_spot(&self, selection: &Selection, declared: Option<&Declared>) -> Option<BlindSpot> {
         let stored = self.stored();
         let cause = match stored.damaged.first() {
             Some((id, _)) => format!("the record {id:#} cannot be read"),
@@ -197,7 +197,7 @@ impl Inventory {
             format!("a teammate may use it too, and {cause}; `devloop delete --all` removes it");
         Some(BlindSpot {
             reason,
-            own_namespaces: selection.own_namespaces(&stored.records, &self.scope),
+            own_namespaces: selection.own_namespaces(&stored.records, &self.scope, declared),
         })
     }
 
@@ -237,7 +237,7 @@ impl Inventory {
     /// Stores the records that `change` gives, in that order, and removes those that are empty.
     /// `change` runs again on newer records if someone else wrote one meanwhile.
     pub async fn update(&self, change: impl Fn(&[Record]) -> Vec<Record>) -> Result<()> {
-        let mut warnings = self.writer.lock().await;
+        let warnings = self.writer.lock().await;
         'attempts: for _ in 0..MOST_CONFLICTS {
             for mut record in change(&self.records()) {
                 record.drop_empty_modules();

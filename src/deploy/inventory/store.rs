@@ -6,7 +6,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use super::format::{decode, encode};
-use crate::cluster::{ApiError, Detail, Request, Resource};
+use crate::cluster::{ApiError, Detail, Reason, Request, Resource};
 use crate::deploy::DeployTarget;
 use crate::deploy::digest::{digest, short_hash};
 use crate::deploy::marks::{INVENTORY_LABEL, ORIGIN_LABEL, PROJECT_LABEL};
@@ -149,7 +149,7 @@ impl Store {
             Err(refusal) if refusal.is_conflict() || (refusal.is_not_found() && !is_new) => {
                 Ok(Written::Overtaken)
             }
-            Err(refusal) if refusal.says("failed calling webhook") => Ok(Written::WebhookDown(
+            Err(refusal) if refusal.reason() == Reason::WebhookUnreachable => Ok(Written::WebhookDown(
                 Error::new("cannot write the inventory while a webhook on ConfigMaps is down")
                     .hint("deploy again when it is up, so that the new objects are recorded"),
             )),

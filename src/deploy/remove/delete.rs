@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::subjects::is_container;
 use super::{Judged, Removal, Removed};
-use crate::cluster::{Detail, Request, Resource};
+use crate::cluster::{Detail, Reason, Request, Resource};
 use crate::deploy::live_lookup::look_up_as;
 use crate::deploy::marks::PROJECT_LABEL;
 use crate::deploy::{IN_FLIGHT, Results};
@@ -231,7 +231,7 @@ impl Removal<'_> {
             Ok(_) => Deletion::Done,
             // It went with its owner, or the first reply was lost.
             Err(refusal)
-                if refusal.is_not_found() || refusal.says("ensuring all content is removed") =>
+                if refusal.is_not_found() || refusal.reason() == Reason::AlreadyTerminating =>
             {
                 Deletion::Done
             }
@@ -299,7 +299,7 @@ impl Removed {
         }
         if reason.stays_on_record() {
             self.kept.insert(id.clone(), reason.clone());
-        } else if *reason != KeepReason::StillDeclared {
+        } else if reason.leaves_the_record() {
             self.off_record.insert(id.clone());
         }
     }

@@ -35,8 +35,10 @@ pub struct Removal<'a> {
     pub cause: Cause,
     /// The modules whose objects are meant. All others stay, and so does what they list.
     pub selection: &'a Selection,
-    /// What the selected modules go on declaring.
-    pub staying: Option<&'a Declared<'a>>,
+    /// What the selected modules declare. None if the manifests do not render.
+    pub declared: Option<&'a Declared<'a>>,
+    /// Only leftovers are meant, so what is declared stays.
+    pub spares_declared: bool,
     /// Every deployment of the project is meant, also one whose record cannot be read.
     pub means_all: bool,
     pub dry_run: bool,
@@ -101,7 +103,8 @@ impl<'a> Removal<'a> {
         declared: &'a Declared<'a>,
     ) -> Self {
         Self {
-            staying: Some(declared),
+            declared: Some(declared),
+            spares_declared: true,
             ..Self::new(inventory, Cause::Prune, selection)
         }
     }
@@ -111,7 +114,8 @@ impl<'a> Removal<'a> {
             inventory,
             cause,
             selection,
-            staying: None,
+            declared: None,
+            spares_declared: false,
             means_all: false,
             dry_run: false,
             grace_period: None,
@@ -174,18 +178,18 @@ impl<'a> Removal<'a> {
             others.add_project(project, record);
         }
         let own = (records.iter())
-            .filter(|record| self.staying.is_none() && self.selection.touches(record));
+            .filter(|record| !self.spares_declared && self.selection.touches(record));
         let created = target.created();
         work(Judge {
             cause: self.cause,
             project: target.project.as_str(),
             others,
-            staying: self.staying,
+            staying: self.declared.filter(|_| self.spares_declared),
             created: &created,
             adopts: target.options.adopt,
             blind_spot: self
                 .inventory
-                .blind_spot(self.selection)
+                .blind_spot(self.selection, self.declared)
                 .filter(|_| !self.means_all),
             also_going: own.map(Record::id).collect(),
         })
@@ -209,18 +213,10 @@ impl Judged {
         })
     }
 
-    /// Nobody expects to hear of an object that has only moved, or that was never the deployment's.
     fn is_told(&self, subject: &Subject) -> bool {
-        let candidate = &subject.candidate;
         match &self.decisions[&subject.live.id] {
-            Decision::Keep(KeepReason::StillDeclared) => false,
-            Decision::Keep(KeepReason::OtherRelease(_)) => candidate.is_declared,
-            Decision::Keep(
-                KeepReason::ExistedBefore { .. }
-                | KeepReason::OtherProject(_)
-                | KeepReason::Shared(_),
-            ) => candidate.is_recorded || candidate.is_declared,
-            _ => true,
+            Decision::Keep(reason) => subject.is_worth_naming(reason),
+            Decision::Delete => true,
         }
     }
 }

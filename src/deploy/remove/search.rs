@@ -61,10 +61,7 @@ pub async fn add_labelled(
 }
 
 fn add(candidates: &mut Candidates, id: ObjectId, version: &str) {
-    candidates.entry(id).or_insert_with(|| Candidate {
-        is_unlisted: true,
-        ..Candidate::new(version)
-    });
+    candidates.entry(id).or_insert_with(|| Candidate::unlisted(version));
 }
 
 struct Search<'a> {

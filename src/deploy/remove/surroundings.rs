@@ -111,14 +111,11 @@ async fn add_lists(
 ) -> Result<(), ApiError> {
     let mut replies = stream::iter(lists)
         .map(async |((resource, namespace), in_doubt)| {
-            (
-                resource,
-                in_doubt,
-                list(cluster, resource, namespace, detail).await,
+            (in_doubt, list(cluster, resource, namespace, detail).await,
             )
         })
         .buffered(IN_FLIGHT);
-    while let Some((resource, in_doubt, reply)) = replies.next().await {
+    while let Some((in_doubt, reply)) = replies.next().await {
         match reply {
             Ok(contents) => seen.contents.extend(contents),
             Err(refusal) if refusal.is_outage() => return Err(refusal),

@@ -112,6 +112,10 @@ type Guard = fn(Cause, &Facts) -> Option<KeepReason>;
 
 /// The first guard that objects gives the reason.
 pub(super) const GUARDS: [(&str, Guard); 11] = [
+    // Until the file is whole, the object counts as declared, and so stays on the record.
+    ("unsettled file", |_, facts| {
+        facts.unsettled_file.clone().map(KeepReason::UnsettledFile)
+    }),
     ("owner", |_, facts| match &facts.owner {
         Owner::ThisProject => None,
         Owner::OtherProject(project) => Some(KeepReason::OtherProject(project.clone())),
@@ -135,9 +139,6 @@ pub(super) const GUARDS: [(&str, Guard); 11] = [
     }),
     ("unlisted", |_, facts| {
         facts.is_unlisted.then_some(KeepReason::Unlisted)
-    }),
-    ("unsettled file", |_, facts| {
-        facts.unsettled_file.clone().map(KeepReason::UnsettledFile)
     }),
     ("left behind", |_, facts| {
         facts.is_left_behind.then_some(KeepReason::LeftBehind)
@@ -256,6 +257,11 @@ impl KeepReason {
                 | Self::Shared(_)
                 | Self::Unlisted
         )
+    }
+
+    /// Whether the deployment has nothing more to do with the object.
+    pub fn leaves_the_record(&self) -> bool {
+        !self.stays_on_record() && *self != Self::StillDeclared
     }
 
     /// Whether an edit or the end of a rollout can lift it, so that `dev` should ask again.

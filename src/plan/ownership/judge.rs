@@ -67,6 +67,18 @@ impl Subject {
         unique.into_values().cloned().collect()
     }
 
+    /// Nobody expects to hear of an object that has only moved, or that was never the deployment's.
+    pub fn is_worth_naming(&self, reason: &KeepReason) -> bool {
+        match reason {
+            KeepReason::StillDeclared => false,
+            KeepReason::OtherRelease(_) => self.candidate.is_declared,
+            KeepReason::ExistedBefore { .. } | KeepReason::OtherProject(_) | KeepReason::Shared(_) => {
+                self.candidate.is_recorded || self.candidate.is_declared
+            }
+            _ => true,
+        }
+    }
+
     pub fn heir<'a>(&self, decision: &'a Decision, project: &'a str) -> Option<Heir<'a>> {
         let id = &self.live.id;
         let heir = |project, is_recorded| Heir {

@@ -8,6 +8,8 @@ mod contents;
 mod deletion;
 mod judge;
 mod key;
+#[cfg(test)]
+mod model;
 mod record;
 mod selection;
 

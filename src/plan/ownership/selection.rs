@@ -40,6 +40,13 @@ impl Candidate {
         }
     }
 
+    pub fn unlisted(version: &str) -> Self {
+        Self {
+            is_unlisted: true,
+            ..Self::new(version)
+        }
+    }
+
     pub fn of_release(release: &ObjectId, object: &Object, is_hook: bool) -> Self {
         Self {
             is_recorded: true,
@@ -266,13 +273,11 @@ impl Selection {
 
     /// The namespaces that no teammate's deployment is expected in: the command's own, or else, if
     /// nothing goes to those, the ones that the manifests name.
-    pub fn own_namespaces(&self, records: &[Record], scope: &Scope) -> Vec<String> {
-        let used: BTreeSet<_> = self
-            .entries(records)
-            .map(|(_, id, _)| &id.namespace)
-            .collect();
+    pub fn own_namespaces(&self, records: &[Record], scope: &Scope, declared: Option<&Declared>) -> Vec<String> {
+        let used: BTreeSet<_> = self.entries(records).map(|(_, id, _)| &id.namespace).collect();
         let mut own: Vec<_> = scope.own_namespaces().collect();
-        if !own.iter().any(|namespace| used.contains(namespace)) {
+        let is_declared = |namespace: &str| declared.is_some_and(|it| it.touches(namespace));
+        if !own.iter().any(|it| used.contains(it) || is_declared(it)) {
             own.extend(used.into_iter().filter(|namespace| !namespace.is_empty()));
         }
         own.into_iter().cloned().collect()
