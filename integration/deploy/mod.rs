@@ -14,3 +14,4 @@ mod plan;
 mod pruning;
 mod settings;
 mod speed;
+mod teams;

@@ -186,7 +186,11 @@ impl Inventory {
     }
 
     /// Why a teammate's deployment may be missing from the records, if one may.
-    pub fn blind_spot(&self, selection: &Selection, declared: Option<&Declared>) -> Option<BlindSpot> {
+    pub fn blind_spot(
+        &self,
+        selection: &Selection,
+        declared: Option<&Declared>,
+    ) -> Option<BlindSpot> {
         let stored = self.stored();
         let cause = match stored.damaged.first() {
             Some((id, _)) => format!("the record {id:#} cannot be read"),

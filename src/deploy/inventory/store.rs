@@ -149,10 +149,12 @@ impl Store {
             Err(refusal) if refusal.is_conflict() || (refusal.is_not_found() && !is_new) => {
                 Ok(Written::Overtaken)
             }
-            Err(refusal) if refusal.reason() == Reason::WebhookUnreachable => Ok(Written::WebhookDown(
-                Error::new("cannot write the inventory while a webhook on ConfigMaps is down")
-                    .hint("deploy again when it is up, so that the new objects are recorded"),
-            )),
+            Err(refusal) if refusal.reason() == Reason::WebhookUnreachable => {
+                Ok(Written::WebhookDown(
+                    Error::new("cannot write the inventory while a webhook on ConfigMaps is down")
+                        .hint("deploy again when it is up, so that the new objects are recorded"),
+                ))
+            }
             Err(refusal) => Err(failure("write", refusal)),
         }
     }

@@ -61,7 +61,9 @@ pub async fn add_labelled(
 }
 
 fn add(candidates: &mut Candidates, id: ObjectId, version: &str) {
-    candidates.entry(id).or_insert_with(|| Candidate::unlisted(version));
+    candidates
+        .entry(id)
+        .or_insert_with(|| Candidate::unlisted(version));
 }
 
 struct Search<'a> {

@@ -111,8 +111,7 @@ async fn add_lists(
 ) -> Result<(), ApiError> {
     let mut replies = stream::iter(lists)
         .map(async |((resource, namespace), in_doubt)| {
-            (in_doubt, list(cluster, resource, namespace, detail).await,
-            )
+            (in_doubt, list(cluster, resource, namespace, detail).await)
         })
         .buffered(IN_FLIGHT);
     while let Some((in_doubt, reply)) = replies.next().await {

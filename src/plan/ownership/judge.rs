@@ -72,9 +72,9 @@ impl Subject {
         match reason {
             KeepReason::StillDeclared => false,
             KeepReason::OtherRelease(_) => self.candidate.is_declared,
-            KeepReason::ExistedBefore { .. } | KeepReason::OtherProject(_) | KeepReason::Shared(_) => {
-                self.candidate.is_recorded || self.candidate.is_declared
-            }
+            KeepReason::ExistedBefore { .. }
+            | KeepReason::OtherProject(_)
+            | KeepReason::Shared(_) => self.candidate.is_recorded || self.candidate.is_declared,
             _ => true,
         }
     }

@@ -273,8 +273,16 @@ impl Selection {
 
     /// The namespaces that no teammate's deployment is expected in: the command's own, or else, if
     /// nothing goes to those, the ones that the manifests name.
-    pub fn own_namespaces(&self, records: &[Record], scope: &Scope, declared: Option<&Declared>) -> Vec<String> {
-        let used: BTreeSet<_> = self.entries(records).map(|(_, id, _)| &id.namespace).collect();
+    pub fn own_namespaces(
+        &self,
+        records: &[Record],
+        scope: &Scope,
+        declared: Option<&Declared>,
+    ) -> Vec<String> {
+        let used: BTreeSet<_> = self
+            .entries(records)
+            .map(|(_, id, _)| &id.namespace)
+            .collect();
         let mut own: Vec<_> = scope.own_namespaces().collect();
         let is_declared = |namespace: &str| declared.is_some_and(|it| it.touches(namespace));
         if !own.iter().any(|it| used.contains(it) || is_declared(it)) {

@@ -47,7 +47,10 @@ pub fn id_of(name: &Name) -> ObjectId {
 }
 
 pub fn name_of(id: &ObjectId) -> Name {
-    let (kind, _) = KINDS.iter().find(|(kind, _)| format!("{kind:?}") == id.kind).unwrap();
+    let (kind, _) = KINDS
+        .iter()
+        .find(|(kind, _)| format!("{kind:?}") == id.kind)
+        .unwrap();
     Name::new(*kind, &id.namespace, &id.name)
 }
 
@@ -62,7 +65,9 @@ impl Cluster {
     /// Gives the object, which gets the project's label only if it is new.
     pub fn apply(&mut self, id: &ObjectId, project: Option<&str>) -> Result<&mut Content, Stop> {
         let has_namespace = id.namespace.is_empty()
-            || PEOPLE.iter().any(|(_, namespace)| *namespace == id.namespace)
+            || PEOPLE
+                .iter()
+                .any(|(_, namespace)| *namespace == id.namespace)
             || (self.objects).contains_key(&ObjectId::new("", "Namespace", "", &id.namespace));
         if !has_namespace {
             return Err(Stop::Interrupted);
@@ -86,10 +91,13 @@ impl Cluster {
     /// A Namespace takes its contents along.
     pub fn delete(&mut self, id: &ObjectId, command: &Command, phase: Phase) -> Result<(), Stop> {
         self.write()?;
-        let is_lost = |other: &ObjectId| other == id || (id.is_namespace() && other.namespace == id.name);
+        let is_lost =
+            |other: &ObjectId| other == id || (id.is_namespace() && other.namespace == id.name);
         for lost in self.objects.values().filter(|it| is_lost(&it.id)) {
             let is_new = self.created.contains(&lost.uid);
-            let verdict = self.oracle.check_loss(command, phase, &name_of(&lost.id), is_new);
+            let verdict = self
+                .oracle
+                .check_loss(command, phase, &name_of(&lost.id), is_new);
             verdict.map_err(Stop::WrongDeletion)?;
         }
         self.objects.retain(|other, _| !is_lost(other));
@@ -101,7 +109,9 @@ impl Cluster {
     pub fn records(&self, project: &str, are_own: bool) -> Vec<(&'static str, Record)> {
         let readable = (self.records.iter()).filter(|(it, _)| !self.oracle.damaged.contains(it));
         let chosen = readable.filter(|(it, _)| (it.project == project) == are_own);
-        chosen.map(|(it, record)| (it.project, record.clone())).collect()
+        chosen
+            .map(|(it, record)| (it.project, record.clone()))
+            .collect()
     }
 
     /// A new record becomes that of the command's deployment.
@@ -112,7 +122,10 @@ impl Cluster {
             let found = stored.find(|(_, other)| other.name == record.name);
             let deployment = found.map_or(command.deployment, |(deployment, _)| *deployment);
             if record.name.is_empty() {
-                assert!(!self.records.contains_key(&deployment), "a deployment missed its own record");
+                assert!(
+                    !self.records.contains_key(&deployment),
+                    "a deployment missed its own record"
+                );
                 record.name = format!("{deployment:?}");
                 record.namespace = deployment.namespace.into();
             }

@@ -112,7 +112,8 @@ impl Command {
 
     /// The module's objects and its release.
     pub fn declared(&self, module: &str) -> Vec<Name> {
-        let own = (self.manifests.iter()).filter(|it| it.module == module && it.place == Place::File);
+        let own =
+            (self.manifests.iter()).filter(|it| it.module == module && it.place == Place::File);
         let has_release = module == MODULES[0] && !self.chart().is_empty();
         let release = has_release.then(|| self.deployment.release());
         own.map(|it| it.name.clone()).chain(release).collect()
@@ -121,7 +122,10 @@ impl Command {
     /// The objects of the release, if the command deploys that.
     pub fn chart(&self) -> Vec<Name> {
         let is_chosen = self.modules().any(|module| module == MODULES[0]);
-        let charted = self.manifests.iter().filter(|it| is_chosen && it.place == Place::Chart);
+        let charted = self
+            .manifests
+            .iter()
+            .filter(|it| is_chosen && it.place == Place::Chart);
         charted.map(|it| it.name.clone()).collect()
     }
 
@@ -138,13 +142,21 @@ impl Checkout {
         let names = [
             Name::new(Kind::ConfigMap, namespace, "settings"),
             Name::new(Kind::ConfigMap, namespace, &format!("{project}-values")),
-            Name::new(Kind::PersistentVolumeClaim, namespace, &format!("{project}-data")),
+            Name::new(
+                Kind::PersistentVolumeClaim,
+                namespace,
+                &format!("{project}-data"),
+            ),
             Name::new(Kind::Deployment, namespace, &format!("{project}-server")),
             Name::new(Kind::ConfigMap, SHARED, "common"),
             Name::new(Kind::PersistentVolumeClaim, SHARED, "archive"),
             Name::new(Kind::ClusterRole, "", "viewer"),
         ];
-        let mut checkout = Self(names.map(|name| (name, MODULES[0], Some(Place::File))).into());
+        let mut checkout = Self(
+            names
+                .map(|name| (name, MODULES[0], Some(Place::File)))
+                .into(),
+        );
         for _ in 0..8 {
             checkout.edit(project, rng);
         }
@@ -166,15 +178,28 @@ impl Checkout {
     fn manifests(&self, deployment: Deployment) -> Vec<Manifest> {
         let mut manifests = Vec::new();
         for module in MODULES {
-            let mut add = |name, place| manifests.push(Manifest { name, module, place });
-            let own = || self.0.iter().filter(|(_, other, place)| *other == module && place.is_some());
+            let mut add = |name, place| {
+                manifests.push(Manifest {
+                    name,
+                    module,
+                    place,
+                })
+            };
+            let own = || {
+                self.0
+                    .iter()
+                    .filter(|(_, other, place)| *other == module && place.is_some())
+            };
             if own().any(|(name, ..)| name.namespace == SHARED) {
                 add(Name::new(Kind::Namespace, "", SHARED), Place::File);
             }
             let profile = deployment.has_profile.then_some(PROFILE);
             for choice in [deployment.stage].into_iter().chain(profile) {
                 let name = format!("{}-{module}-{choice}", deployment.project);
-                add(Name::new(Kind::ConfigMap, deployment.namespace, &name), Place::File);
+                add(
+                    Name::new(Kind::ConfigMap, deployment.namespace, &name),
+                    Place::File,
+                );
             }
             for (name, _, place) in own() {
                 add(name.clone(), place.unwrap_or(Place::File));

@@ -19,7 +19,8 @@ fn play(seed: u64) -> Result<(), String> {
         cluster.writes_left = None;
         match step {
             Step::Command(command) => {
-                if let Err(Stop::WrongDeletion(fault)) = process::run(&mut cluster, command, number) {
+                if let Err(Stop::WrongDeletion(fault)) = process::run(&mut cluster, command, number)
+                {
                     return Err(format!("seed {seed}, step {number}: {fault}"));
                 }
             }
@@ -43,8 +44,12 @@ fn play(seed: u64) -> Result<(), String> {
         }
     }
     for (id, object) in &cluster.objects {
-        let release = object.release.as_ref().filter(|it| cluster.objects.contains_key(it));
-        let is_named = cluster.named.contains(id) || release.is_some_and(|it| cluster.named.contains(it));
+        let release = object
+            .release
+            .as_ref()
+            .filter(|it| cluster.objects.contains_key(it));
+        let is_named =
+            cluster.named.contains(id) || release.is_some_and(|it| cluster.named.contains(it));
         let verdict = cluster.oracle.check_remnant(&name_of(id), is_named);
         verdict.map_err(|fault| format!("seed {seed}: {fault}"))?;
     }

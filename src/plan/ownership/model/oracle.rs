@@ -27,18 +27,27 @@ impl Oracle {
     pub fn begin_deploy(&mut self, command: &Command) {
         for module in command.modules() {
             let new = command.declared(module);
-            let names = self.declared.entry((command.deployment, module)).or_default();
+            let names = self
+                .declared
+                .entry((command.deployment, module))
+                .or_default();
             names.retain(|name| new.contains(name) || command.is_emptied(name));
         }
         let (chart, release) = (command.chart(), command.deployment.release());
         if !chart.is_empty() {
-            self.charts.entry(release).or_default().retain(|name| chart.contains(name));
+            self.charts
+                .entry(release)
+                .or_default()
+                .retain(|name| chart.contains(name));
         }
     }
 
     pub fn finish_deploy(&mut self, command: &Command) {
         for module in command.modules() {
-            let names = self.declared.entry((command.deployment, module)).or_default();
+            let names = self
+                .declared
+                .entry((command.deployment, module))
+                .or_default();
             names.extend(command.declared(module));
         }
         let names = self.charts.entry(command.deployment.release()).or_default();
@@ -46,19 +55,32 @@ impl Oracle {
     }
 
     pub fn begin_teardown(&mut self, command: &Command) {
-        self.declared.retain(|(deployment, module), _| match command.verb {
-            Verb::DeleteAll => deployment.project != command.deployment.project,
-            _ => *deployment != command.deployment || command.modules().all(|it| it != *module),
-        });
+        self.declared
+            .retain(|(deployment, module), _| match command.verb {
+                Verb::DeleteAll => deployment.project != command.deployment.project,
+                _ => *deployment != command.deployment || command.modules().all(|it| it != *module),
+            });
     }
 
     /// `is_new` says that this very command created the object.
-    pub fn check_loss(&self, command: &Command, phase: Phase, name: &Name, is_new: bool) -> Result<(), String> {
+    pub fn check_loss(
+        &self,
+        command: &Command,
+        phase: Phase,
+        name: &Name,
+        is_new: bool,
+    ) -> Result<(), String> {
         let is_pruned = phase == Phase::Deploy;
         let may_lose_data = !is_pruned && (command.verb != Verb::Dev || is_new);
-        let is_touched = command.manifests.iter().any(|it| it.name.namespace == name.namespace);
+        let is_touched = command
+            .manifests
+            .iter()
+            .any(|it| it.name.namespace == name.namespace);
         let reader = Name::new(Kind::Deployment, &name.namespace, "reader");
-        let mut rendered = command.modules().flat_map(|it| command.declared(it)).chain(command.chart());
+        let mut rendered = command
+            .modules()
+            .flat_map(|it| command.declared(it))
+            .chain(command.chart());
         #[rustfmt::skip]
         let rules = [
             (self.is_declared(name, command.deployment), "a live deployment declares it"),
@@ -89,7 +111,14 @@ impl Oracle {
             !self.damaged.contains(deployment)
                 || (deployment.project == actor.project && name.namespace != actor.namespace)
         };
-        let has = |declared: &Name| declared == name || self.charts.get(declared).is_some_and(|it| it.contains(name));
-        (self.declared.iter()).any(|((deployment, _), names)| counts(deployment) && names.iter().any(has))
+        let has = |declared: &Name| {
+            declared == name
+                || self
+                    .charts
+                    .get(declared)
+                    .is_some_and(|it| it.contains(name))
+        };
+        (self.declared.iter())
+            .any(|((deployment, _), names)| counts(deployment) && names.iter().any(has))
     }
 }

@@ -8,8 +8,8 @@ use super::history::{Command, Kind, PROFILE, Verb};
 use super::oracle::Phase;
 use crate::manifest::ObjectId;
 use crate::plan::ownership::{
-    BlindSpot, Candidate, Candidates, Cause, Content, Decision, Declared, DeploymentKey, Judge, KeepReason,
-    Others, Record, Scope, Selection, Subject, Surroundings, TemplateValue,
+    BlindSpot, Candidate, Candidates, Cause, Content, Decision, Declared, DeploymentKey, Judge,
+    KeepReason, Others, Record, Scope, Selection, Subject, Surroundings, TemplateValue,
 };
 
 pub struct Process<'a> {
@@ -24,9 +24,16 @@ pub struct Process<'a> {
 /// `number` tells one `dev` from another.
 pub fn run(cluster: &mut Cluster, command: &Command, number: usize) -> Result<(), Stop> {
     let scope = scope_of(command, number);
-    let ids = |module| (module, Vec::from_iter(command.declared(module).iter().map(id_of)));
+    let ids = |module| {
+        (
+            module,
+            Vec::from_iter(command.declared(module).iter().map(id_of)),
+        )
+    };
     let ids: Vec<_> = command.modules().map(ids).collect();
-    let declared = Declared::new((ids.iter()).map(|(module, ids)| (*module, ids.iter().map(|id| (id, "v1")).collect())));
+    let declared = Declared::new(
+        (ids.iter()).map(|(module, ids)| (*module, ids.iter().map(|id| (id, "v1")).collect())),
+    );
     if command.verb != Verb::DeleteAll && cluster.oracle.damaged.contains(&command.deployment) {
         return Err(Stop::Interrupted);
     }
@@ -55,8 +62,14 @@ fn scope_of(command: &Command, number: usize) -> Scope {
         variables: [("STAGE".into(), deployment.stage.into())].into(),
     };
     Scope {
-        modules: command.modules().map(|it| (it.into(), profiles.clone())).collect(),
-        default_namespaces: command.modules().map(|it| (it.into(), deployment.namespace.into())).collect(),
+        modules: command
+            .modules()
+            .map(|it| (it.into(), profiles.clone()))
+            .collect(),
+        default_namespaces: command
+            .modules()
+            .map(|it| (it.into(), deployment.namespace.into()))
+            .collect(),
         is_whole_project: command.module.is_none(),
         has_chosen_namespace: true,
         environment: stage.variables.clone(),
@@ -74,7 +87,10 @@ fn scope_of(command: &Command, number: usize) -> Scope {
 impl Process<'_> {
     fn deploy(&mut self) -> Result<(), Stop> {
         let (command, scope, declared) = (self.command, self.scope, self.declared);
-        let (project, release) = (command.deployment.project, id_of(&command.deployment.release()));
+        let (project, release) = (
+            command.deployment.project,
+            id_of(&command.deployment.release()),
+        );
         self.cluster.oracle.begin_deploy(command);
         self.update_own(|record| record.declare(scope, declared, true))?;
         let chart: BTreeSet<_> = command.chart().iter().map(id_of).collect();
@@ -82,7 +98,11 @@ impl Process<'_> {
             self.replace_if_forced(id)?;
             self.cluster.apply(id, Some(project))?;
             if id.is_release() {
-                self.cluster.releases.entry(release.clone()).or_default().extend(chart.clone());
+                self.cluster
+                    .releases
+                    .entry(release.clone())
+                    .or_default()
+                    .extend(chart.clone());
                 for id in &chart {
                     self.replace_if_forced(id)?;
                     self.cluster.apply(id, None)?.release = Some(release.clone());
@@ -104,7 +124,10 @@ impl Process<'_> {
             self.cluster.write()?;
             self.cluster.releases.insert(release, chart);
         }
-        let (off_record, left_behind) = (std::mem::take(&mut self.off_record), self.left_behind.clone());
+        let (off_record, left_behind) = (
+            std::mem::take(&mut self.off_record),
+            self.left_behind.clone(),
+        );
         self.update_own(|record| {
             record.settle(scope, &off_record, &left_behind);
             record.drop_moved(scope, declared);
@@ -114,7 +137,8 @@ impl Process<'_> {
     }
 
     fn replace_if_forced(&mut self, id: &ObjectId) -> Result<(), Stop> {
-        let has_changed = self.command.verb == Verb::Force && name_of(id).kind == Kind::PersistentVolumeClaim;
+        let has_changed =
+            self.command.verb == Verb::Force && name_of(id).kind == Kind::PersistentVolumeClaim;
         let Some(live) = self.cluster.objects.get(id).filter(|_| has_changed) else {
             return Ok(());
         };
@@ -127,25 +151,34 @@ impl Process<'_> {
     }
 
     fn tear_down(&mut self) -> Result<(), Stop> {
-        let (command, scope, declared, records) = (self.command, self.scope, self.declared, self.records());
+        let (command, scope, declared, records) =
+            (self.command, self.scope, self.declared, self.records());
         self.cluster.oracle.begin_teardown(command);
         let (cause, selection) = match command.verb {
             Verb::Dev => (Cause::DevExit, Selection::for_dev_exit(scope, &records)),
             Verb::DeleteAll => (Cause::Delete, Selection::of(&records, |_, _| true)),
-            _ => (Cause::Delete, Selection::for_delete(scope, &records, Some(declared))),
+            _ => (
+                Cause::Delete,
+                Selection::for_delete(scope, &records, Some(declared)),
+            ),
         };
         let mut candidates = match cause {
             Cause::DevExit => selection.to_clean_up(&records, scope, declared),
             _ => selection.to_delete(&records, scope, declared),
         };
         let means_all = command.verb == Verb::DeleteAll;
-        candidates.values_mut().for_each(|it| it.is_left_behind &= !means_all);
+        candidates
+            .values_mut()
+            .for_each(|it| it.is_left_behind &= !means_all);
         if cause == Cause::Delete && scope.is_whole_project {
             let namespaces: HashSet<_> = candidates.keys().map(|id| id.namespace.clone()).collect();
             for Content { id, project, .. } in self.cluster.objects.values() {
-                let is_near = means_all || id.namespace.is_empty() || namespaces.contains(&id.namespace);
+                let is_near =
+                    means_all || id.namespace.is_empty() || namespaces.contains(&id.namespace);
                 if is_near && project.as_deref() == Some(command.deployment.project) {
-                    candidates.entry(id.clone()).or_insert(Candidate::unlisted("v1"));
+                    candidates
+                        .entry(id.clone())
+                        .or_insert(Candidate::unlisted("v1"));
                 }
             }
         }
@@ -154,15 +187,29 @@ impl Process<'_> {
         self.cluster.store(shrunk, command)
     }
 
-    fn remove(&mut self, cause: Cause, selection: &Selection, candidates: Candidates) -> Result<(), Stop> {
-        let (command, project, records) = (self.command, self.command.deployment.project, self.records());
+    fn remove(
+        &mut self,
+        cause: Cause,
+        selection: &Selection,
+        candidates: Candidates,
+    ) -> Result<(), Stop> {
+        let (command, project, records) = (
+            self.command,
+            self.command.deployment.project,
+            self.records(),
+        );
         let (releases, objects) = self.look_up(candidates);
         let foreign = self.cluster.records(project, false);
         let mut others = selection.others(&records);
         for (project, record) in &foreign {
             others.add_project(project, record);
         }
-        let has_damage = self.cluster.oracle.damaged.iter().any(|it| it.project == project);
+        let has_damage = self
+            .cluster
+            .oracle
+            .damaged
+            .iter()
+            .any(|it| it.project == project);
         let blind_spot = (has_damage && command.verb != Verb::DeleteAll).then(|| BlindSpot {
             reason: "a record is damaged".into(),
             own_namespaces: selection.own_namespaces(&records, self.scope, Some(self.declared)),
@@ -172,31 +219,47 @@ impl Process<'_> {
             contents: self.cluster.objects.values().cloned().collect(),
             ..Surroundings::default()
         };
-        let mut subjects = Subject::without_staying_releases(&objects, &judge.decide_objects(&releases, &seen));
+        let mut subjects =
+            Subject::without_staying_releases(&objects, &judge.decide_objects(&releases, &seen));
         subjects.extend(releases);
         let mut decisions = judge.decide_objects(&subjects, &seen);
-        let heirs = subjects.iter().filter_map(|it| Some((it, it.heir(&decisions[&it.live.id], project)?)));
-        let heirs: Vec<_> = heirs.map(|(it, heir)| (it, heir.project.to_owned(), heir.is_recorded)).collect();
+        let heirs = subjects
+            .iter()
+            .filter_map(|it| Some((it, it.heir(&decisions[&it.live.id], project)?)));
+        let heirs: Vec<_> = heirs
+            .map(|(it, heir)| (it, heir.project.to_owned(), heir.is_recorded))
+            .collect();
         judge.decide_containers(&subjects, &seen, &mut decisions);
 
-        let orphans: Vec<_> = heirs.iter().filter(|(.., is_recorded)| *is_recorded).map(|(it, ..)| *it).collect();
+        let orphans: Vec<_> = heirs
+            .iter()
+            .filter(|(.., is_recorded)| *is_recorded)
+            .map(|(it, ..)| *it)
+            .collect();
         if !orphans.is_empty() {
-            self.cluster.store(selection.with_orphans(&records, &orphans), command)?;
+            self.cluster
+                .store(selection.with_orphans(&records, &orphans), command)?;
         }
         for (subject, heir, _) in heirs {
             self.cluster.write()?;
             self.cluster.apply(&subject.live.id, None)?.project = Some(heir);
         }
         subjects.sort_by_key(|it| (it.live.id.is_namespace(), it.live.id.is_release()));
-        let phase = if cause == Cause::Prune { Phase::Deploy } else { Phase::Teardown };
+        let phase = if cause == Cause::Prune {
+            Phase::Deploy
+        } else {
+            Phase::Teardown
+        };
         for subject in &subjects {
             let id = &subject.live.id;
             if let Decision::Keep(reason) = &decisions[id] {
                 if command.verb == Verb::DeleteAll && subject.is_worth_naming(reason) {
                     self.cluster.named.insert(id.clone());
                 }
-                self.left_behind.extend((*reason == KeepReason::LeftBehind).then(|| id.clone()));
-                self.off_record.extend(reason.leaves_the_record().then(|| id.clone()));
+                self.left_behind
+                    .extend((*reason == KeepReason::LeftBehind).then(|| id.clone()));
+                self.off_record
+                    .extend(reason.leaves_the_record().then(|| id.clone()));
             } else {
                 self.cluster.delete(id, command, phase)?;
                 self.off_record.insert(id.clone());
@@ -208,8 +271,10 @@ impl Process<'_> {
     /// The releases that exist, and the objects that do, with those of the releases.
     fn look_up(&mut self, candidates: Candidates) -> (Vec<Subject>, Vec<Subject>) {
         let releases = &self.cluster.releases;
-        let charted = (releases.iter().filter(|(release, _)| candidates.contains_key(release)))
-            .flat_map(|(release, ids)| ids.iter().map(|id| (id.clone(), of_release(release))));
+        let charted = (releases
+            .iter()
+            .filter(|(release, _)| candidates.contains_key(release)))
+        .flat_map(|(release, ids)| ids.iter().map(|id| (id.clone(), of_release(release))));
         let mut subjects = Vec::new();
         for (id, candidate) in candidates.clone().into_iter().chain(charted) {
             let Some(live) = self.cluster.objects.get(&id) else {
@@ -218,7 +283,8 @@ impl Process<'_> {
             };
             let mut subject = Subject::new(candidate, live.clone());
             if subject.candidate.release.is_none() {
-                let has_it = |release: &ObjectId| releases.get(release).is_some_and(|ids| ids.contains(&id));
+                let has_it =
+                    |release: &ObjectId| releases.get(release).is_some_and(|ids| ids.contains(&id));
                 subject.other_release = live.release.clone().filter(has_it);
             }
             subjects.push(subject);
@@ -226,7 +292,12 @@ impl Process<'_> {
         subjects.into_iter().partition(|it| it.live.id.is_release())
     }
 
-    fn judge<'j>(&'j self, cause: Cause, others: Others<'j>, blind_spot: Option<BlindSpot>) -> Judge<'j> {
+    fn judge<'j>(
+        &'j self,
+        cause: Cause,
+        others: Others<'j>,
+        blind_spot: Option<BlindSpot>,
+    ) -> Judge<'j> {
         Judge {
             cause,
             project: self.command.deployment.project,
