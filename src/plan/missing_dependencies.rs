@@ -2,9 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
-
-use super::{is_built_in_namespace, is_workload};
+use super::{is_built_in_namespace, references};
 use crate::error::Error;
 use crate::manifest::{Object, ObjectId};
 
@@ -143,67 +141,7 @@ fn made_for(object: &Object) -> Option<ObjectId> {
 }
 
 /// What a workload's pods cannot start without.
-fn needs(object: &Object) -> Vec<ObjectId> {
-    let places = [
-        "/spec/jobTemplate/spec/template/spec",
-        "/spec/template/spec",
-        "/spec",
-    ];
-    let Some(pod) = places
-        .iter()
-        .find_map(|place| object.body.pointer(place))
-        .filter(|_| is_workload(&object.id))
-    else {
-        return Vec::new();
-    };
-    let mut found = Vec::new();
-    let mut need = |kind: &str, reference: &Value, field: &str| {
-        if let Some(name) = reference[field]
-            .as_str()
-            .filter(|name| !name.is_empty() && reference["optional"] != true)
-        {
-            found.push(ObjectId::new("", kind, &object.id.namespace, name));
-        }
-    };
-    need(
-        "ServiceAccount",
-        pod,
-        if pod["serviceAccountName"].is_string() {
-            "serviceAccountName"
-        } else {
-            "serviceAccount"
-        },
-    );
-    for volume in items(&pod["volumes"]) {
-        need("ConfigMap", &volume["configMap"], "name");
-        need("Secret", &volume["secret"], "secretName");
-        need(
-            "PersistentVolumeClaim",
-            &volume["persistentVolumeClaim"],
-            "claimName",
-        );
-        for source in items(&volume["projected"]["sources"]) {
-            need("ConfigMap", &source["configMap"], "name");
-            need("Secret", &source["secret"], "name");
-        }
-    }
-    for container in items(&pod["initContainers"]).chain(items(&pod["containers"])) {
-        for source in items(&container["envFrom"]) {
-            need("ConfigMap", &source["configMapRef"], "name");
-            need("Secret", &source["secretRef"], "name");
-        }
-        for variable in items(&container["env"]) {
-            need(
-                "ConfigMap",
-                &variable["valueFrom"]["configMapKeyRef"],
-                "name",
-            );
-            need("Secret", &variable["valueFrom"]["secretKeyRef"], "name");
-        }
-    }
-    found
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
+fn needs(object: &Object) -> impl Iterator<Item = ObjectId> {
+    let named = references(&object.id, &object.body).into_iter();
+    named.filter(|it| !it.is_optional).map(|it| it.id)
 }

@@ -14,7 +14,7 @@ use crate::cluster::{Detail, Reason, Request, Resource};
 use crate::deploy::live_lookup::look_up_as;
 use crate::deploy::marks::PROJECT_LABEL;
 use crate::deploy::{IN_FLIGHT, Results};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::{Outcome, Progress, Summary, Task};
 use crate::manifest::ObjectId;
 use crate::plan::Phase;
@@ -306,7 +306,7 @@ impl Removed {
 
     pub(super) fn fail(&mut self, id: &ObjectId, error: Error, results: &mut Results) {
         self.has_failures = true;
-        results.fail(id, error);
+        results.fail(id, error.with_code(Code::CleanUp));
         results.flush(id);
     }
 }

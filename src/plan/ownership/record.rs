@@ -72,11 +72,6 @@ impl<'a> Declared<'a> {
         self.ids.contains(id)
     }
 
-    /// Notes a namespace that a release's objects go to.
-    pub fn touch(&mut self, namespace: &'a str) {
-        self.namespaces.insert(namespace);
-    }
-
     pub fn touches(&self, namespace: &str) -> bool {
         self.namespaces.contains(namespace)
     }
