@@ -72,8 +72,11 @@ fn broken_manifests_do_not_stop_it_and_a_broken_config_needs_the_id() {
 
     declare(&project, &[&config_map("settings")]);
     let run = project.devloop("run --events json").succeeds();
-    let target: serde_json::Value =
-        serde_json::from_str(run.stdout.lines().next().unwrap()).unwrap();
+    let target = run
+        .stdout
+        .lines()
+        .find(|line| line.contains(r#""project""#));
+    let target: serde_json::Value = serde_json::from_str(target.unwrap()).unwrap();
     project.write("skaffold.yaml", "oops: [never closed");
     project.devloop("delete").fails().says("--project-id");
     project
@@ -125,14 +128,12 @@ fn two_unnamed_projects_in_folders_of_one_name_stay_apart() {
         project.write(&format!("{folder}/app/app.yaml"), objects.join("\n---\n"));
         within(folder, RUN).never_says("pruned");
     }
-    within("shop", "delete")
-        .says(&project.expand("kept Namespace/@ID@-shared: it holds ConfigMap/blog"));
+    within("shop", "delete").says(&project.expand("kept Namespace/@ID@-shared: project"));
     assert!(
         project.exists("configmap/blog -n @ID@-shared")
             && !project.exists("configmap/shop -n @ID@-shared")
     );
-    within("blog", "delete").says(&project.expand("kept Namespace/@ID@-shared: project"));
-    within("shop", "delete").says(&project.expand("deleted Namespace/@ID@-shared"));
+    within("blog", "delete").says(&project.expand("deleted Namespace/@ID@-shared"));
 }
 
 #[test]

@@ -20,6 +20,9 @@ fn it_prints_the_steps_and_why_something_was_hoisted() {
      ConfigMap/web in cafe
      Service/web in cafe
   3. Deployment/web in cafe
+Kept if no longer declared
+     CustomResourceDefinition/menus.cafe.example.com: it may hold data; `devloop delete --leftovers` removes it
+     Namespace/cafe: it may hold data; `devloop delete --leftovers` removes it
 ";
     assert_eq!(project.devloop("plan").succeeds().stdout, expected);
     let sequential = project.devloop("plan --apply-mode sequential").fails();

@@ -33,5 +33,5 @@ pub use install::{Policy, Releases};
 pub use program::{Access, Helm};
 pub use release::Release;
 pub use schedule::steps;
-pub use template::TemplateUse;
 pub use state::{installed, uninstall};
+pub use template::TemplateUse;
