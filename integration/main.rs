@@ -1,5 +1,6 @@
 //! Drives the built `devloop` against a real API server, Docker engine, registry and Helm.
 
+mod against_helm;
 mod build;
 mod config;
 mod deploy;
@@ -9,4 +10,5 @@ mod node;
 mod observe;
 mod reliability;
 mod render;
+mod snapshots;
 mod support;

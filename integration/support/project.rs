@@ -140,6 +140,15 @@ impl Project {
         self.env("PATH", path)
     }
 
+    /// From now on `helm` is Helm 3.
+    pub fn use_helm_3(&mut self) {
+        let folder = std::env::var_os("DEVLOOP_TEST_HELM3");
+        let folder = folder.expect("DEVLOOP_TEST_HELM3 is not set: run integration/test");
+        self.put_first_on_path(folder.as_ref());
+        let mut version = self.program("helm", "version --short");
+        version.run().succeeds().says("v3.");
+    }
+
     /// Any program, in the project's folder and world. `arguments` are split as a shell would.
     pub fn program(&self, name: impl AsRef<OsStr>, arguments: &str) -> Command {
         let mut command = tool(name);
@@ -256,7 +265,8 @@ impl Project {
         text.replace("@ID@", &self.id)
     }
 
-    fn admin_kubeconfig(&self) -> PathBuf {
+    /// One that goes straight to the cluster as an admin.
+    pub fn admin_kubeconfig(&self) -> PathBuf {
         self.scratch.join("admin.kubeconfig")
     }
 

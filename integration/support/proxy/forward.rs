@@ -103,13 +103,16 @@ pub async fn handle(
 
 /// Logs the request and asks the rule about it.
 fn admit(shared: &Shared, head: &http::request::Parts, body: Bytes) -> (usize, Option<Fault>) {
-    let authorization = head.headers.get(header::AUTHORIZATION);
-    let authorization = authorization.and_then(|value| value.to_str().ok());
+    let text_of = |name| {
+        let value = head.headers.get(name).and_then(|value| value.to_str().ok());
+        value.unwrap_or_default().to_owned()
+    };
     let mut request = Request {
         method: head.method.to_string(),
         path: head.uri.path().into(),
         query: head.uri.query().unwrap_or_default().into(),
-        authorization: authorization.unwrap_or_default().into(),
+        authorization: text_of(header::AUTHORIZATION),
+        user_agent: text_of(header::USER_AGENT),
         body,
         answer: None,
         in_flight: false,

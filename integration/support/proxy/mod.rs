@@ -31,6 +31,7 @@ pub struct Request {
     pub path: String,
     pub query: String,
     pub authorization: String,
+    pub user_agent: String,
     pub body: Bytes,
     /// The real server's status and when it came. None if a fault stood in for it.
     pub answer: Option<(u16, Instant)>,

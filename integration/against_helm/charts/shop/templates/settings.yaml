@@ -1,0 +1,18 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ ternary "banner" "no-banner" .Values.banner }}
+data:
+  hours: {{ .Files.Get "files/hours.txt" | quote }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: rendered-with
+  annotations:
+    helm.sh/resource-policy: keep
+data:
+  release: {{ toJson .Release | quote }}
+  kubernetes: {{ .Capabilities.KubeVersion.Version | quote }}
+  hasBaskets: {{ .Capabilities.APIVersions.Has "@ID@.test/v1/Basket" | quote }}
+  hasKettles: {{ .Capabilities.APIVersions.Has "@ID@.test/v1/Kettle" | quote }}
