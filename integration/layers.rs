@@ -11,7 +11,7 @@ use crate::support::repository;
 const LAYERS: [&[&str]; 8] = [
     &[
         "download", "error", "image", "location", "manifest", "platform", "program", "template",
-        "text", "yaml",
+        "testing", "text", "yaml",
     ],
     &["event"],
     &[
@@ -32,7 +32,12 @@ const LAYERS: [&[&str]; 8] = [
 ];
 
 /// Who may use what in its own layer. In the lowest layer, any part may use any other.
-const WITHIN_A_LAYER: [(&str, &str); 2] = [("render", "helm"), ("main", "commands")];
+const WITHIN_A_LAYER: [(&str, &str); 4] = [
+    ("hooks", "config"),
+    ("render", "helm"),
+    ("deploy", "observe"),
+    ("main", "commands"),
+];
 
 /// Crates that only these parts may use.
 const CONFINED: [(&str, &[&str]); 4] = [

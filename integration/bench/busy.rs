@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::dev::{Session, pause_until_quiet};
 use crate::fixtures::{config_map, deployment, yaml};
-use crate::images::{can_build, write_config};
+use crate::images::{ENDLESS_BUILD, can_build, wait_for_endless_build, write_config};
 use crate::support::{Cluster, Docker, Exec};
 use crate::tools::Tool::Devloop;
 use crate::tools::proxied_project;
@@ -30,12 +30,12 @@ pub fn run(bench: &mut Bench) {
                 yaml(&[config_map("failing"), failing, waiting]),
             )
             .write("slow/main.txt", "source");
-        let custom = json!({"buildCommand": "echo compiling; exec sleep 600"});
+        let custom = json!({"buildCommand": ENDLESS_BUILD});
         let artifact = json!({"image": "@ID@-slow", "context": "slow", "custom": custom});
         write_config(&project, &[artifact], &["settings.yaml", "services.yaml"]);
 
         let mut dev = tool.command(&project, "dev").start();
-        dev.wait_for_anywhere("compiling");
+        wait_for_endless_build(&project);
         dev.wait_for_anywhere("error:");
         let mut session = Session::attach(tool, &project, &proxy, dev, "settings.yaml");
         for &round_trip in &OPTIONS.round_trips {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use crate::support::{Docker, Exec, Project, find_tool, tool};
+use crate::support::{Docker, Exec, Project, eventually, find_tool, tool};
 
 /// Times the builder: the outermost `docker` or `docker-buildx` that is told to build.
 const WRAPPER: &str = r#"#!/bin/sh
@@ -84,4 +84,13 @@ pub fn write_config(project: &Project, artifacts: &[Value], manifests: &[&str]) 
     for arguments in ["init", "add .", "commit -m start"] {
         project.git(arguments);
     }
+}
+
+/// A custom build that leaves a file to show that it has begun, since its output is held back.
+pub const ENDLESS_BUILD: &str = r#"touch "$HOME/building"; exec sleep 600"#;
+
+pub fn wait_for_endless_build(project: &Project) {
+    eventually("the build to begin", || {
+        project.home.join("building").exists()
+    });
 }

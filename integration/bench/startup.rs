@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::dev::{IDLE, Session};
 use crate::fixtures::{config_map, yaml};
-use crate::images::can_build;
+use crate::images::{ENDLESS_BUILD, can_build, wait_for_endless_build};
 use crate::results::Sample;
 use crate::support::{Cluster, Docker, Exec, Project};
 use crate::tools::Tool::Devloop;
@@ -46,7 +46,7 @@ fn with_globs(count: usize) -> Sample {
         }
     };
     let globs = folders.iter().map(|folder| format!("{folder}/*.yaml"));
-    time_until_first_save(prepare, globs.collect(), Vec::new(), IDLE)
+    time_until_first_save(prepare, globs.collect(), Vec::new())
 }
 
 /// The first build never ends, so the builder's time does not count.
@@ -59,19 +59,18 @@ fn with_artifacts(count: usize) -> Sample {
         Docker::for_project(project)
     };
     let artifact = |context: &String| {
-        let custom = json!({"buildCommand": "echo compiling; exec sleep 600"});
+        let custom = json!({"buildCommand": ENDLESS_BUILD});
         json!({"image": format!("@ID@-{context}"), "context": context, "custom": custom})
     };
     let artifacts = contexts.iter().map(artifact).collect();
-    time_until_first_save(prepare, Vec::new(), artifacts, "compiling")
+    time_until_first_save(prepare, Vec::new(), artifacts)
 }
 
-/// Saves a manifest once `dev` has printed `sign_of_life`. Its write shows that all is watched.
+/// Saves a manifest once `dev` is idle or building. Its write shows that all is watched.
 fn time_until_first_save<T>(
     prepare: impl FnOnce(&mut Project) -> T,
     mut manifests: Vec<String>,
     artifacts: Vec<Value>,
-    sign_of_life: &str,
 ) -> Sample {
     let (mut project, proxy) = proxied_project(&Cluster::shared());
     let _prepared = prepare(&mut project);
@@ -86,7 +85,11 @@ fn time_until_first_save<T>(
     project.write("skaffold.yaml", yaml(&[config]));
     let started = Instant::now();
     let mut dev = Devloop.command(&project, "dev --tag 1").start();
-    dev.wait_for(sign_of_life);
+    if artifacts.is_empty() {
+        dev.wait_for(IDLE);
+    } else {
+        wait_for_endless_build(&project);
+    }
     let mut session = Session::attach(Devloop, &project, &proxy, dev, "settings.yaml");
     session.save();
     let time = Sample::time(started.elapsed());

@@ -24,7 +24,7 @@ fn with_slow_script(config: &str, clean_up: &str) -> Workshop {
 fn devloop_exits_only_after_the_clean_up_and_shows_its_lines() {
     for config in [CUSTOM_BUILD, HOOK] {
         let shop = with_slow_script(config, "echo undoing; sleep 0.3; echo undone; exit 1");
-        let mut build = shop.start("build -t 1");
+        let mut build = shop.start("build -t 1 -v=info");
         build.wait_for("started");
         let run = build.stop().exits(130);
         run.says_in_order(&["undoing", "undone"]);
@@ -36,7 +36,7 @@ fn devloop_exits_only_after_the_clean_up_and_shows_its_lines() {
 fn a_script_that_will_not_end_is_killed_at_a_second_signal_or_after_the_grace() {
     for is_impatient in [true, false] {
         let shop = with_slow_script(CUSTOM_BUILD, "echo staying");
-        let mut build = shop.start("build -t 1");
+        let mut build = shop.start("build -t 1 -v=info");
         let started = build.wait_for("started");
         let script = started.rsplit(' ').next().unwrap().parse().unwrap();
         build.signal(Signal::SIGTERM);
