@@ -6,7 +6,7 @@ use kube::config::{AuthInfo, Config, Kubeconfig};
 
 use crate::error::{Error, Result, with_causes};
 use crate::location::{Location, shown};
-use crate::platform::{self, Keeper};
+use crate::platform::{self, ChildGuard};
 
 const IN_CLUSTER: &str = "in-cluster";
 
@@ -25,7 +25,7 @@ pub struct Target {
 pub struct KubeconfigCopy {
     pub path: PathBuf,
     _folder: tempfile::TempDir,
-    _keeper: Keeper,
+    _guard: ChildGuard,
 }
 
 impl Target {
@@ -91,14 +91,14 @@ impl Target {
             return Ok(None);
         };
         let folder = platform::private_folder()?;
-        let keeper = Keeper::start(folder.path())?;
+        let guard = ChildGuard::start(folder.path())?;
         let path = folder.path().join("kubeconfig");
         fs_err::write(&path, serde_json::to_vec(kubeconfig)?)?;
         platform::set_file_mode(&path, 0o600)?;
         Ok(Some(KubeconfigCopy {
             path,
             _folder: folder,
-            _keeper: keeper,
+            _guard: guard,
         }))
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::config::init::{self, Pairing, Survey};
+use crate::config::init::{self, FoundFiles, Pairing};
 use crate::config::model::Artifact;
 use crate::config::{USUAL_NAMES, Version};
 use crate::error::{Code, Error, Result};
@@ -60,7 +60,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     report::reserve_stdout();
     let root = absolute(".");
     let project = root.file_name().unwrap_or_default().to_string_lossy();
-    let mut found = Survey::of(&root, |error| {
+    let mut found = FoundFiles::of(&root, |error| {
         if args.skip_unreachable_dirs {
             Ok(())
         } else {
@@ -142,7 +142,7 @@ impl Guide<'_> {
         }
     }
 
-    async fn choose_manifests(&self, found: &mut Survey) -> Result<()> {
+    async fn choose_manifests(&self, found: &mut FoundFiles) -> Result<()> {
         let args = self.args;
         if args.skip_deploy || !args.kubernetes_manifest.is_empty() {
             found.manifests.clone_from(&args.kubernetes_manifest);
@@ -195,7 +195,7 @@ impl Guide<'_> {
         Ok(())
     }
 
-    async fn choose_artifacts(&self, found: &Survey, project: &str) -> Result<Vec<Artifact>> {
+    async fn choose_artifacts(&self, found: &FoundFiles, project: &str) -> Result<Vec<Artifact>> {
         let args = self.args;
         if args.skip_build {
             return Ok(Vec::new());

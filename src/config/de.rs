@@ -17,20 +17,20 @@ use crate::location::Location;
 use crate::yaml::{Dialect, Map, Node, Scalar, Style, Value};
 
 #[derive(Clone, Copy)]
-pub struct Checks<'a> {
-    /// Looks at each struct, with its type's name, before it is read.
+pub struct FieldChecks<'a> {
+    /// Checks each struct's node, given its type's name, before it is read.
     pub section: &'a dyn Fn(&str, &Node) -> Result<()>,
-    /// Gives the error back, or else the field is passed over.
+    /// Returns the error to refuse an unknown field, or `Ok` to ignore the field.
     pub unknown_field: &'a dyn Fn(Error) -> Result<()>,
 }
 
-pub fn from_node<T: DeserializeOwned>(node: &Node, checks: Checks<'_>) -> Result<T> {
+pub fn from_node<T: DeserializeOwned>(node: &Node, checks: FieldChecks<'_>) -> Result<T> {
     T::deserialize(Reader {
         node,
         key: "",
         checks,
     })
-    .map_err(|Fault(error)| error)
+    .map_err(|ReadError(error)| error)
 }
 
 // serde has no way to pass a foreign value to a visitor. These newtype names ask the reader to
@@ -43,7 +43,7 @@ thread_local! {
     static NODE: Cell<Option<Node>> = const { Cell::new(None) };
 }
 
-/// A value and its place, which is unknown under any other deserializer.
+/// Reads a value and its location, which is unknown under any other deserializer.
 pub fn located<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     from: D,
 ) -> Result<(T, Location), D::Error> {
@@ -76,17 +76,17 @@ pub fn node<'de, D: Deserializer<'de>>(from: D) -> Result<Node, D::Error> {
 }
 
 #[derive(Debug)]
-struct Fault(Error);
+struct ReadError(Error);
 
-impl fmt::Display for Fault {
+impl fmt::Display for ReadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-impl std::error::Error for Fault {}
+impl std::error::Error for ReadError {}
 
-impl de::Error for Fault {
+impl de::Error for ReadError {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self(Error::new(message.to_string()))
     }
@@ -97,7 +97,7 @@ struct Reader<'a> {
     node: &'a Node,
     /// The nearest key above the node, for messages.
     key: &'a str,
-    checks: Checks<'a>,
+    checks: FieldChecks<'a>,
 }
 
 impl<'a> Reader<'a> {
@@ -117,17 +117,17 @@ impl<'a> Reader<'a> {
         Error::new(format!("{subject} must be {wanted}, not {found}")).at(&self.node.at)
     }
 
-    fn placed<T>(self, result: Result<T, Fault>) -> Result<T, Fault> {
-        result.map_err(|Fault(error)| Fault(error.at(&self.node.at)))
+    fn placed<T>(self, result: Result<T, ReadError>) -> Result<T, ReadError> {
+        result.map_err(|ReadError(error)| ReadError(error.at(&self.node.at)))
     }
 
-    fn map(self) -> Result<&'a Map, Fault> {
+    fn map(self) -> Result<&'a Map, ReadError> {
         self.node
             .as_map()
-            .ok_or_else(|| Fault(self.expected("a map")))
+            .ok_or_else(|| ReadError(self.expected("a map")))
     }
 
-    fn whole_number<T: TryFrom<i64>>(self, wanted: &str) -> Result<T, Fault> {
+    fn whole_number<T: TryFrom<i64>>(self, wanted: &str) -> Result<T, ReadError> {
         let number = self
             .node
             .to_json(Dialect::Kustomize)
@@ -142,7 +142,7 @@ impl<'a> Reader<'a> {
                         .node
                         .as_str()
                         .is_some_and(|text| text.parse::<i64>().is_ok());
-                Fault(if quoted {
+                ReadError(if quoted {
                     error.hint("take the quotes off")
                 } else {
                     error
@@ -167,7 +167,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl<'de> IntoDeserializer<'de, Fault> for Reader<'_> {
+impl<'de> IntoDeserializer<'de, ReadError> for Reader<'_> {
     type Deserializer = Self;
 
     fn into_deserializer(self) -> Self {
@@ -177,21 +177,21 @@ impl<'de> IntoDeserializer<'de, Fault> for Reader<'_> {
 
 macro_rules! whole_numbers {
     ($($method:ident $visit:ident $wanted:literal,)*) => {$(
-        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
             visitor.$visit(self.whole_number($wanted)?)
         }
     )*};
 }
 
 impl<'de> Deserializer<'de> for Reader<'_> {
-    type Error = Fault;
+    type Error = ReadError;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
-        let json = self.node.to_json(Dialect::Kustomize).map_err(Fault)?;
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
+        let json = self.node.to_json(Dialect::Kustomize).map_err(ReadError)?;
         self.placed(json.deserialize_any(visitor).map_err(de::Error::custom))
     }
 
-    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let text = self.node.as_str().unwrap_or_default().to_owned();
         match (Scalar {
             text,
@@ -200,7 +200,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         .resolve(Dialect::Kubectl)
         {
             Ok(Json::Bool(value)) => visitor.visit_bool(value),
-            _ => Err(Fault(self.expected("true or false"))),
+            _ => Err(ReadError(self.expected("true or false"))),
         }
     }
 
@@ -212,14 +212,14 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         deserialize_i64 visit_i64 "a whole number",
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         match self.node.value {
             Value::Scalar(_) => visitor.visit_str(self.node.as_str().unwrap_or_default()),
-            _ => Err(Fault(self.expected("text"))),
+            _ => Err(ReadError(self.expected("text"))),
         }
     }
 
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         if self.node.is_null() {
             visitor.visit_none()
         } else {
@@ -231,7 +231,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         self,
         name: &str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, ReadError> {
         match name {
             WANTS_NODE => {
                 NODE.set(Some(self.node.clone()));
@@ -243,9 +243,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         visitor.visit_newtype_struct(self)
     }
 
-    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let Some(items) = self.node.as_list() else {
-            return Err(Fault(
+            return Err(ReadError(
                 self.expected("a list").hint("start each item with `- `"),
             ));
         };
@@ -255,7 +255,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         ))
     }
 
-    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, ReadError> {
         let entries = self
             .map()?
             .iter()
@@ -268,7 +268,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         name: &'static str,
         fields: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, ReadError> {
         let map = self.map()?;
         for entry in map
             .0
@@ -278,9 +278,9 @@ impl<'de> Deserializer<'de> for Reader<'_> {
             let error = self
                 .unknown_field(&entry.key.text, fields)
                 .at(&entry.key_at);
-            (self.checks.unknown_field)(error).map_err(Fault)?;
+            (self.checks.unknown_field)(error).map_err(ReadError)?;
         }
-        (self.checks.section)(name, self.node).map_err(Fault)?;
+        (self.checks.section)(name, self.node).map_err(ReadError)?;
         let entries = map
             .iter()
             .filter(|(key, _)| fields.contains(key))
@@ -297,11 +297,11 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         _: &'static str,
         variants: &'static [&'static str],
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, ReadError> {
         let text = self.node.as_str().unwrap_or_default();
         if !variants.contains(&text) {
             let error = self.expected(&format!("one of {}", variants.join(", ")));
-            return Err(Fault(error.suggest(text, variants)));
+            return Err(ReadError(error.suggest(text, variants)));
         }
         visitor.visit_enum(text.into_deserializer())
     }

@@ -1,4 +1,4 @@
-//! Fills in what a config leaves out. This follows profiles, so patches cannot address it.
+//! Fills in defaults. This runs after profiles, so their patches cannot address a default.
 
 use super::model::*;
 use crate::yaml::Node;
@@ -58,7 +58,7 @@ pub fn imply_pipeline(config: &mut Config, lone: bool, native: bool) {
     }
 }
 
-/// Takes away the manifests that no deployer applies, and says whether there were any.
+/// Removes the manifests that no deployer applies, and returns whether there were any.
 pub fn drop_undeployed(config: &mut Config) -> bool {
     let (manifests, deploy) = (&mut config.manifests, &config.deploy);
     let elsewhere = deploy.docker.is_some() || deploy.cloudrun.is_some() || deploy.kpt.is_some();

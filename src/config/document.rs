@@ -10,16 +10,16 @@ use crate::yaml::{self, Dialect, Node};
 pub struct Document {
     /// The version that it declares.
     pub version: Version,
-    /// In the newest schema.
+    /// The document, upgraded to the newest schema.
     pub tree: Node,
-    /// Before profiles and defaults.
+    /// The config before profiles and defaults are applied.
     pub written: Config,
-    /// About fields that the upgrade dropped.
+    /// Warnings about fields that the upgrade dropped.
     pub warnings: Vec<Error>,
 }
 
 impl Document {
-    /// Never empty.
+    /// Parses a file's modules. The result is never empty.
     pub fn parse_all(text: &str, file: &Location) -> Result<Vec<Self>> {
         let trees = yaml::parse(text, file, Dialect::Kustomize)?;
         if trees.is_empty() {
@@ -40,7 +40,7 @@ impl Document {
         let section = |name: &str, node: &Node| rules::check_version(name, node, version);
         let written = de::from_node(
             &tree,
-            de::Checks {
+            de::FieldChecks {
                 section: &section,
                 unknown_field: &Err,
             },

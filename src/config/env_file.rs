@@ -12,7 +12,7 @@ use crate::location::Location;
 
 type Pairs = IndexMap<String, String>;
 
-/// `$NAME` can double a value on each line.
+/// Limits a value's size, which `$NAME` can double on each line.
 const MAX_VALUE_BYTES: usize = 1 << 20;
 
 pub fn read(path: &Path) -> Result<Pairs> {

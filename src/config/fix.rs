@@ -144,7 +144,7 @@ fn keep_meaning(module: &mut Node, document: &Document, lone: bool) -> Result<()
     Ok(())
 }
 
-/// To Skaffold `**` is `*`.
+/// Rewrites `**` as `*`, which is what it means to Skaffold.
 fn single_stars(globs: &mut Node) {
     match &mut globs.value {
         Value::List(items) => items.iter_mut().for_each(single_stars),

@@ -13,7 +13,7 @@ use crate::event::Reporter;
 use crate::location::absolute;
 use crate::program::Program;
 
-/// When the network is asked.
+/// When a repository is fetched.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Refresh {
     /// Once for each command
@@ -103,7 +103,7 @@ impl RemoteCache {
 struct Checkout(PathBuf);
 
 impl Checkout {
-    /// Present only while the files match a commit, so an interrupted update is done again.
+    /// The file that marks a finished checkout. Without it, an interrupted update is done again.
     fn marker(&self) -> PathBuf {
         self.0.join(".git/devloop-complete")
     }
@@ -127,7 +127,7 @@ impl Checkout {
             .await;
         let commit = match shallow {
             Ok(_) => "FETCH_HEAD",
-            // A server hands out no commit by a short name, and some none by any.
+            // No server fetches a commit by an abbreviated hash, and some refuse full hashes too.
             Err(_) if reference.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
                 self.git(&[
                     "fetch",

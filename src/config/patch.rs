@@ -8,7 +8,7 @@ use super::tree;
 use crate::error::{Error, Result};
 use crate::yaml::{Dialect, Entry, Map, Node, Value};
 
-/// Far above any real config. `copy` can double a tree, so a few patches could fill memory.
+/// Limits a config's size, far above any real one. `copy` can double a tree with each patch.
 const MAX_VALUES: usize = 200_000;
 const MAX_DEPTH: usize = 100;
 

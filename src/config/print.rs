@@ -51,7 +51,7 @@ const TEMPLATES: &[&str] = &[
 ];
 
 impl Module {
-    /// With `templates`, those whose variables are all set are filled in.
+    /// Prints the module. With `templates`, each template whose variables are all set is expanded.
     pub fn to_yaml(&self, templates: bool) -> Result<String> {
         let version = if self.native {
             Version::native()

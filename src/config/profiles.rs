@@ -9,9 +9,9 @@ use crate::error::{Error, Result};
 use crate::yaml::Node;
 
 /// What `activation` is matched against.
-pub struct Situation<'a> {
+pub struct ActivationContext<'a> {
     pub command: &'a str,
-    /// Asked only when needed, because it reads the kubeconfig.
+    /// Returns the kube context. It is called only when needed, because it reads the kubeconfig.
     pub context: &'a dyn Fn() -> Result<String>,
 }
 
@@ -26,7 +26,7 @@ pub fn matches(pattern: &str, text: &str) -> bool {
 /// The profiles that switch themselves on, in file order, each with the entries that did it.
 pub fn activated<'a>(
     profiles: &'a [Profile],
-    situation: &Situation,
+    situation: &ActivationContext,
 ) -> Result<Vec<(&'a Profile, Vec<&'a Activation>)>> {
     let mut on = Vec::new();
     for profile in profiles {
@@ -49,7 +49,7 @@ pub fn activated<'a>(
     Ok(on)
 }
 
-fn holds(entry: &Activation, situation: &Situation) -> Result<bool> {
+fn holds(entry: &Activation, situation: &ActivationContext) -> Result<bool> {
     if let Some(rule) = &entry.env {
         let Some((name, pattern)) = rule.split_once('=') else {
             return Err(Error::new("`env` must look like NAME=value")

@@ -1,4 +1,4 @@
-//! What the config's types cannot say, by each type's name. The JSON Schema says the same.
+//! Rules that the config's types cannot express, keyed by type name. The JSON Schema includes them.
 
 use super::tree;
 use super::version::Version;
@@ -120,8 +120,8 @@ pub fn check_version(name: &str, node: &Node, version: Version) -> Result<()> {
     }
 }
 
-/// What is missing from a section, or cannot stand together in it. A profile can mend either,
-/// so this comes after profiles.
+/// Finds a missing or conflicting field in a section. This runs after profiles, which can fix
+/// either.
 pub fn problem(name: &str, node: &Node) -> Option<Error> {
     let absent = |field: &&&str| node.get(field).is_none_or(tree::is_blank);
     if let Some(field) = fields(REQUIRED, name).iter().find(absent) {

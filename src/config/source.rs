@@ -26,7 +26,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// What `written` means, seen from `dir`. Every file that it could mean goes in `tried`.
+    /// Resolves `written` from `dir`, and adds every candidate file to `tried`.
     pub fn find(written: Option<&Path>, dir: &Path, tried: &mut Vec<PathBuf>) -> Result<Self> {
         match written.and_then(Path::to_str) {
             Some("-") => return Ok(Self::Stdin),
@@ -82,8 +82,8 @@ impl Source {
         }
     }
 
-    /// The same for every way to one file through linked folders. A linked file is its own config,
-    /// because its paths start beside the link.
+    /// Resolves links in the folder, so that two paths to one file compare equal. A link to the
+    /// file itself is a separate config, because its relative paths start beside the link.
     pub fn identity(&self) -> Self {
         let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         match self {

@@ -1,4 +1,4 @@
-//! Faults that show only across sections or modules.
+//! Checks for errors that involve several sections or modules.
 
 use std::collections::HashMap;
 

@@ -12,7 +12,7 @@ pub struct Comments {
 }
 
 impl Comments {
-    /// Those of `text`, which starts on `first_line` of its file.
+    /// Collects the comments of `text`, which starts on `first_line` of its file.
     pub fn of(text: &str, first_line: u32) -> Self {
         let mut comments = Self::default();
         let columns = yaml::comment_columns(text);
@@ -38,7 +38,7 @@ impl Comments {
         comments
     }
 
-    /// Moves those of lines that are not written to the next line that is, or else to the end.
+    /// Moves the comments of dropped lines to the next line that is written, or else to the end.
     fn settle(&mut self, written: &BTreeSet<u32>) {
         for (line, comment) in self
             .beside

@@ -1,4 +1,5 @@
-//! Walks a tree of kustomizations: gathers each one's objects, then generates and transforms.
+//! Walks a tree of kustomizations. For each, it collects the resources, then runs the generators
+//! and transformers.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use super::provenance::{self, ORIGIN, Origin};
 use super::resource::Resource;
 use super::resources::Resources;
 use super::schema::Schema;
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use super::specs::Config;
 use super::transform::{self, Stage};
 use super::vars::Vars;
@@ -21,27 +22,27 @@ use crate::location::shown;
 use crate::yaml::{Dialect, Node};
 
 const MAX_INCLUDE_DEPTH: usize = 64;
-/// Bases that each include the next one twice would otherwise never end.
+/// Limits includes, which grow exponentially when each base includes the next one twice.
 const MAX_INCLUDES: usize = 30_000;
 
-/// Files are parsed side by side before they count against the session's limit, so only a few.
+/// How many files are parsed in parallel. They count against the size limit only afterwards.
 const FILES_AT_ONCE: usize = 8;
 const SMALL_BYTES: usize = 32 << 10;
 
 enum Opened {
     Folder(PathBuf),
-    File(Source),
+    File(SourceText),
 }
 
-/// What a kustomization hands to the one that includes it.
+/// The result of a kustomization, as its parent receives it.
 #[derive(Default)]
-pub struct Gathered {
+pub struct Accumulated {
     pub resources: Resources,
     pub config: Option<Arc<Config>>,
     pub vars: Vars,
 }
 
-/// A kustomization, and the way that led to it.
+/// A kustomization and the chain of parents that include it.
 pub struct Level<'a> {
     pub session: &'a Session<'a>,
     pub kustomization: &'a Kustomization,
@@ -50,8 +51,9 @@ pub struct Level<'a> {
 }
 
 impl Level<'_> {
-    /// A component is given its parent's objects; anything else starts with none.
-    pub fn gather(&self, all: &mut Gathered) -> Result<()> {
+    /// Adds this kustomization to `all`, which holds the parent's objects for a component and is
+    /// otherwise empty.
+    pub fn gather(&self, all: &mut Accumulated) -> Result<()> {
         let (kustomization, session) = (self.kustomization, self.session);
         kustomization.check(session)?;
         Schema::choose(kustomization, session)?;
@@ -129,14 +131,14 @@ impl Level<'_> {
             .try_for_each(|config| configs::generate(config, &mut stage))
     }
 
-    /// The configs of generators or transformers are gathered as objects are; inline ones first.
+    /// Loads the configs listed under `generators` or `transformers`, inline ones first.
     fn configs(&self, key: &str) -> Result<Vec<Resource>> {
-        let mut all = Gathered::default();
+        let mut all = Accumulated::default();
         let mut paths = Vec::new();
         for entry in self.kustomization.get(key).items()? {
             let text = entry.text()?;
             if is_inline(&text) {
-                let source = Source {
+                let source = SourceText {
                     text,
                     start: entry.at.clone(),
                 };
@@ -150,7 +152,7 @@ impl Level<'_> {
         Ok(all.resources.into_all().collect())
     }
 
-    fn add_entries(&self, entries: &[Field], all: &mut Gathered) -> Result<()> {
+    fn add_entries(&self, entries: &[Field], all: &mut Accumulated) -> Result<()> {
         for batch in entries.chunks(FILES_AT_ONCE) {
             let opened: Vec<_> = batch.iter().map(|entry| self.open(*entry)).collect();
             let sources = opened.iter().map(|one| match one {
@@ -189,14 +191,14 @@ impl Level<'_> {
         let file = self
             .session
             .read_located(&self.kustomization.dir, &path, &metadata);
-        file.and_then(Source::decode)
+        file.and_then(SourceText::decode)
             .map(Opened::File)
             .map_err(|error| included(error, entry))
     }
 
-    fn add_base(&self, entry: Field, path: &Path, all: &mut Gathered) -> Result<()> {
+    fn add_base(&self, entry: Field, path: &Path, all: &mut Accumulated) -> Result<()> {
         let included = |error| included(error, entry);
-        let mut base = Gathered::default();
+        let mut base = Accumulated::default();
         self.enter(entry, path, false, &mut base)?;
         for resource in base.resources.into_all() {
             all.resources.push(resource).map_err(included)?;
@@ -209,7 +211,7 @@ impl Level<'_> {
         all.vars.absorb(base.vars).map_err(included)
     }
 
-    fn add_component(&self, entry: Field, all: &mut Gathered) -> Result<()> {
+    fn add_component(&self, entry: Field, all: &mut Accumulated) -> Result<()> {
         let (path, metadata) = self.locate(&entry.text()?, entry)?;
         if !metadata.is_dir() {
             return Err(entry
@@ -257,7 +259,7 @@ impl Level<'_> {
         entry: Field,
         dir: &Path,
         as_component: bool,
-        all: &mut Gathered,
+        all: &mut Accumulated,
     ) -> Result<()> {
         let name = entry.text()?;
         let chain = || std::iter::successors(Some(self), |level| level.parent);
@@ -319,7 +321,7 @@ fn included(error: Error, entry: Field) -> Error {
     }
 }
 
-/// A URL, or a git repository in one of its short forms.
+/// Whether the entry is a URL, or a git repository in one of its short forms.
 pub fn is_remote(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     let name = name.strip_prefix("git::").unwrap_or(&name);

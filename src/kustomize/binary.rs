@@ -1,4 +1,4 @@
-//! Hands a kustomization to the `kustomize` program, for what only that can do.
+//! Runs the `kustomize` program for features that the native renderer lacks.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use super::kustomization::{FILE_NAMES, Kustomization};
 use super::options::Options;
 use super::resource::Resource;
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use crate::error::{Error, Result};
 use crate::location::{Location, absolute};
 use crate::program::Program;
 use crate::yaml::{Dialect, Node, Value};
 
-/// The result of a native render, or nothing if the binary has to do the work.
+/// Returns the result of a native render, or nothing if the binary must render instead.
 pub fn unless_needed(
     session: &Session,
     native: impl FnOnce() -> Result<Vec<Resource>>,
@@ -63,14 +63,14 @@ pub fn run<'a>(
         .text_blocking()
 }
 
-/// The binary does not say where an object came from, so each has its kustomization's place.
+/// Parses the binary's output. It has no source positions, so each object gets its kustomization's.
 pub fn read(text: String, dir: &Path, session: &Session) -> Result<Vec<Resource>> {
     let file = FILE_NAMES
         .iter()
         .map(|name| absolute(dir.join(name)))
         .find(|path| path.is_file());
     let at = Location::of_file(file.unwrap_or_else(|| dir.into()));
-    let source = Source {
+    let source = SourceText {
         text,
         start: Location::of_file("kustomize's output"),
     };
@@ -88,8 +88,7 @@ pub fn read(text: String, dir: &Path, session: &Session) -> Result<Vec<Resource>
     Ok(resources.collect())
 }
 
-/// Nor does it say what it read. So every folder with a kustomization counts, and every path that
-/// one of them seems to name.
+/// Guesses the binary's inputs: every folder with a kustomization, and every path that one names.
 pub fn watch_tree(root: &Path, session: &Session) {
     let (mut seen, mut pending) = (HashSet::new(), vec![root.to_owned()]);
     while let Some(dir) = pending.pop() {

@@ -1,4 +1,4 @@
-//! The built-in generators and transformers, set up by objects with `apiVersion: builtin`.
+//! Reads `apiVersion: builtin` objects, which configure the built-in generators and transformers.
 
 use super::field::{Field, Rules};
 use super::generate::{self, Generator};

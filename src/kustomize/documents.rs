@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use serde_json::Value as Json;
 
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use super::tree::{self, text_at};
 use crate::error::{Error, Result};
 use crate::yaml::{self, Dialect, Node};
 
-impl Source {
-    /// A file of settings: its first document, or null.
+impl SourceText {
+    /// Parses a settings file and returns its first document, or null.
     pub fn settings(&self) -> Result<Node> {
         let first = self.parse(Dialect::Kustomization)?.into_iter().next();
         Ok(first.unwrap_or_else(|| Node::plain("", &self.start)))
@@ -23,7 +23,7 @@ impl Source {
 
     pub fn parse(&self, dialect: Dialect) -> Result<Vec<Node>> {
         yaml::parse(&self.text, &self.start, dialect).or_else(|error| {
-            // Some JSON is not YAML, such as a character escaped in two halves.
+            // Some JSON is not valid YAML, such as a surrogate pair escape.
             match serde_json::from_str::<Json>(&self.text) {
                 Ok(json) if error.message().starts_with("not valid YAML") => {
                     Ok(vec![Node::from_json(&json, &self.start)])
@@ -33,7 +33,7 @@ impl Source {
         })
     }
 
-    /// The documents, after the caller's hook has seen them.
+    /// Parses the documents and passes them to the `on_parse` callback.
     pub fn documents(&self, dialect: Dialect, session: &Session) -> Result<Vec<Node>> {
         self.hooked(self.parse(dialect)?, session)
     }
@@ -50,18 +50,18 @@ impl Source {
         self.objects_in(self.parse(dialect)?, session)
     }
 
-    /// The same, from what [`Self::parse`] gave.
+    /// Like [`Self::objects`], for documents that are already parsed.
     pub fn objects_in(&self, documents: Vec<Node>, session: &Session) -> Result<Vec<Node>> {
         let documents = self.hooked(documents, session)?;
         for document in &documents {
-            session.spend(tree::weigh(document, 0)?)?;
+            session.spend(tree::estimate_size(document, 0)?)?;
         }
         self.unpack(documents)
     }
 
     fn unpack(&self, mut documents: Vec<Node>) -> Result<Vec<Node>> {
-        // A `List` alone in its file keeps its spelling. Other lists pass through JSON, and their
-        // items go to the end.
+        // A `List` alone in its file keeps its formatting. kustomize converts other lists to JSON
+        // and back, and moves their items to the end.
         if let [only] = &mut documents[..]
             && matches!(text_at(only, "kind"), "List" | "ResourceList")
             && !self.text.contains("\n---")
@@ -91,7 +91,7 @@ impl Source {
     }
 }
 
-/// Checks that a document has what kustomize asks of an object.
+/// Checks that a document has the fields that kustomize requires.
 pub fn check(document: &Node) -> Result<()> {
     let kind = text_at(document, "kind");
     let name = document
@@ -109,7 +109,7 @@ pub fn check(document: &Node) -> Result<()> {
     Err(Error::new(fault).at(&document.at))
 }
 
-/// Whether an entry that may be either holds YAML itself, and not a path.
+/// Whether an entry holds inline YAML rather than a path.
 pub fn is_inline(entry: &str) -> bool {
     entry.contains('\n') || entry.is_empty() || entry.starts_with('{')
 }

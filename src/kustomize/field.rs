@@ -7,16 +7,16 @@ use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::yaml::{Dialect, Node};
 
-/// How strict kustomize is with the file in which a setting stands.
+/// How strictly kustomize reads the file that holds a setting.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rules {
     /// Unknown fields are refused, and so is a number where text belongs.
     Kustomization,
     /// Unknown fields are refused.
     Configuration,
-    /// A file of replacements or targets: unknown fields are passed over.
+    /// A file of replacements or targets. Unknown fields are ignored.
     Loose,
-    /// The same, but read as an object is, so `yes` is text.
+    /// A plugin's config. Unknown fields are ignored, and `yes` is a string, as in an object.
     Plugin,
 }
 
@@ -24,13 +24,13 @@ pub enum Rules {
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub node: Option<&'a Node>,
-    /// Its place, or if it is absent its parent's.
+    /// The setting's location, or its parent's if it is absent.
     pub at: &'a Location,
     name: &'a str,
     rules: Rules,
 }
 
-/// A key, its value and the key's place.
+/// A key, its value and the key's location.
 pub type Pair = (String, String, Location);
 
 impl<'a> Field<'a> {
@@ -87,7 +87,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// Empty if absent.
+    /// The value as text, which is empty if the setting is absent.
     pub fn text(self) -> Result<String> {
         match self.value("text")? {
             Json::Null => Ok(String::new()),

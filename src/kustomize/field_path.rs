@@ -26,7 +26,8 @@ pub enum Search {
 }
 
 impl FieldPath {
-    /// A key with dots in it stands in brackets, or has a backslash before each.
+    /// Parses a path. A key that contains dots is written in brackets, or with a backslash before
+    /// each.
     pub fn parse(text: &str) -> Self {
         let mut parts = Vec::new();
         let mut pieces = tree::split_path(text, '.').into_iter();
@@ -72,7 +73,7 @@ fn subject<'a>(item: &'a Node, key: &str) -> Option<&'a Node> {
     }
 }
 
-/// Where one part leads among a map's entries or a list's items.
+/// The index of the map entry or list item that `part` selects.
 fn position(node: &Node, part: &Part) -> Option<usize> {
     match (&node.value, part) {
         (Value::Map(map), Part::Key(key)) => map.0.iter().position(|entry| entry.key.text == *key),
@@ -95,8 +96,8 @@ pub fn get<'a>(node: &'a Node, parts: &[Part]) -> Option<&'a Node> {
     })
 }
 
-/// Visits what the path leads to, and counts the visits. With `blank`, what is missing is made,
-/// and ends in that.
+/// Visits each node that the path selects, and returns their number. With `blank`, a missing path
+/// is created with that value at its end.
 pub fn visit(
     node: &mut Node,
     parts: &[Part],
@@ -113,7 +114,7 @@ pub fn visit(
         Some(_) => Node::empty_map(&blank.at),
     });
     if let Some(fresh) = &fresh {
-        tree::weigh(fresh, parts.len())?;
+        tree::estimate_size(fresh, parts.len())?;
     }
     let first = position(node, part);
     let shape = node.shape();

@@ -1,4 +1,4 @@
-//! ConfigMap and Secret generators, and how their objects join those that are already there.
+//! Runs ConfigMap and Secret generators, and merges their output with existing objects.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +36,7 @@ const BASE64_LINE: usize = 70;
 pub struct Generator<'a> {
     pub kind: &'a str,
     pub settings: Field<'a>,
-    /// `generatorOptions`, for a generator that stands in the kustomization itself.
+    /// `generatorOptions`, if the generator is declared in the kustomization itself.
     pub shared_options: Option<Field<'a>>,
     pub origin: Option<String>,
 }
@@ -76,8 +76,8 @@ impl Generator<'_> {
             }
         }
         let mut resource = Resource::new(node, &stage.session.schema.borrow());
-        resource.past.is_generated = true;
-        resource.past.needs_hash = needs_hash;
+        resource.history.is_generated = true;
+        resource.history.needs_hash = needs_hash;
         absorb(
             resource,
             &settings.get("behavior").text()?,
@@ -171,7 +171,7 @@ impl Generator<'_> {
     }
 }
 
-/// A service account that stands for one of Google Cloud's.
+/// Generates a ServiceAccount that is bound to a Google Cloud service account.
 pub fn iam_policy(settings: Field, origin: Option<&str>, stage: &mut Stage) -> Result<()> {
     if settings.get("cloud").text()? != "gke" {
         return Err(settings.get("cloud").error("`cloud` must be `gke`"));
@@ -258,7 +258,7 @@ fn absorb(
     }
     let (id, at) = (new.id.clone(), new.at.clone());
     let joins = matches!(behavior, "merge" | "replace");
-    let position = match stage.resources.answering_to(&id)[..] {
+    let position = match stage.resources.ever_identified_as(&id)[..] {
         [] if joins => {
             return Err(Error::new(format!("there is no {id} to {behavior}"))
                 .at(&at)
@@ -326,7 +326,7 @@ fn absorb(
         let id = old.id.clone();
         old.set_metadata("name", &id.name);
         old.set_metadata("namespace", &id.namespace);
-        old.past.needs_hash &= new.past.needs_hash;
+        old.history.needs_hash &= new.history.needs_hash;
         if let Some(origin) = kept_origin {
             provenance::annotate(old, ORIGIN, &origin);
         }
@@ -334,7 +334,7 @@ fn absorb(
     })
 }
 
-/// Puts the old object's entries at `path` beneath the new one's.
+/// Merges the old object's entries at `path` into the new object. The new object's values win.
 fn combine(old: &mut Node, new: &mut Node, path: &[&str]) {
     let entries = |node: &mut Node| std::mem::take(&mut tree::map_at(node, path).0);
     let both = entries(old).into_iter().chain(entries(new));

@@ -1,10 +1,10 @@
-//! Finds a folder's kustomization file and checks its outline.
+//! Finds a folder's kustomization file and checks its top-level fields.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::field::{Field, Rules};
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use super::{generate, tree};
 use crate::error::{Error, Result};
 use crate::location::shown;
@@ -50,7 +50,7 @@ const FIELDS: &[&str] = &[
 ];
 
 pub struct Kustomization {
-    /// With no links in it.
+    /// The folder, with symbolic links resolved.
     pub dir: PathBuf,
     pub file_name: &'static str,
     pub node: Node,
@@ -71,7 +71,7 @@ impl Kustomization {
         let mut present = FILE_NAMES.into_iter().filter(|name| {
             let path = dir.join(name);
             session.watch(&path);
-            // One that cannot be read counts, so that the reason is told.
+            // An unreadable file counts as found, so that the read error is reported.
             path.metadata().map_or_else(
                 |error| error.kind() != ErrorKind::NotFound,
                 |found| !found.is_dir(),
@@ -88,7 +88,7 @@ impl Kustomization {
             .hint("remove one of them"));
         }
         let (path, metadata) = session.locate(dir, file_name)?;
-        let node = Source::decode(session.read_located(dir, &path, &metadata)?)?.settings()?;
+        let node = SourceText::decode(session.read_located(dir, &path, &metadata)?)?.settings()?;
         let dir = dir.into();
         Ok(Some(Self {
             dir,

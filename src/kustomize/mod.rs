@@ -4,6 +4,7 @@
 //! team's other tools deploy. Objects are found through an index, so the time is linear.
 
 mod accumulate;
+mod aliased_labels;
 mod binary;
 mod compare;
 mod configs;
@@ -30,7 +31,6 @@ mod sort;
 mod specs;
 mod transform;
 mod tree;
-mod twins;
 mod vars;
 
 use std::path::{Path, PathBuf};
@@ -73,7 +73,7 @@ pub struct FluxEntry {
 /// Finds a ConfigMap or Secret that `substituteFrom` names, and gives the whole object.
 pub type Lookup<'a> = &'a mut dyn FnMut(&ObjectId) -> Result<Option<serde_json::Value>>;
 
-/// Blocks while it works. `dir` may also be the URL of a remote base.
+/// Renders `dir`, which may also be the URL of a remote base. This blocks the thread.
 pub fn build(dir: &Path, options: &Options, reporter: &Reporter) -> Built {
     let session = Session::new(options, reporter);
     let resources = render(dir, &session).and_then(|output| match output {
@@ -83,7 +83,8 @@ pub fn build(dir: &Path, options: &Options, reporter: &Reporter) -> Built {
     finish(resources, session)
 }
 
-/// Blocks while it works. `lookup` is asked for what the Kustomization's own objects do not hold.
+/// Renders a Flux Kustomization, with `lookup` for variables in other objects. This blocks the
+/// thread.
 pub fn build_flux(
     entry: &FluxEntry,
     options: &Options,
@@ -148,7 +149,7 @@ fn real_folder(dir: &Path, session: &Session) -> Result<PathBuf> {
         };
         real.is_dir().then_some(real).ok_or_else(not_a_folder)
     });
-    // The folder may yet be made, and a link may come to lead elsewhere.
+    // These paths are watched, since the folder may be created or a link may change.
     if found.as_ref().ok() != Some(&absolute(dir)) {
         kustomization::FILE_NAMES
             .iter()

@@ -1,8 +1,8 @@
-//! One whole native render: gather, settle names, sort, and tidy up for output.
+//! Runs a native render: collects objects, finalises their names, sorts them and cleans them up.
 
 use serde_json::Value as Json;
 
-use super::accumulate::{Gathered, Level};
+use super::accumulate::{Accumulated, Level};
 use super::kustomization::Kustomization;
 use super::provenance::{ORIGIN, Origin, TRANSFORMATIONS};
 use super::resource::{INTERNAL, Resource};
@@ -44,7 +44,7 @@ const OLD_INTERNAL: [&str; 3] = [
     "config.k8s.io/id",
 ];
 
-/// A rendered object. kustomize asks less of one than a cluster does.
+/// A rendered object. It may lack fields that a cluster requires.
 pub struct Document {
     pub body: Json,
     pub at: Location,
@@ -57,7 +57,7 @@ pub fn render(kustomization: &Kustomization, session: &Session) -> Result<Vec<Re
     session
         .lists_transformers
         .set(wants("transformerAnnotations"));
-    let mut all = Gathered::default();
+    let mut all = Accumulated::default();
     let origin = Origin((!wanted.is_empty()).then(String::new));
     Level {
         session,
@@ -130,7 +130,7 @@ pub fn render(kustomization: &Kustomization, session: &Session) -> Result<Vec<Re
     Ok(resources)
 }
 
-/// Turns each object into JSON, and that into what `finish` makes of it.
+/// Converts each object to JSON and passes it through `finish`.
 pub fn output<T: Send>(
     resources: Vec<Resource>,
     session: &Session,

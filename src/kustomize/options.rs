@@ -15,13 +15,13 @@ pub struct Options {
     pub always_binary: bool,
     /// The binary to run, in place of `kustomize` or `kubectl kustomize` from PATH.
     pub binary: Option<PathBuf>,
-    /// Stops a Flux render where kustomize's part ends.
+    /// Skips Flux's `postBuild` and `commonMetadata`.
     pub skip_post_build: bool,
     pub trace: Trace,
     pub on_parse: Option<OnParse>,
 }
 
-/// Sees the text and documents of each YAML file, and may edit the documents.
+/// A callback that receives the text and documents of each YAML file, and may edit the documents.
 pub type OnParse = Arc<dyn Fn(&str, &mut [Node]) -> Result<()> + Send + Sync>;
 
 /// What the native renderer takes from the flags.

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 const MAX_THREADS: usize = 8;
 
-/// The results in the order of the items. With `is_small`, threads would cost more than they save.
+/// Maps the items in parallel and keeps their order. `is_small` work stays on the calling thread.
 pub fn map<T: Send, R: Send>(
     items: Vec<T>,
     is_small: bool,
@@ -21,7 +21,7 @@ pub fn map<T: Send, R: Send>(
     let drain = || std::iter::from_fn(next).for_each(|(item, slot)| *slot = Some(work(item)));
     std::thread::scope(|scope| {
         for _ in 1..threads {
-            // If no thread can be had, this one does the work.
+            // If a thread cannot be spawned, the calling thread does its work.
             drop(std::thread::Builder::new().spawn_scoped(scope, drain));
         }
         drain();

@@ -19,7 +19,7 @@ pub fn is_simple(pattern: &str) -> bool {
 }
 
 pub fn compile(pattern: &str) -> Result<Regex> {
-    // Go reads a brace that opens no count, as in `${NAME}`, as itself.
+    // Go treats a brace that starts no repetition, as in `${NAME}`, as a literal.
     let literal_braces = || Regex::new(&pattern.replace("\\{", "{").replace('{', "\\{"));
     Regex::new(pattern)
         .or_else(|_| literal_braces())

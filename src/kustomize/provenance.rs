@@ -91,12 +91,12 @@ pub fn annotate(resource: &mut Resource, key: &str, text: &str) {
     resource.annotations_mut().insert(key, value);
 }
 
-/// Notes on every object that a transformer ran.
+/// Records on every object that a transformer ran.
 pub fn note_transformer(resources: &mut Resources, origin: Option<String>, session: &Session) {
     let Some(origin) = origin else {
         return;
     };
-    // kustomize rewrites all annotations as strings at this point, which later patches can tell.
+    // kustomize converts all annotations to strings at this point, which affects later patches.
     for position in resources.take_touched() {
         if let Some(resource) = resources.get_mut(position) {
             tree::stringify_metadata(&mut resource.node, "annotations");

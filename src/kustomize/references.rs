@@ -1,26 +1,26 @@
-//! Makes fields that name an object follow it to its final name.
+//! Updates fields that refer to a renamed object.
 
 use std::collections::HashSet;
 
 use super::resource::{NO_NAMESPACE, Resource, Type};
 use super::resources::Resources;
-use super::specs::{Config, Leaf, Shapes};
+use super::specs::{Config, Leaf, TypeCheck};
 use super::transform::Stage;
 use super::tree::{self, text_at};
 use crate::error::{Error, Result};
 use crate::location::Location;
 use crate::yaml::{Node, Value};
 
-/// For each object, its first namespace with each spelling of its current one.
+/// Each object's original namespace, paired with its current one as compared and as written.
 #[derive(Default)]
-struct Moves {
+struct NamespaceMoves {
     from: HashSet<String>,
     to_scope: HashSet<(String, String)>,
     to_written: HashSet<(String, String)>,
 }
 
 pub fn follow(stage: &mut Stage, config: &Config) -> Result<()> {
-    let mut moves = Moves::default();
+    let mut moves = NamespaceMoves::default();
     for (_, resource) in stage
         .resources
         .iter()
@@ -39,7 +39,7 @@ pub fn follow(stage: &mut Stage, config: &Config) -> Result<()> {
         let Some(resource) = stage.resources.get_mut(position) else {
             continue;
         };
-        // Other objects are read while this one's tree changes, so the tree steps outside.
+        // The tree is taken out of `resources`, which must stay readable while the tree changes.
         let mut node = std::mem::replace(&mut resource.node, Node::plain("", &resource.at));
         let mut at = resource.at.clone();
         let outcome = follow_in(&mut node, position, stage, config, &moves, &mut at);
@@ -60,7 +60,7 @@ fn follow_in(
     position: usize,
     stage: &Stage,
     config: &Config,
-    moves: &Moves,
+    moves: &NamespaceMoves,
     last_target: &mut Location,
 ) -> Result<()> {
     let Some(referrer) = stage.resources.get(position) else {
@@ -102,11 +102,11 @@ fn follow_in(
                 &referrer.id,
                 stage.session,
                 Leaf::Nothing,
-                &mut |slot, shapes| match &mut slot.value {
+                &mut |slot, type_check| match &mut slot.value {
                     Value::List(items) => items
                         .iter_mut()
-                        .try_for_each(|item| search.update(item, shapes, last_target)),
-                    _ => search.update(slot, shapes, last_target),
+                        .try_for_each(|item| search.update(item, type_check, last_target)),
+                    _ => search.update(slot, type_check, last_target),
                 },
             )?;
         }
@@ -114,7 +114,7 @@ fn follow_in(
     Ok(())
 }
 
-/// A RoleBinding can see into the namespaces of its service accounts.
+/// The namespaces of a RoleBinding's service accounts, whose objects it may refer to.
 fn namespaces_of_subjects(referrer: &Resource, node: &Node) -> Result<Vec<String>> {
     let subjects = node
         .get("subjects")
@@ -139,7 +139,7 @@ fn namespaces_of_subjects(referrer: &Resource, node: &Node) -> Result<Vec<String
 
 struct Search<'a> {
     resources: &'a Resources,
-    moves: &'a Moves,
+    moves: &'a NamespaceMoves,
     referrer: &'a Resource,
     target: &'a Type,
     role: Option<&'a Type>,
@@ -148,13 +148,18 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// A reference is a name, or a map with a name and perhaps a namespace.
-    fn update(&self, slot: &mut Node, shapes: &Shapes, last_target: &mut Location) -> Result<()> {
+    fn update(
+        &self,
+        slot: &mut Node,
+        type_check: &TypeCheck,
+        last_target: &mut Location,
+    ) -> Result<()> {
         let is_map = slot.as_map().is_some();
         let name = match (&slot.value, slot.get("name")) {
             _ if slot.is_null() => return Ok(()),
             (Value::Scalar(scalar), _) => &scalar.text,
             (_, Some(name)) => tree::spelling(name),
-            _ => return shapes.misfit(slot, "a name, or a map with a `name`"),
+            _ => return type_check.mismatch(slot, "a name, or a map with a `name`"),
         };
         let found = self.find(name, slot.get("namespace").map(tree::spelling), is_map);
         let Some(Resource { id, at, .. }) = found.map_err(|error| error.at(&slot.at))? else {
@@ -182,7 +187,8 @@ impl Search<'_> {
                 .earlier()
                 .any(|alias| of.selects_as(&resource.id.of, alias.kind))
         };
-        let by_first_namespace = namespace.is_some_and(|namespace| self.sees_one_from(namespace));
+        let by_first_namespace =
+            namespace.is_some_and(|namespace| self.can_refer_to_one_from(namespace));
         let named = self
             .resources
             .maybe_named(name, None)
@@ -208,10 +214,10 @@ impl Search<'_> {
         // Several copies of one base are told apart by the prefixes and suffixes that they were given.
         for allow_none in [true, false] {
             if found.len() > 1 {
-                let (ours, agree) = (&self.referrer.past, |a, b| end_alike(a, b, allow_none));
+                let (ours, agree) = (&self.referrer.history, |a, b| end_alike(a, b, allow_none));
                 found.retain(|one| {
-                    agree(&one.past.prefixes, &ours.prefixes)
-                        && agree(&one.past.suffixes, &ours.suffixes)
+                    agree(&one.history.prefixes, &ours.prefixes)
+                        && agree(&one.history.suffixes, &ours.suffixes)
                 });
             }
         }
@@ -239,8 +245,8 @@ impl Search<'_> {
                 && self.subject_namespaces.contains(&theirs.namespace))
     }
 
-    /// Whether some object in the referrer's sight began in this namespace.
-    fn sees_one_from(&self, first: &str) -> bool {
+    /// Whether an object that the referrer may refer to was originally in this namespace.
+    fn can_refer_to_one_from(&self, first: &str) -> bool {
         let ours = &self.referrer.id;
         if ours.is_cluster_wide {
             return self.moves.from.contains(first);

@@ -2,10 +2,10 @@
 
 use std::fmt;
 
+use super::aliased_labels::AliasedLabels;
 use super::field::Field;
 use super::schema::Schema;
 use super::tree::{self, text_at};
-use super::twins::Twins;
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::ObjectId;
@@ -15,7 +15,7 @@ use crate::yaml::{Map, Node};
 /// Stands for the namespace of an object that can have none. A selector's pattern can match it.
 pub const NO_NAMESPACE: &str = "_non_namespaceable_";
 
-/// What the names of kustomize's own annotations start with.
+/// The prefix of kustomize's internal annotations.
 pub const INTERNAL: &str = "internal.config.kubernetes.io/";
 
 /// Group, version and kind. As a filter, an empty part matches anything.
@@ -48,16 +48,16 @@ pub struct Resource {
     pub node: Node,
     pub id: Id,
     pub at: Location,
-    pub past: Past,
-    pub twins: Twins,
+    pub history: NameHistory,
+    pub aliased_labels: AliasedLabels,
     /// The `vars` that take their value from it.
     pub vars: Vec<String>,
     pub steps: Vec<Step>,
 }
 
-/// kustomize keeps this in annotations, which shows in how patches treat those.
+/// An object's earlier names. kustomize keeps these in annotations, so patches can affect them.
 #[derive(Clone, Default, PartialEq)]
-pub struct Past {
+pub struct NameHistory {
     /// Kind, name and scope before each step that could change them.
     pub ids: Vec<[String; 3]>,
     pub prefixes: Vec<String>,
@@ -175,24 +175,25 @@ impl Resource {
             id: Id::of(&node, schema),
             at: node.at.clone(),
             node,
-            past: Past::default(),
-            twins: Twins::default(),
+            history: NameHistory::default(),
+            aliased_labels: AliasedLabels::default(),
             vars: Vec::new(),
             steps: Vec::new(),
         };
-        // Output of other tools that are built on kustomize can still carry its notes.
+        // Output of other tools that are built on kustomize may still have its internal
+        // annotations.
         if resource.metadata("annotations").is_some() {
             let note = |name: &str| resource.annotation(&format!("{INTERNAL}{name}"));
             let list = |name| note(name).into_iter().flat_map(|list| list.split(','));
             let ids = list("previousKinds")
                 .zip(list("previousNames"))
                 .zip(list("previousNamespaces"));
-            resource.past = Past {
+            resource.history = NameHistory {
                 ids: ids
                     .map(|((kind, name), scope)| [kind, name, scope].map(String::from))
                     .collect(),
                 needs_hash: note("needsHashSuffix") == Some("enabled"),
-                ..Past::default()
+                ..NameHistory::default()
             };
         }
         resource
@@ -207,7 +208,7 @@ impl Resource {
     }
 
     pub fn earlier(&self) -> impl DoubleEndedIterator<Item = Alias<'_>> {
-        self.past
+        self.history
             .ids
             .iter()
             .map(|[kind, name, scope]| Alias { kind, name, scope })
@@ -224,7 +225,7 @@ impl Resource {
     pub fn remember_id(&mut self) {
         let Alias { kind, name, scope } = self.current();
         let id = [kind, name, scope].map(String::from);
-        self.past.ids.push(id);
+        self.history.ids.push(id);
     }
 
     pub fn metadata(&self, field: &str) -> Option<&Map> {

@@ -8,16 +8,16 @@ use super::session::Session;
 use crate::error::{Error, Result};
 use crate::location::Location;
 
-/// A position stays valid for good: a deleted object leaves a gap.
+/// An ordered list of objects. Positions never change, because a deleted object leaves a gap.
 #[derive(Default)]
 pub struct Resources {
     slots: Vec<Option<Resource>>,
-    /// From a name, and from a name in a scope, to the objects that may answer to it.
+    /// Maps the hash of a name, with and without its scope, to the objects that may have had it.
     index: HashMap<u64, Vec<usize>>,
     touched: Vec<usize>,
 }
 
-/// The step that is changing objects.
+/// The transformer that is changing objects, for traces and errors.
 #[derive(Clone, Copy)]
 pub struct Cause<'a> {
     pub session: &'a Session<'a>,
@@ -44,7 +44,7 @@ impl Resources {
         self.slots.get(position)?.as_ref()
     }
 
-    /// For changes that leave the object's id alone.
+    /// Gives access for changes that do not affect the object's id.
     pub fn get_mut(&mut self, position: usize) -> Option<&mut Resource> {
         self.slots.get_mut(position)?.as_mut()
     }
@@ -77,7 +77,7 @@ impl Resources {
     }
 
     /// The objects that have or had this id.
-    pub fn answering_to(&self, id: &Id) -> Vec<(usize, &Resource)> {
+    pub fn ever_identified_as(&self, id: &Id) -> Vec<(usize, &Resource)> {
         let found = self
             .maybe_named(&id.name, Some(id.scope()))
             .filter(|(_, resource)| {
@@ -156,7 +156,7 @@ impl Resources {
         std::mem::take(&mut self.touched)
     }
 
-    /// Reads an object's id afresh.
+    /// Reads an object's id again from its tree.
     pub fn identify(&mut self, position: usize, session: &Session) {
         if let Some(resource) = self.get_mut(position) {
             resource.id = Id::of(&resource.node, &session.schema.borrow());

@@ -1,4 +1,4 @@
-//! What one render shares: the files that it read, its limits, and what it has to tell the user.
+//! The state of one render: the files that it read, its limits, and its warnings.
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::location::{Location, absolute, shown};
 
-/// What reading and copying may add up to, so that a few lines cannot fill memory.
+/// Limits the total size of what is read and copied, so that a few lines cannot fill memory.
 const MAX_BYTES: usize = 512 << 20;
 
 pub struct Session<'a> {
@@ -53,7 +53,7 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Tells the user what was found, once the render has succeeded.
+    /// Reports the warnings. Call it once the render has succeeded.
     pub fn report(&self) {
         let mut findings = self.outcome.borrow_mut();
         // A base that is included twice would warn twice.
@@ -119,7 +119,7 @@ impl<'a> Session<'a> {
         self.outcome.borrow_mut().folders.push(path.into());
     }
 
-    /// Where `name` leads from `dir`, which has no links in it, once links are followed.
+    /// Resolves `name` from `dir`, following links. `dir` must already be resolved.
     pub fn locate(&self, dir: &Path, name: &str) -> Result<(PathBuf, std::fs::Metadata)> {
         let path = absolute(dir.join(name));
         let found: std::io::Result<(PathBuf, _)> = (|| {
@@ -193,18 +193,18 @@ impl<'a> Session<'a> {
         Ok((bytes, Location::of_file(path)))
     }
 
-    pub fn read(&self, dir: &Path, name: &str, at: &Location) -> Result<Source> {
-        Source::decode(self.read_bytes(dir, name, at)?)
+    pub fn read(&self, dir: &Path, name: &str, at: &Location) -> Result<SourceText> {
+        SourceText::decode(self.read_bytes(dir, name, at)?)
     }
 }
 
-/// A file's text, or text that stands inside another file.
-pub struct Source {
+/// A file's text, or text that is inline in another file.
+pub struct SourceText {
     pub text: String,
     pub start: Location,
 }
 
-impl Source {
+impl SourceText {
     pub fn decode((bytes, start): (Vec<u8>, Location)) -> Result<Self> {
         let text = crate::text::decode(&bytes, &start)?;
         Ok(Self { text, start })

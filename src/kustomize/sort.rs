@@ -33,7 +33,7 @@ const LAST: [&str; 2] = [
     "ValidatingWebhookConfiguration",
 ];
 
-/// First, unlisted or last, and the position in that list.
+/// The group (listed first, unlisted or listed last), and the position within it.
 type Rank = (u8, usize);
 
 fn rank<S: AsRef<str>>(kind: &str, first: &[S], last: &[S]) -> Rank {

@@ -77,7 +77,7 @@ pub fn protect(node: &mut Node) {
     }
 }
 
-/// Sets a key, and says whether it is new.
+/// Sets a key, and returns whether it is new.
 pub fn set(map: &mut Map, key: &str, mut value: Node) -> bool {
     if let Some(slot) = map.get_mut(key) {
         overwrite(slot, value);
@@ -88,7 +88,7 @@ pub fn set(map: &mut Map, key: &str, mut value: Node) -> bool {
     true
 }
 
-/// The map at this path, made on the way wherever there is something else.
+/// Returns the map at this path, replacing anything on the way that is not a map.
 pub fn map_at<'a>(node: &'a mut Node, path: &[&str]) -> &'a mut Map {
     if node.as_map().is_none() {
         node.value = Value::Map(Map::default());
@@ -130,7 +130,7 @@ pub fn stringify_metadata(object: &mut Node, field: &str) {
     }
 }
 
-/// Respells a tree as a trip through JSON does. Places stay.
+/// Reformats a tree as converting it to JSON and back would, but keeps its locations.
 pub fn through_json(node: &mut Node, dialect: Dialect, quote_all: bool) -> Result<()> {
     match &mut node.value {
         Value::Scalar(scalar) if quote_all && scalar.style == Style::Folded => {
@@ -201,7 +201,7 @@ pub fn to_json(node: &Node) -> Result<Json> {
     into_json(node.clone(), &mut |_| {})
 }
 
-/// `odd_key` hears of each key that is no string.
+/// Converts a tree to JSON, and calls `odd_key` for each key that is not a string.
 pub fn into_json(node: Node, odd_key: &mut dyn FnMut(&Entry)) -> Result<Json> {
     match node.value {
         Value::Scalar(scalar) if is_surely_text(&scalar) => Ok(scalar.text.into()),
@@ -233,7 +233,7 @@ pub fn into_json(node: Node, odd_key: &mut dyn FnMut(&Entry)) -> Result<Json> {
     }
 }
 
-/// A quick test that spares most strings a copy.
+/// A quick check that avoids copying most strings.
 fn is_surely_text(scalar: &Scalar) -> bool {
     matches!(scalar.style, Style::Text | Style::Bare)
         || (scalar.style == Style::Plain
@@ -261,8 +261,8 @@ pub fn go_json(mut value: Json, pretty: bool) -> String {
     escaped
 }
 
-/// Roughly the memory that a tree takes; an error if it is too deep to sit `depth` levels down.
-pub fn weigh(node: &Node, depth: usize) -> Result<usize> {
+/// Estimates a tree's size in memory. Fails if it would nest too deeply when placed at `depth`.
+pub fn estimate_size(node: &Node, depth: usize) -> Result<usize> {
     if depth > yaml::MAX_DEPTH {
         return Err(Error::new(format!(
             "values would nest more than {} levels deep",
@@ -271,16 +271,19 @@ pub fn weigh(node: &Node, depth: usize) -> Result<usize> {
     }
     let inside: Result<usize> = match &node.value {
         Value::Scalar(scalar) => Ok(scalar.text.len()),
-        Value::List(items) => items.iter().map(|item| weigh(item, depth + 1)).sum(),
+        Value::List(items) => items
+            .iter()
+            .map(|item| estimate_size(item, depth + 1))
+            .sum(),
         Value::Map(map) => map
             .iter()
-            .map(|(key, value)| Ok(key.len() + weigh(value, depth + 1)?))
+            .map(|(key, value)| Ok(key.len() + estimate_size(value, depth + 1)?))
             .sum(),
     };
     Ok(size_of::<Entry>() + inside?)
 }
 
-/// Says that every part of a tree comes from `at`.
+/// Sets the location of every node in the tree to `at`.
 pub fn relocate(node: &mut Node, at: &Location) {
     node.at = at.clone();
     match &mut node.value {

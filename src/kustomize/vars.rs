@@ -1,4 +1,4 @@
-//! `vars`: `$(NAME)` stands for a field of some object, as it is at the very end.
+//! `vars`: replaces `$(NAME)` with the final value of a field of some object.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,7 +20,7 @@ use crate::yaml::{Dialect, Node, Style, Value};
 pub struct Vars(BTreeMap<String, (String, Location)>);
 
 impl Vars {
-    /// Ties each var to its object now, while that still has the name that the var uses.
+    /// Binds each var to its object now, before a later transformer renames that object.
     pub fn declare(&mut self, list: Field, resources: &mut Resources) -> Result<()> {
         for entry in list.items()? {
             entry.of(&["name", "objref", "fieldref"])?;
@@ -74,7 +74,7 @@ impl Vars {
             .edit_all(stage.cause("vars", first), |resource| {
                 for spec in specs {
                     let mut changed = false;
-                    spec.apply(resource, session, Leaf::Nothing, &mut |slot, shapes| {
+                    spec.apply(resource, session, Leaf::Nothing, &mut |slot, type_check| {
                         let mut expand = |node: &mut Node| {
                             changed |= tree::spelling(node).contains('$');
                             session.spend(values.expand(node))
@@ -89,13 +89,13 @@ impl Vars {
                                 if tree::is_string(item) {
                                     expand(item)
                                 } else {
-                                    shapes.misfit(item, "text")
+                                    type_check.mismatch(item, "text")
                                 }
                             }),
                         }
                     })?;
                     if changed {
-                        resource.twins.settle(&mut resource.node);
+                        resource.aliased_labels.sync_copies(&mut resource.node);
                     }
                 }
                 Ok(())
@@ -127,7 +127,7 @@ impl Vars {
             let node = field_path::get(&owner.node, &with_indexes(path)).ok_or_else(|| {
                 Error::new(format!("{} has no `{path}` for the var `{name}`", owner.id)).at(at)
             })?;
-            // A list or a map is no use as a value, and leaves `$(NAME)` as it is.
+            // A list or map cannot be substituted, so `$(NAME)` stays as it is.
             if let Some(scalar) = tree::as_scalar(node) {
                 let typed = scalar
                     .resolve(Dialect::Kustomize)
@@ -205,7 +205,7 @@ struct Values {
 }
 
 impl Values {
-    /// Says how many bytes it wrote.
+    /// Substitutes the vars, and returns how many bytes it wrote.
     fn expand(&mut self, node: &mut Node) -> usize {
         let mut rest = tree::spelling(node);
         let is_folded = tree::as_scalar(node).is_some_and(|scalar| scalar.style == Style::Folded);

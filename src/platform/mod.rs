@@ -10,7 +10,7 @@ mod unix_keys;
 
 pub use system::*;
 #[cfg(unix)]
-pub use unix_children::{Keeper, run_in_foreground};
+pub use unix_children::{ChildGuard, run_in_foreground};
 #[cfg(unix)]
 pub use unix_keys::*;
 

@@ -13,14 +13,14 @@ use nix::unistd::{Pid, getpgrp, tcgetpgrp};
 use tokio::signal::unix::{SignalKind, signal};
 
 /// Ends the processes that it started and removes a folder, when dropped or when devloop dies.
-pub struct Keeper {
-    /// Leads the group that the processes join, and ends it, itself included.
+pub struct ChildGuard {
+    /// Leads the process group that the children join, and kills the whole group.
     leader: Child,
-    /// Waits for the leader's end, so that nothing is still writing to the folder.
+    /// Removes the folder after the leader has ended, so that nothing is still writing to it.
     sweeper: Child,
 }
 
-impl Keeper {
+impl ChildGuard {
     pub fn start(folder: &Path) -> io::Result<Self> {
         let mut leader = after_end_of_input("kill -s KILL 0")
             .stdout(Stdio::piped())
@@ -40,7 +40,7 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for ChildGuard {
     fn drop(&mut self) {
         // Waiting closes the pipe first.
         let _ = self.leader.wait();
@@ -52,8 +52,8 @@ fn after_end_of_input(script: &str) -> Command {
     let mut shell = Command::new("/bin/sh");
     shell
         .args(["-c", &format!("trap '' INT TERM HUP; read -r _; {script}")])
-        .arg("devloop-keeper")
-        .env("PATH", keeper_path())
+        .arg("devloop-guard")
+        .env("PATH", guard_path())
         .process_group(0)
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -62,7 +62,7 @@ fn after_end_of_input(script: &str) -> Command {
 }
 
 /// The user's `PATH` may hold nothing but the servers.
-fn keeper_path() -> std::ffi::OsString {
+fn guard_path() -> std::ffi::OsString {
     let mut path = std::ffi::OsString::from("/usr/bin:/bin:");
     path.push(std::env::var_os("PATH").unwrap_or_default());
     path
@@ -83,7 +83,7 @@ pub async fn run_in_foreground(mut command: Command) -> io::Result<u8> {
     let mut child = tokio::process::Command::from(command).spawn()?;
     let id = child.id().ok_or(io::ErrorKind::NotFound)?.cast_signed();
     let target = if shares_terminal { id } else { -id };
-    let mut keeper = after_end_of_input(&format!("kill -s TERM -- {target}")).spawn()?;
+    let mut guard = after_end_of_input(&format!("kill -s TERM -- {target}")).spawn()?;
     let status = loop {
         let received = tokio::select! {
             status = child.wait() => break status?,
@@ -93,8 +93,8 @@ pub async fn run_in_foreground(mut command: Command) -> io::Result<u8> {
         };
         let _ = kill(Pid::from_raw(target), received);
     };
-    keeper.kill()?;
-    keeper.wait()?;
+    guard.kill()?;
+    guard.wait()?;
     let code = status.code().or(status.signal().map(|number| 128 + number));
     Ok(code.and_then(|code| code.try_into().ok()).unwrap_or(1))
 }

@@ -99,9 +99,9 @@ impl StopSignals {
 }
 
 /// Starts processes that Ctrl-C does not reach. Unlike Unix's, they outlive a killed devloop.
-pub struct Keeper;
+pub struct ChildGuard;
 
-impl Keeper {
+impl ChildGuard {
     pub fn start(_folder: &Path) -> io::Result<Self> {
         Ok(Self)
     }

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use crate::error::{Error, Result};
-use crate::platform::{self, Keeper};
+use crate::platform::{self, ChildGuard};
 
 const LOG_LINES: usize = 8;
 
 pub struct Servers {
     running: Vec<Server>,
-    keeper: Keeper,
+    guard: ChildGuard,
     folder: tempfile::TempDir,
 }
 
@@ -28,7 +28,7 @@ impl Servers {
         platform::set_file_mode(folder.path(), 0o700)?;
         Ok(Self {
             running: Vec::new(),
-            keeper: Keeper::start(folder.path())?,
+            guard: ChildGuard::start(folder.path())?,
             folder,
         })
     }
@@ -58,7 +58,7 @@ impl Servers {
             command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
         }
         let process = self
-            .keeper
+            .guard
             .spawn(&mut command)
             .map_err(|error| Error::new(format!("cannot run {}: {error}", program.display())))?;
         self.running.push(Server {

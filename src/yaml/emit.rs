@@ -11,21 +11,21 @@ const MAX_INLINE_KEY_BYTES: usize = 128;
 
 /// One document, in kustomize's layout, that every dialect reads back as `value`.
 pub fn emit(value: &Json) -> String {
-    let mut page = Page::default();
-    page.value(value, 0);
-    page.end_line();
-    page.text
+    let mut emitter = Emitter::default();
+    emitter.value(value, 0);
+    emitter.end_line();
+    emitter.text
 }
 
 #[derive(Default)]
-struct Page {
+struct Emitter {
     text: String,
-    /// In characters.
+    /// The cursor's column, in characters.
     column: usize,
 }
 
-impl Page {
-    /// Writes from the cursor on; further entries or items line up at `indent`.
+impl Emitter {
+    /// Writes a value at the cursor. Further entries or items line up at `indent`.
     fn value(&mut self, value: &Json, indent: usize) {
         match value {
             Json::Object(fields) if !fields.is_empty() => {
@@ -112,7 +112,7 @@ impl Page {
         }
     }
 
-    /// The same a line at a time, for text in which a byte is a column.
+    /// Like [`Self::folded`] but a line at a time, for text in which each byte is one column.
     fn folded_ascii(&mut self, mut text: &str, indent: usize) {
         loop {
             let bytes = text.as_bytes();
@@ -165,7 +165,7 @@ impl Page {
         text.chars().for_each(|c| self.put_indented(c, indent));
     }
 
-    /// Lines are indented as their first character comes, so that empty ones stay empty.
+    /// Writes a character. A line is indented with its first one, so that empty lines stay empty.
     fn put_indented(&mut self, c: char, indent: usize) {
         if is_line_break(c) {
             self.column = 0;
@@ -237,7 +237,7 @@ fn sorted<'a>(mut entries: Vec<(&'a String, &'a Json)>) -> Vec<(&'a String, &'a 
     merged
 }
 
-/// Where two keys first differ: punctuation, then numbers by their value, then letters.
+/// Compares keys where they first differ: punctuation, then numbers by value, then letters.
 fn goes_before(a: &str, b: &str) -> bool {
     let mut pairs = a.char_indices().zip(b.chars());
     let Some(((at, x), y)) = pairs.find(|((_, x), y)| x != y) else {

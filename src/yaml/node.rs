@@ -26,11 +26,11 @@ pub struct Scalar {
 pub enum Style {
     /// Unquoted: the dialect decides whether it is text, a number, a boolean or null.
     Plain,
-    /// Nothing, between brackets: null, which kustomize prints as an empty string.
+    /// A missing value between brackets. It is null, but kustomize prints it as an empty string.
     Gap,
     /// Quoted, a block, or tagged as text: always a string.
     Text,
-    /// The same, for a `>` block whose line breaks kustomize changes.
+    /// Like `Text`, for a `>` block whose line breaks kustomize changes.
     Folded,
     /// Set by a transformer: a string, but with no quotes for a later value to inherit.
     Bare,
@@ -49,7 +49,7 @@ pub struct Entry {
     pub value: Node,
 }
 
-/// Equality is by spelling, wherever it was written.
+/// Compares the text as written, and ignores locations.
 impl PartialEq for Node {
     fn eq(&self, other: &Self) -> bool {
         self.value == other.value

@@ -12,10 +12,10 @@ use crate::location::Location;
 
 /// The deepest real CRD schemas nest about 40 levels.
 pub const MAX_DEPTH: usize = 200;
-/// What one file's aliases may expand to, so that a few lines cannot fill memory.
+/// Limits what one file's aliases expand to, so that a few lines cannot fill memory.
 const MAX_ALIAS_BYTES: usize = 128 << 20;
 
-/// Every document of a file that is not empty.
+/// Reads a file's documents, without the empty ones.
 pub fn read(path: &Path, dialect: Dialect) -> Result<Vec<Node>> {
     parse(&crate::text::read(path)?, &Location::of_file(path), dialect)
 }
@@ -56,7 +56,7 @@ pub fn parse(text: &str, start: &Location, dialect: Dialect) -> Result<Vec<Node>
     Ok(builder.documents)
 }
 
-/// Text pasted from a web page has spaces that look right, and the parser stops only further on.
+/// Finds a Unicode space, as in text pasted from a web page. The parser fails only further on.
 fn pasted_space(text: &str, stopped_at: usize) -> Option<usize> {
     let is_misplaced = |line: &str| {
         line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
@@ -118,7 +118,7 @@ impl Builder {
                 let size = Size::leaf(value.len());
                 let mut scalar =
                     scalar(value.into_owned(), style, tag.as_deref()).map_err(|e| e.at(&at))?;
-                // Between brackets kustomize puts quotes around nothing, and around a time.
+                // Between brackets, kustomize quotes a missing value and a timestamp.
                 if self.open.last().is_some_and(|parent| parent.is_flow) {
                     if is_missing && tag.is_none() {
                         scalar.style = Style::Gap;

@@ -16,7 +16,7 @@ pub enum Dialect {
     Kustomize,
     /// kustomize's for a strategic-merge patch, in which the first of a repeated key wins.
     Patch,
-    /// What kustomize reads its own settings in: kubectl's, but a file gains no final newline.
+    /// How kustomize reads its own settings: like `Kubectl`, but a file gains no final newline.
     Kustomization,
 }
 

@@ -10,7 +10,7 @@ use crate::error::{Code, Error, Result};
 
 pub struct Pairing {
     pub artifacts: Vec<Artifact>,
-    /// Left over, for the user to pair.
+    /// The Dockerfiles that match no image, for the user to pair.
     pub dockerfiles: Vec<String>,
     pub images: Vec<String>,
 }
@@ -80,7 +80,7 @@ pub fn with_dockerfile(image: &str, path: &str) -> Artifact {
 /// Skaffold's JSON form of `--artifact`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Given {
+struct ArtifactFlag {
     builder: String,
     image: String,
     context: Option<String>,
@@ -99,7 +99,7 @@ pub fn from_flag(text: &str) -> Result<Artifact> {
             .ok_or_else(|| bad(&"there is no `=`"))?;
         return Ok(with_dockerfile(image, path));
     }
-    let given: Given = serde_json::from_str(text).map_err(|error| bad(&error))?;
+    let given: ArtifactFlag = serde_json::from_str(text).map_err(|error| bad(&error))?;
     let path = given.payload["path"].as_str().unwrap_or("Dockerfile");
     let context = given
         .context

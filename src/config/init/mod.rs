@@ -1,10 +1,10 @@
 //! A first config for the files in a folder.
 
 mod artifacts;
-mod survey;
+mod found_files;
 
 pub use artifacts::{Pairing, from_flag, pair_up, with_dockerfile};
-pub use survey::Survey;
+pub use found_files::FoundFiles;
 
 use super::model::{Artifact, Config, HelmDeploy, KubectlDeploy, Kustomize, Release, Text};
 use super::version::Version;
@@ -17,7 +17,7 @@ pub fn config(
     name: &str,
     version: Version,
     artifacts: Vec<Artifact>,
-    found: &Survey,
+    found: &FoundFiles,
 ) -> Result<String> {
     let texts = |paths: &[String]| paths.iter().map(|path| Text::from(&**path)).collect();
     let mut config = Config {
@@ -54,7 +54,7 @@ pub fn config(
     ))
 }
 
-/// As a DNS label.
+/// Converts a name to a DNS label.
 fn label(name: &str) -> String {
     let name = name
         .to_lowercase()

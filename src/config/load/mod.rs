@@ -51,7 +51,7 @@ struct Loader<'a> {
     /// The modules whose requirements are being loaded, outermost first.
     chain: Vec<(Key, String)>,
     modules: Vec<Module>,
-    /// Faults that do not keep the config from being printed.
+    /// Errors that do not keep the config from being printed.
     problems: Vec<Error>,
     allowed_contexts: Vec<super::model::Text>,
 }
@@ -73,13 +73,13 @@ struct Visit {
 /// How a file was reached.
 struct Request {
     source: Source,
-    /// What its paths start from.
+    /// The folder that its relative paths start from.
     dir: PathBuf,
     remote: bool,
     profiles: Vec<String>,
     /// A wanted module requires it, so `-m` need not name it.
     wanted: bool,
-    /// The entry of `requires`; unknown for the first file.
+    /// The location of the `requires` entry, which is unknown for the first file.
     at: Location,
 }
 

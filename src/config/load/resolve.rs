@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use super::{Key, Loader, Request};
 use crate::config::document::Document;
 use crate::config::model::Config;
-use crate::config::profiles::{self, Situation};
+use crate::config::profiles::{self, ActivationContext};
 use crate::config::version::Version;
 use crate::config::{Module, de, defaults, rules};
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ impl Loader<'_> {
         };
         let automatic = profiles::activated(
             candidates,
-            &Situation {
+            &ActivationContext {
                 command: selection.mode.name(),
                 context: &context,
             },
@@ -45,7 +45,7 @@ impl Loader<'_> {
             rules::check_version(name, node, document.version)
         };
         let is_new = key.wanted && !self.visits.contains_key(&key);
-        // Only a patch can have added one, and Skaffold passes over those.
+        // Only a patch can have added an unknown field, and Skaffold ignores those.
         let unknown_field = |error: Error| {
             if document.version == Version::native() {
                 return Err(error);
@@ -58,7 +58,7 @@ impl Loader<'_> {
         };
         let mut config: Config = de::from_node(
             &tree,
-            de::Checks {
+            de::FieldChecks {
                 section: &section,
                 unknown_field: &unknown_field,
             },

@@ -25,7 +25,7 @@ pub fn upgrade(document: &mut Node, version: Version, target: Version) -> Result
         each_pipeline(document, |pipeline| refuse_manifests(pipeline, version))?;
     }
     for row in ROWS.iter().filter(|row| leaves(row.last)) {
-        // Only a patch on `artifactOverrides` looks at the module, so the others spare the copy.
+        // Only a patch on `artifactOverrides` reads the module, so no other needs a copy of it.
         let base = if row.field == "artifactOverrides" {
             document.clone()
         } else {

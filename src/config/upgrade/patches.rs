@@ -1,4 +1,4 @@
-//! Carries a row of the table into a profile's patches: their paths and their values.
+//! Applies a row of the upgrade table to the paths and values of a profile's patches.
 
 use super::table::{Change, Row};
 use super::{apply, reshape};
@@ -17,7 +17,7 @@ fn point(patch: &mut Node, field: &str, steps: &[String]) {
     }
 }
 
-/// Whether the two agree as far as both go.
+/// Whether the path and the pattern match up to the end of the shorter one.
 fn agree(path: &[String], pattern: &[&str]) -> bool {
     path.iter()
         .zip(pattern)

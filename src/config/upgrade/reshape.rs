@@ -5,7 +5,7 @@ use crate::config::tree::{self, get, set, take};
 use crate::error::{Error, Result};
 use crate::yaml::{Dialect, Entry, Map, Node, Value};
 
-/// Given the row's scope, and the old field's value, which has been taken out of it.
+/// Takes the row's scope, and the old field's value, which has been removed from that scope.
 pub type Reshape = fn(&mut Node, Node) -> Result<()>;
 
 fn map_of<const N: usize>(fields: [(&str, Node); N], like: &Node) -> Node {
@@ -55,7 +55,7 @@ pub fn skip_push(local: &mut Node, old: Node) -> Result<()> {
     Ok(())
 }
 
-/// What is about one image goes to each artifact, and the rest to `cluster`.
+/// Moves the settings of one image to each artifact, and the rest to `cluster`.
 pub fn kaniko(build: &mut Node, mut old: Node) -> Result<()> {
     let own = ["buildContext", "cache", "flags", "image"].map(|key| take(&mut old, key));
     let own = Node::new(

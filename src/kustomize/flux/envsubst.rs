@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::text::MAX_FILE_BYTES;
 
 const MAX_NESTING: usize = 32;
-/// Longer ones first.
+/// Longer operators come first, so that they match before their prefixes.
 const OPERATORS: [&str; 18] = [
     ":=", ":-", ":?", ":+", "=", ":", ",,", "^^", ",", "^", "//", "/#", "/%", "/", "##", "#", "%%",
     "%",
@@ -50,7 +50,7 @@ impl Reader<'_> {
             .is_some()
     }
 
-    /// Expands up to one of `ends`. Each of `escapes` stands for its second character.
+    /// Expands text up to one of `ends`. Each of `escapes` is replaced by its second character.
     fn until(&mut self, ends: &[char], escapes: &[&str]) -> Result<String> {
         let mut text = String::new();
         while let Some(c) = self.rest.chars().next().filter(|c| !ends.contains(c)) {

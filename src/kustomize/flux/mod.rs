@@ -13,7 +13,7 @@ use super::kustomization::{FILE_NAMES, Kustomization};
 use super::options::Flags;
 use super::resource::Resource;
 use super::resources::Resources;
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use super::transform::{Stage, patches};
 use super::tree::{self, text_at};
 use super::{FluxEntry, Lookup, binary, native};
@@ -21,7 +21,7 @@ use crate::error::{Error, Result};
 use crate::location::{Location, absolute, shown};
 use crate::yaml::{self, Dialect, Node};
 
-/// Those that shape the render, and then those that only tell the controller when and how to apply.
+/// The fields that affect the render, then those that only affect the controller's apply.
 const SPEC_FIELDS: &[&str] = &[
     "path",
     "targetNamespace",
@@ -133,9 +133,9 @@ pub fn render(entry: &FluxEntry, lookup: Lookup, session: &mut Session) -> Resul
     Ok(kept)
 }
 
-fn read(file: &Path, session: &Session) -> Result<Source> {
+fn read(file: &Path, session: &Session) -> Result<SourceText> {
     session.watch(&absolute(file));
-    Ok(Source {
+    Ok(SourceText {
         text: crate::text::read(file)?,
         start: Location::of_file(absolute(file)),
     })
@@ -219,8 +219,8 @@ fn build(root: &Path, dir: &Path, spec: Field, session: &Session) -> Result<Vec<
     binary::read(binary::run(&copy, flags, session)?, dir, session)
 }
 
-/// The binary needs the changed kustomization on disk, and the checkout must stay as it is. So the
-/// folders from `root` down to `dir` are made again, with links to everything beside them.
+/// Recreates the folders from `root` down to `dir` in `scratch`, with links to their other entries.
+/// The binary needs the edited kustomization on disk, and the checkout must not change.
 fn mirror(root: &Path, dir: &Path, scratch: &Path) -> Result<PathBuf> {
     let mut copy = scratch.join("source");
     let mut from = root.to_owned();

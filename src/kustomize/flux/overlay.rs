@@ -1,5 +1,6 @@
-//! Writes a Flux Kustomization's settings into the kustomization at its path. They are no layer on
-//! top: `namePrefix` replaces the file's own, and `patches` run before the file's prefix and labels.
+//! Writes a Flux Kustomization's settings into the kustomization at its path. They are not a
+//! separate overlay: `namePrefix` replaces the file's own, and `patches` run before the file's
+//! prefix and labels.
 
 use std::path::Path;
 
@@ -108,7 +109,7 @@ fn edit_list(
         .filter_map(|item| item.node.cloned())
         .collect();
     change(&mut items);
-    // A list that only Flux has stands in Flux's file, and so in no order with the others.
+    // A list that comes only from Flux's file has no order relative to the kustomization's fields.
     let first = items.first().filter(|_| !field.is_set());
     let at = first.map_or(field.at, |item| &item.at).clone();
     let list = Node::list(items, &at);
@@ -120,7 +121,7 @@ fn append(kustomization: &mut Kustomization, key: &str, item: Option<Node>) -> R
     edit_list(kustomization, key, |items| items.extend(item))
 }
 
-/// An entry for the same image is changed, and not added to. A tag and a digest go together.
+/// Updates the entry for the same image, or adds one. The tag and digest are replaced together.
 fn merge_image(kustomization: &mut Kustomization, entry: Field) -> Result<()> {
     let Some(new) = entry.of(&["name", "newName", "newTag", "digest"])?.node else {
         return Ok(());

@@ -7,11 +7,11 @@ use serde_json::Value as Json;
 
 use super::envsubst::Expansion;
 use crate::error::{Error, Result};
+use crate::kustomize::aliased_labels::AliasedLabels;
 use crate::kustomize::field::Field;
 use crate::kustomize::resource::{Resource, or_default};
 use crate::kustomize::session::Session;
 use crate::kustomize::transform::Stage;
-use crate::kustomize::twins::Twins;
 use crate::kustomize::{Lookup, tree};
 use crate::location::Location;
 use crate::manifest::ObjectId;
@@ -93,7 +93,7 @@ fn expand(resource: &mut Resource, variables: &Variables, session: &Session) -> 
     tree::relocate(&mut node, &resource.at);
     resource.remember_id();
     resource.node = node;
-    resource.twins = Twins::default();
+    resource.aliased_labels = AliasedLabels::default();
     Ok(())
 }
 
@@ -176,7 +176,7 @@ pub fn add_common_metadata(stage: &mut Stage, settings: Field) -> Result<()> {
         stage.resources.edit_all(
             stage.cause("commonMetadata", settings.get(field).at),
             |resource| {
-                resource.twins = Twins::default();
+                resource.aliased_labels = AliasedLabels::default();
                 for (key, value, at) in &pairs {
                     tree::map_at(&mut resource.node, &["metadata", field])
                         .insert(key, Node::string(value, at));

@@ -9,12 +9,13 @@ use crate::error::{Error, Result};
 use crate::kustomize::kustomization::FILE_NAMES;
 use crate::kustomize::session::Session;
 
-/// What Flux never takes from a git repository, as far as it could be or hold YAML.
+/// The patterns that Flux always excludes from a git repository, where they could match YAML.
 const ALWAYS_IGNORED: &str = "\
 .git/\n.github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\nappveyor.yml\n.drone.yml\ncloudbuild.yaml
 codeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml";
 
-/// Every YAML file below `dir`, except that a folder with a kustomization stands for itself.
+/// Lists every YAML file below `dir`. A folder with a kustomization is listed in place of its
+/// files.
 pub fn resources(root: &Path, dir: &Path, session: &Session) -> Result<Vec<String>> {
     session.watch_folder(dir);
     let mut ignored = Ignored::default();
@@ -60,13 +61,14 @@ pub fn resources(root: &Path, dir: &Path, session: &Session) -> Result<Vec<Strin
     Ok(names)
 }
 
-/// The rules of `.sourceignore` files, which are written as git's are.
+/// The rules of `.sourceignore` files, which use the syntax of `.gitignore`.
 #[derive(Default)]
 struct Ignored(Vec<Rule>);
 
 struct Rule {
     dir: PathBuf,
-    /// For the path itself, unless only folders are meant, and for what is below it.
+    /// The globs match the path itself, unless the rule is only for folders, and everything below
+    /// it.
     globs: Vec<GlobMatcher>,
     ignores: bool,
 }

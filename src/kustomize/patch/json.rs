@@ -1,11 +1,11 @@
-//! JSON patches (RFC 6902), with kustomize's liberties: an index may count from the end, and
+//! JSON patches (RFC 6902), with kustomize's extensions: an index may count from the end, and
 //! `replace` adds a key that is missing.
 
 use crate::error::{Error, Result};
-use crate::kustomize::resource::{Past, Resource};
-use crate::kustomize::session::{Session, Source};
+use crate::kustomize::aliased_labels::AliasedLabels;
+use crate::kustomize::resource::{NameHistory, Resource};
+use crate::kustomize::session::{Session, SourceText};
 use crate::kustomize::tree::{self, text_at};
-use crate::kustomize::twins::Twins;
 use crate::location::Location;
 use crate::yaml::{Dialect, Node, Value};
 
@@ -15,7 +15,7 @@ pub struct JsonPatch {
 }
 
 impl JsonPatch {
-    pub fn read(source: &Source, session: &Session) -> Result<Self> {
+    pub fn read(source: &SourceText, session: &Session) -> Result<Self> {
         let first = source
             .documents(Dialect::Kustomization, session)?
             .into_iter()
@@ -48,7 +48,7 @@ impl JsonPatch {
     }
 
     pub fn apply(&self, resource: &mut Resource, session: &Session) -> Result<()> {
-        if resource.past != Past::default() {
+        if resource.history != NameHistory::default() {
             // kustomize's own annotations are there, so a patch can add one without making the map.
             resource.annotations_mut();
         }
@@ -65,7 +65,7 @@ impl JsonPatch {
             })?;
         }
         tree::stringify_metadata(&mut resource.node, "annotations");
-        resource.twins = Twins::default();
+        resource.aliased_labels = AliasedLabels::default();
         Ok(())
     }
 }
@@ -81,7 +81,7 @@ fn perform(root: &mut Node, operation: &Node, session: &Session) -> Result<()> {
     let given = operation.get("value").unwrap_or(&null);
     let copy = |value: &Node| {
         session
-            .spend(tree::weigh(value, path.matches('/').count())?)
+            .spend(tree::estimate_size(value, path.matches('/').count())?)
             .map(|()| value.clone())
     };
     match text_at(operation, "op") {
@@ -121,7 +121,7 @@ fn perform(root: &mut Node, operation: &Node, session: &Session) -> Result<()> {
     }
 }
 
-/// The map or list that a pointer ends in, and the last step.
+/// The map or list that holds a pointer's target, and the pointer's last segment.
 struct Slot<'a> {
     parent: &'a mut Node,
     key: String,
@@ -129,7 +129,7 @@ struct Slot<'a> {
 
 impl<'a> Slot<'a> {
     fn find(root: &'a mut Node, pointer: &str) -> Result<Self> {
-        // Whatever stands before the first slash is passed over.
+        // kustomize ignores any text before the first slash.
         let mut keys = pointer
             .split('/')
             .skip(1)
@@ -153,7 +153,7 @@ impl<'a> Slot<'a> {
         })
     }
 
-    /// The index among `places` places of a list with `length` items.
+    /// Parses the segment as an index below `places`. A negative one counts back from `length`.
     fn index(&self, places: usize, length: usize) -> Result<usize> {
         let index = match self.key.parse::<isize>() {
             Ok(index) if index < 0 => places.checked_add_signed(index),

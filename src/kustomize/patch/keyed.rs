@@ -6,7 +6,7 @@
 
 use indexmap::IndexSet;
 
-use super::merge::{Merger, Outcome, Over};
+use super::merge::{Merger, Outcome, Overlay};
 use crate::error::{Error, Result};
 use crate::kustomize::schema::Shape;
 use crate::kustomize::tree;
@@ -18,20 +18,20 @@ type Identity = Vec<String>;
 pub fn merge<'a>(
     merger: Merger<'a>,
     items: &mut Vec<Node>,
-    over: Over,
+    over: Overlay,
     keys: &[String],
     shape: Option<&'a Shape>,
 ) -> Result<()> {
-    let is_own = matches!(over, Over::Itself);
+    let is_own = matches!(over, Overlay::Itself);
     let changes = match over {
-        Over::Patch(patch) => patch.as_list_mut().map_or(&mut [][..], |list| list),
+        Overlay::Patch(patch) => patch.as_list_mut().map_or(&mut [][..], |list| list),
         _ => &mut [],
     };
-    let misfit = changes
+    let mismatch = changes
         .iter()
         .chain(&*items)
         .find(|item| !item.is_null() && item.as_map().is_some() == keys.is_empty());
-    if let Some(item) = misfit {
+    if let Some(item) = mismatch {
         let wanted = if keys.is_empty() {
             "a single value"
         } else {
@@ -64,8 +64,12 @@ pub fn merge<'a>(
         let own = items.iter_mut().find(|item| is_named(item, &keys, &values));
         let result = match (own, change) {
             (Some(own), change) => {
-                let untouched = if is_own { Over::Itself } else { Over::Nothing };
-                match merger.merge(own, change.map_or(untouched, Over::Patch), shape)? {
+                let untouched = if is_own {
+                    Overlay::Itself
+                } else {
+                    Overlay::Nothing
+                };
+                match merger.merge(own, change.map_or(untouched, Overlay::Patch), shape)? {
                     Outcome::Kept => Outcome::Replaced(own.clone()),
                     other => other,
                 }
@@ -78,7 +82,7 @@ pub fn merge<'a>(
             _ => items.retain(|item| !tree::is_empty(item) && !is_covered(item, &keys, &values)),
         }
     }
-    // The list's own items have the last word, which is why `$patch: replace` on one does nothing.
+    // The list's own items are written last, so `$patch: replace` on an item has no effect.
     for item in items.drain(..) {
         let values: Vec<String> = keys
             .iter()
@@ -109,7 +113,8 @@ fn unite(items: &mut Vec<Node>, changes: &[Node]) {
     items.extend(by_text.into_values());
 }
 
-/// Each identity once. One that lacks a key, as a port may lack its protocol, takes it from another.
+/// Lists the distinct identities. A missing key, such as a port's protocol, is filled in from a
+/// match.
 fn identities<'a>(items: impl Iterator<Item = &'a Node>, keys: &[String]) -> Vec<Identity> {
     let distinct: IndexSet<Identity> = items
         .map(|item| {
@@ -160,7 +165,7 @@ fn is_covered(item: &Node, keys: &[&str], values: &[&str]) -> bool {
     })
 }
 
-/// Replaces the items that the values cover, or adds to the end.
+/// Replaces the items that match the values, or appends the item if none does.
 fn put(list: &mut Vec<Node>, item: Node, keys: &[&str], values: &[&str]) {
     list.retain(|other| !tree::is_empty(other));
     let mut is_placed = item.is_null();

@@ -5,28 +5,28 @@ use std::mem::discriminant;
 
 use super::keyed;
 use crate::error::{Error, Result};
-use crate::kustomize::resource::{Past, Resource};
+use crate::kustomize::resource::{NameHistory, Resource};
 use crate::kustomize::schema::{Schema, Shape};
 use crate::kustomize::session::Session;
 use crate::kustomize::tree::{self, text_at};
 use crate::yaml::{Entry, Map, Node, Value};
 
 const DIRECTIVE: &str = "$patch";
-/// Stands in for kustomize's own annotations, which a patch can wipe out.
+/// A placeholder for kustomize's internal annotations, which a patch can remove.
 const MARKER: &str = "internal.config.kubernetes.io/previousNames";
 
-/// What a patch may change of its target's id.
+/// The parts of its target's id that a patch may change.
 #[derive(Clone, Copy, Default)]
-pub struct Freedom {
+pub struct AllowedRenames {
     pub name: bool,
     pub kind: bool,
 }
 
-/// What is laid over a value. Untouched values are walked too, since that drops blank ones.
-pub enum Over<'a> {
+/// The patch for one value. Unpatched values are walked too, because kustomize drops blank ones.
+pub enum Overlay<'a> {
     Nothing,
     Patch(&'a mut Node),
-    /// The value came from the patch, and its directives and nulls are still to be obeyed.
+    /// The value came from the patch, and its directives and nulls have yet to be applied.
     Itself,
 }
 
@@ -43,18 +43,18 @@ enum Directive {
     Delete,
 }
 
-/// Says whether the object is still there.
+/// Applies the patch, and returns false if it deleted the object.
 pub fn merge_into(
     resource: &mut Resource,
     mut patch: Node,
-    freedom: Freedom,
+    renames: AllowedRenames,
     session: &Session,
 ) -> Result<bool> {
     let id = resource.id.clone();
-    if freedom.name || freedom.kind {
+    if renames.name || renames.kind {
         resource.remember_id();
     }
-    let is_marked = resource.past != Past::default();
+    let is_marked = resource.history != NameHistory::default();
     if is_marked {
         let marker = tree::string("", &patch.at);
         resource.annotations_mut().insert(MARKER, marker);
@@ -62,7 +62,7 @@ pub fn merge_into(
     if let Some(version) = resource.node.get("apiVersion") {
         tree::map_at(&mut patch, &[]).insert("apiVersion", version.clone());
     }
-    match Merger(&session.schema.borrow()).merge(&mut resource.node, Over::Patch(&mut patch), None)? {
+    match Merger(&session.schema.borrow()).merge(&mut resource.node, Overlay::Patch(&mut patch), None)? {
         Outcome::Kept => {}
         Outcome::Removed => return Ok(false),
         Outcome::Replaced(ignored) => session.warn(
@@ -72,20 +72,20 @@ pub fn merge_into(
         ),
     }
     if is_marked && resource.annotations_mut().remove(MARKER).is_none() {
-        resource.past = Past::default();
+        resource.history = NameHistory::default();
     }
-    if !freedom.kind {
+    if !renames.kind {
         tree::set(
             tree::map_at(&mut resource.node, &[]),
             "kind",
             tree::untyped(&id.of.kind, &resource.at),
         );
     }
-    if !freedom.name {
+    if !renames.name {
         resource.set_metadata("name", &id.name);
     }
     resource.set_metadata("namespace", &id.namespace);
-    resource.twins.settle(&mut resource.node);
+    resource.aliased_labels.sync_copies(&mut resource.node);
     Ok(true)
 }
 
@@ -96,13 +96,13 @@ impl<'a> Merger<'a> {
     pub fn merge(
         self,
         node: &mut Node,
-        mut over: Over,
+        mut over: Overlay,
         shape: Option<&'a Shape>,
     ) -> Result<Outcome> {
         match &over {
-            Over::Patch(patch) if patch.is_null() => return Ok(Outcome::Removed),
-            Over::Patch(patch) if node.is_null() => return self.adopt(patch, shape),
-            Over::Patch(patch) if discriminant(&patch.value) != discriminant(&node.value) => {
+            Overlay::Patch(patch) if patch.is_null() => return Ok(Outcome::Removed),
+            Overlay::Patch(patch) if node.is_null() => return self.adopt(patch, shape),
+            Overlay::Patch(patch) if discriminant(&patch.value) != discriminant(&node.value) => {
                 let (ours, theirs) = (patch.shape(), node.shape());
                 return Err(Error::new(format!(
                     "the patch has {ours} where the object has {theirs}, at {}",
@@ -110,14 +110,14 @@ impl<'a> Merger<'a> {
                 ))
                 .at(&patch.at));
             }
-            // `null` written out stays, and a key with nothing behind it goes.
-            Over::Nothing if node.is_null() && !tree::spelling(node).is_empty() => {
+            // An explicit `null` stays, and a key with no value is dropped.
+            Overlay::Nothing if node.is_null() && !tree::spelling(node).is_empty() => {
                 return Ok(Outcome::Kept);
             }
             _ if node.is_null() => return Ok(Outcome::Removed),
             _ => {}
         }
-        let patch = if let Over::Patch(patch) = &over {
+        let patch = if let Overlay::Patch(patch) = &over {
             Some(&**patch)
         } else {
             None
@@ -132,22 +132,22 @@ impl<'a> Merger<'a> {
             return Ok(patch.map_or(Outcome::Kept, |patch| Outcome::Replaced(patch.clone())));
         }
         let directive = match &mut over {
-            Over::Nothing => Directive::Merge,
-            Over::Patch(patch) => take_directive(patch)?,
-            Over::Itself => take_directive(node)?,
+            Overlay::Nothing => Directive::Merge,
+            Overlay::Patch(patch) => take_directive(patch)?,
+            Overlay::Itself => take_directive(node)?,
         };
         match (directive, over) {
             (Directive::Delete, _) => Ok(Outcome::Removed),
-            (Directive::Replace, Over::Patch(patch)) => {
+            (Directive::Replace, Overlay::Patch(patch)) => {
                 let mut node = patch.clone();
-                self.merge_inside(&mut node, Over::Itself, shape)?;
+                self.merge_inside(&mut node, Overlay::Itself, shape)?;
                 Ok(Outcome::Replaced(node))
             }
             (_, over) => self.merge_inside(node, over, shape).map(|()| Outcome::Kept),
         }
     }
 
-    /// Takes a value that only the patch has. Of a list's own directive kustomize takes no notice here.
+    /// Takes a value that only the patch has. kustomize ignores a list's directive here.
     pub fn adopt(self, patch: &Node, shape: Option<&'a Shape>) -> Result<Outcome> {
         let mut node = patch.clone();
         if node.is_null()
@@ -157,17 +157,17 @@ impl<'a> Merger<'a> {
             return Ok(Outcome::Removed);
         }
         let shape = shape.or_else(|| self.shape_of(&node));
-        self.merge_inside(&mut node, Over::Itself, shape)?;
+        self.merge_inside(&mut node, Overlay::Itself, shape)?;
         Ok(Outcome::Replaced(node))
     }
 
-    /// An object inside another is known by its own kind.
+    /// An embedded object uses the schema of its own kind.
     fn shape_of(self, node: &Node) -> Option<&'a Shape> {
         self.0
             .of_kind(node.get("apiVersion")?.as_str()?, text_at(node, "kind"))
     }
 
-    fn merge_inside(self, node: &mut Node, over: Over, shape: Option<&'a Shape>) -> Result<()> {
+    fn merge_inside(self, node: &mut Node, over: Overlay, shape: Option<&'a Shape>) -> Result<()> {
         let keys = merge_keys(node, shape);
         match (&mut node.value, keys) {
             (Value::Map(map), _) => self.merge_map(map, over, shape),
@@ -182,11 +182,11 @@ impl<'a> Merger<'a> {
         }
     }
 
-    fn merge_map(self, map: &mut Map, over: Over, shape: Option<&'a Shape>) -> Result<()> {
+    fn merge_map(self, map: &mut Map, over: Overlay, shape: Option<&'a Shape>) -> Result<()> {
         let shape_at = |key: &str| self.0.of_field(shape?, key);
-        let is_own = matches!(over, Over::Itself);
+        let is_own = matches!(over, Overlay::Itself);
         let changes = match over {
-            Over::Patch(Node {
+            Overlay::Patch(Node {
                 value: Value::Map(patch),
                 ..
             }) => &mut patch.0[..],
@@ -199,9 +199,9 @@ impl<'a> Merger<'a> {
             .collect();
         for mut entry in std::mem::take(&mut map.0) {
             let over = match unused.remove(&entry.key.text) {
-                Some(index) => Over::Patch(&mut changes[index].value),
-                None if is_own => Over::Itself,
-                None => Over::Nothing,
+                Some(index) => Overlay::Patch(&mut changes[index].value),
+                None if is_own => Overlay::Itself,
+                None => Overlay::Nothing,
             };
             match self.merge(&mut entry.value, over, shape_at(&entry.key.text))? {
                 Outcome::Removed => continue,
@@ -230,7 +230,7 @@ fn merge_keys<'a>(node: &Node, shape: Option<&'a Shape>) -> Option<&'a [String]>
     node.as_list().and(shape?.merge_keys.as_deref())
 }
 
-/// A map's `$patch` key, or a list's item that has nothing else.
+/// Removes and returns a map's `$patch` key, or a list's item that has only that key.
 fn take_directive(patch: &mut Node) -> Result<Directive> {
     let holder = match &patch.value {
         Value::List(items) => items

@@ -8,5 +8,5 @@ mod order;
 mod tests;
 
 pub use json::JsonPatch;
-pub use merge::{Freedom, merge_into};
-pub use order::OrderWatch;
+pub use merge::{AllowedRenames, merge_into};
+pub use order::PatchOrderCheck;

@@ -12,9 +12,9 @@ use crate::kustomize::tree;
 use crate::location::Location;
 use crate::yaml::{Node, Value};
 
-/// Values keep the place where they were written, so the places tell who set them.
+/// Tracks which patch set each field, by the source location that every value keeps.
 #[derive(Default)]
-pub struct OrderWatch {
+pub struct PatchOrderCheck {
     places: HashSet<Location>,
 }
 
@@ -24,8 +24,8 @@ pub struct Setting {
     at: Location,
 }
 
-impl OrderWatch {
-    /// Only a file that lists `patches` first needs watching.
+impl PatchOrderCheck {
+    /// Returns a tracker only if the file lists `patches` first.
     pub fn of(kustomization: &Kustomization) -> Option<Self> {
         let (general, strategic) = (
             kustomization.get("patches"),

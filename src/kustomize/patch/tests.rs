@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Value as Json, json};
 
-use super::{Freedom, JsonPatch, merge_into};
+use super::{AllowedRenames, JsonPatch, merge_into};
 use crate::event::Reporter;
 use crate::kustomize::resource::Resource;
-use crate::kustomize::session::{Session, Source};
+use crate::kustomize::session::{Session, SourceText};
 use crate::kustomize::{Options, print, tree};
 use crate::location::Location;
 use crate::yaml::{Node, fuzz};
@@ -25,13 +25,13 @@ fn change(object: &Json, apply: impl FnOnce(&mut Resource, &Session)) -> Json {
 fn merged(object: &Json, patch: &Json) -> Json {
     change(object, |resource, session| {
         let patch = Node::from_json(patch, &Location::default());
-        assert!(merge_into(resource, patch, Freedom::default(), session).unwrap());
+        assert!(merge_into(resource, patch, AllowedRenames::default(), session).unwrap());
     })
 }
 
 fn patched(object: &Json, operations: &Json) -> Json {
     change(object, |resource, session| {
-        let source = Source {
+        let source = SourceText {
             text: operations.to_string(),
             start: Location::default(),
         };

@@ -19,7 +19,7 @@ list Kustomization secretGenerator name -";
 
 #[derive(Default)]
 pub struct Shape {
-    /// The definition that stands in its place.
+    /// The name of the definition that a `$ref` points to.
     refers_to: Option<String>,
     fields: HashMap<String, Shape>,
     other_fields: Option<Box<Shape>>,
@@ -159,7 +159,7 @@ impl Schema {
     }
 
     fn follow<'a>(&'a self, mut shape: &'a Shape) -> Option<&'a Shape> {
-        // The bound ends a circle of references.
+        // The limit stops a cycle of references.
         for _ in 0..32 {
             let Some(name) = &shape.refers_to else {
                 return Some(shape);

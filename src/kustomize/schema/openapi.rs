@@ -6,11 +6,11 @@ use serde_json::Value as Json;
 
 use super::{Catalogue, Shape, TypeName};
 use crate::error::{Error, Result};
-use crate::kustomize::session::Source;
+use crate::kustomize::session::SourceText;
 
 const TYPE: &str = "x-kubernetes-group-version-kind";
 
-pub fn read(source: &Source) -> Result<Catalogue> {
+pub fn read(source: &SourceText) -> Result<Catalogue> {
     let document = source.json()?;
     if !document.is_object() && !document.is_null() {
         return Err(Error::new("this is not an OpenAPI document").at(&source.start));

@@ -7,9 +7,9 @@ use serde_json::Value as Json;
 use super::{Config, Section, Spec};
 use crate::error::{Error, Result};
 use crate::kustomize::resource::Type;
-use crate::kustomize::session::Source;
+use crate::kustomize::session::SourceText;
 
-/// Definitions that refer to each other can spell out very many paths.
+/// Limits the paths, of which recursive definitions can produce very many.
 const MAX_FIELDS: usize = 100_000;
 
 const MARKERS: [(&str, Section); 3] = [
@@ -18,7 +18,7 @@ const MARKERS: [(&str, Section); 3] = [
     ("x-kubernetes-identity", Section::Prefix),
 ];
 
-pub fn read(source: &Source) -> Result<Config> {
+pub fn read(source: &SourceText) -> Result<Config> {
     let all = source.json()?;
     let definitions = all
         .as_object()

@@ -6,7 +6,7 @@ mod spec;
 
 use std::sync::{Arc, LazyLock};
 
-pub use spec::{Leaf, Shapes, Spec, Specs, extend};
+pub use spec::{Leaf, Spec, Specs, TypeCheck, extend};
 
 use super::field::{Field, Rules};
 use super::kustomization::Kustomization;
@@ -64,7 +64,7 @@ impl Config {
         kustomization: &Kustomization,
         session: &Session,
     ) -> Result<Arc<Self>> {
-        let read = |key: &str, parse: fn(&super::session::Source) -> Result<Self>| {
+        let read = |key: &str, parse: fn(&super::session::SourceText) -> Result<Self>| {
             let mut all = None::<Self>;
             for entry in kustomization.get(key).items()? {
                 let one = parse(&session.read(&kustomization.dir, &entry.text()?, entry.at)?)?;

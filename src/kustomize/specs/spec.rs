@@ -15,7 +15,7 @@ pub struct Spec {
     pub of: Type,
     pub path: String,
     pub create: bool,
-    /// kustomize's own guess about every object, and not something that the user asked for.
+    /// Whether the spec is one of kustomize's defaults rather than the user's.
     pub is_default: bool,
     parts: Vec<String>,
 }
@@ -28,16 +28,16 @@ pub enum Leaf {
     Scalar,
 }
 
-/// Decides what becomes of a value that has another shape than a transformer expects.
-pub struct Shapes<'a> {
+/// Handles a value whose type is not the one that a transformer expects.
+pub struct TypeCheck<'a> {
     session: &'a Session<'a>,
     id: &'a Id,
     is_guess: bool,
 }
 
-pub type Visit<'a> = &'a mut dyn FnMut(&mut Node, &Shapes) -> Result<()>;
+pub type Visit<'a> = &'a mut dyn FnMut(&mut Node, &TypeCheck) -> Result<()>;
 
-impl<'a> Shapes<'a> {
+impl<'a> TypeCheck<'a> {
     pub fn new(session: &'a Session, id: &'a Id, is_guess: bool) -> Self {
         Self {
             session,
@@ -47,7 +47,7 @@ impl<'a> Shapes<'a> {
     }
 
     /// A custom resource may use a well-known path in its own way, and is then left as it is.
-    pub fn misfit(&self, node: &Node, wanted: &str) -> Result<()> {
+    pub fn mismatch(&self, node: &Node, wanted: &str) -> Result<()> {
         let fault = format!("expected {wanted} here, found {}", node.shape());
         if !self.is_guess || self.id.object_id().is_built_in() {
             return Err(Error::new(fault).at(&node.at));
@@ -57,10 +57,10 @@ impl<'a> Shapes<'a> {
         Ok(())
     }
 
-    /// Writes a single value over another, or over nothing.
+    /// Replaces a scalar or null with a scalar.
     pub fn set_scalar(&self, slot: &mut Node, value: Node) -> Result<()> {
         if tree::as_scalar(slot).is_none() {
-            return self.misfit(slot, "a single value");
+            return self.mismatch(slot, "a single value");
         }
         tree::overwrite(slot, value);
         Ok(())
@@ -86,7 +86,7 @@ impl Spec {
                 &item.get("path").text()?,
                 item.get("create").flag()?,
             );
-            tree::weigh(&Node::plain("", item.at), spec.parts.len())
+            tree::estimate_size(&Node::plain("", item.at), spec.parts.len())
                 .map_err(|error| error.at(item.at))?;
             Ok(Arc::new(spec))
         });
@@ -115,33 +115,34 @@ impl Spec {
         leaf: Leaf,
         visit: Visit,
     ) -> Result<()> {
-        let shapes = Shapes::new(session, id, self.is_default && self.parts[0] != "metadata");
+        let type_check =
+            TypeCheck::new(session, id, self.is_default && self.parts[0] != "metadata");
         let leaf = if self.create { leaf } else { Leaf::Nothing };
-        walk(object, &self.parts, leaf, &shapes, visit)
+        walk(object, &self.parts, leaf, &type_check, visit)
             .map_err(|error| error.about(format_args!("`{}`", self.path)))
     }
 }
 
-/// Lists on the way are entered without being named.
+/// Follows the path, descending into every item of each list on the way.
 fn walk(
     node: &mut Node,
     parts: &[String],
     leaf: Leaf,
-    shapes: &Shapes,
+    type_check: &TypeCheck,
     visit: Visit,
 ) -> Result<()> {
     let Some((part, rest)) = parts.split_first() else {
-        return visit(node, shapes);
+        return visit(node, type_check);
     };
     let map = match &mut node.value {
         Value::Map(map) => map,
         Value::List(items) => {
             return items
                 .iter_mut()
-                .try_for_each(|item| walk(item, parts, leaf, shapes, visit));
+                .try_for_each(|item| walk(item, parts, leaf, type_check, visit));
         }
         Value::Scalar(scalar) if scalar.is_null() => return Ok(()),
-        Value::Scalar(_) => return shapes.misfit(node, "a map or a list"),
+        Value::Scalar(_) => return type_check.mismatch(node, "a map or a list"),
     };
     let (key, is_list) = part
         .strip_suffix("[]")
@@ -168,7 +169,7 @@ fn walk(
         _ => {}
     }
     map.get_mut(key)
-        .map_or(Ok(()), |child| walk(child, rest, leaf, shapes, visit))
+        .map_or(Ok(()), |child| walk(child, rest, leaf, type_check, visit))
 }
 
 /// Adds each spec, unless the list has one for its path and for a type that it would select.

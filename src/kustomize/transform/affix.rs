@@ -22,7 +22,7 @@ pub fn add(stage: &mut Stage, side: Side, setting: Field, specs: &Specs) -> Resu
         .resources
         .edit_all(stage.cause(what, setting.at), |resource| {
             let kind = resource.original().kind.to_owned();
-            // The names of these have a meaning.
+            // These kinds are not renamed, because their names have a meaning to the cluster.
             if matches!(&*kind, "CustomResourceDefinition" | "Namespace")
                 || (kind == "APIService" && resource.id.of.group == "apiregistration.k8s.io")
             {
@@ -35,13 +35,13 @@ pub fn add(stage: &mut Stage, side: Side, setting: Field, specs: &Specs) -> Resu
                 if spec.path == "metadata/name" && !affix.is_empty() {
                     resource.remember_id();
                     match side {
-                        Side::Prefix => resource.past.prefixes.push(affix.clone()),
-                        Side::Suffix => resource.past.suffixes.push(affix.clone()),
+                        Side::Prefix => resource.history.prefixes.push(affix.clone()),
+                        Side::Suffix => resource.history.suffixes.push(affix.clone()),
                     }
                 }
-                spec.apply(resource, session, Leaf::Scalar, &mut |slot, shapes| {
+                spec.apply(resource, session, Leaf::Scalar, &mut |slot, type_check| {
                     let text = format!("{prefix}{}{suffix}", tree::spelling(slot));
-                    shapes.set_scalar(slot, tree::untyped(text, setting.at))
+                    type_check.set_scalar(slot, tree::untyped(text, setting.at))
                 })?;
             }
             Ok(())
@@ -52,7 +52,7 @@ pub fn hash(stage: &mut Stage) -> Result<()> {
     let wanting = stage
         .resources
         .iter()
-        .filter(|(_, resource)| resource.past.needs_hash);
+        .filter(|(_, resource)| resource.history.needs_hash);
     let wanting: Vec<_> = wanting
         .map(|(position, resource)| (position, resource.at.clone()))
         .collect();

@@ -6,7 +6,7 @@ use crate::kustomize::tree;
 use crate::location::Location;
 use crate::yaml::{self, Dialect, Node, Style, Value};
 
-/// Says whether the path led into such a string, and to a field there.
+/// Returns whether the path led to a field inside such a string.
 pub fn replace(
     object: &mut Node,
     parts: &[Part],

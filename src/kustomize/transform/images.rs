@@ -1,4 +1,5 @@
-//! `images`. All entries are applied in one pass over the objects, with the result of one pass each.
+//! The `images` transformer. It applies all entries in one pass, with the same result as one pass
+//! each.
 
 use std::collections::HashMap;
 
@@ -9,14 +10,14 @@ use crate::error::Result;
 use crate::kustomize::field::Field;
 use crate::kustomize::resource::Resource;
 use crate::kustomize::session::Session;
-use crate::kustomize::specs::{Leaf, Shapes, Specs};
+use crate::kustomize::specs::{Leaf, Specs, TypeCheck};
 use crate::kustomize::{pattern, tree};
 use crate::location::Location;
 use crate::yaml::{Node, Value};
 
 struct Rule {
     name: String,
-    /// For a name in which more than `.` is special.
+    /// Set only if the name has special characters other than `.`.
     regex: Option<Regex>,
     new_name: String,
     new_tag: String,
@@ -29,7 +30,7 @@ struct Rule {
 struct Rules {
     all: Vec<Rule>,
     by_name: HashMap<Vec<u8>, Vec<usize>>,
-    /// By length: where names have their dots, which match any character.
+    /// For each name length, the positions of the dots, which match any character.
     dots: HashMap<usize, Vec<Vec<usize>>>,
     with_regex: Vec<usize>,
 }
@@ -66,8 +67,8 @@ pub fn set(stage: &mut Stage, entries: &[Field], specs: &Specs) -> Result<()> {
         })
 }
 
-/// kustomize looks in every `containers` list and then at each spec's path, so it can come to one
-/// image several times, which shows with `tagSuffix`. Here each is visited once, with that count.
+/// Visits each image once, with the number of times that kustomize would. kustomize searches every
+/// `containers` list and then each spec's path, so it can apply a `tagSuffix` several times.
 fn visit_images(
     resource: &mut Resource,
     specs: &Specs,
@@ -76,17 +77,22 @@ fn visit_images(
 ) -> Result<()> {
     let mut by_specs = HashMap::<*const Node, usize>::new();
     for spec in specs {
-        spec.apply(resource, session, Leaf::Nothing, &mut |image, shapes| {
-            if tree::as_scalar(image).is_none() {
-                return shapes.misfit(image, "an image's name");
-            }
-            *by_specs.entry(std::ptr::from_ref(image)).or_default() += 1;
-            Ok(())
-        })?;
+        spec.apply(
+            resource,
+            session,
+            Leaf::Nothing,
+            &mut |image, type_check| {
+                if tree::as_scalar(image).is_none() {
+                    return type_check.mismatch(image, "an image's name");
+                }
+                *by_specs.entry(std::ptr::from_ref(image)).or_default() += 1;
+                Ok(())
+            },
+        )?;
     }
     in_containers(
         &mut resource.node,
-        &Shapes::new(session, &resource.id, true),
+        &TypeCheck::new(session, &resource.id, true),
         &mut |image| {
             let times = by_specs.remove(&std::ptr::from_ref(image)).unwrap_or(0);
             visit(image, times + 1);
@@ -106,18 +112,22 @@ fn visit_images(
     Ok(())
 }
 
-fn in_containers(node: &mut Node, shapes: &Shapes, visit: &mut dyn FnMut(&mut Node)) -> Result<()> {
+fn in_containers(
+    node: &mut Node,
+    type_check: &TypeCheck,
+    visit: &mut dyn FnMut(&mut Node),
+) -> Result<()> {
     let map = match &mut node.value {
         Value::Scalar(_) => return Ok(()),
         Value::List(items) => {
             return items
                 .iter_mut()
-                .try_for_each(|item| in_containers(item, shapes, visit));
+                .try_for_each(|item| in_containers(item, type_check, visit));
         }
         Value::Map(map) => map,
     };
     for entry in &mut map.0 {
-        in_containers(&mut entry.value, shapes, visit)?;
+        in_containers(&mut entry.value, type_check, visit)?;
         let holds_containers = matches!(&*entry.key.text, "containers" | "initContainers");
         for container in entry
             .value
@@ -127,11 +137,11 @@ fn in_containers(node: &mut Node, shapes: &Shapes, visit: &mut dyn FnMut(&mut No
             .flatten()
         {
             if container.as_map().is_none() && !container.is_null() {
-                shapes.misfit(container, "a container")?;
+                type_check.mismatch(container, "a container")?;
             }
             match container.get_mut("image") {
                 Some(image) if tree::as_scalar(image).is_some() => visit(image),
-                Some(image) => shapes.misfit(image, "an image's name")?,
+                Some(image) => type_check.mismatch(image, "an image's name")?,
                 None => {}
             }
         }
@@ -182,7 +192,7 @@ impl Rules {
         Ok(rules)
     }
 
-    /// Applies each rule in turn, and says which ones matched.
+    /// Applies each rule in turn, and returns those that matched.
     fn apply(&self, image: &mut Node, times: usize) -> Vec<usize> {
         let mut used = Vec::new();
         while let Some(index) = self.next_match(

@@ -47,7 +47,7 @@ pub fn add(stage: &mut Stage, what: &str, setting: Field, specs: &Specs) -> Resu
             for (key, value, at) in &pairs {
                 let mut added = Vec::new();
                 for spec in specs {
-                    spec.apply(resource, session, Leaf::Map, &mut |slot, shapes| {
+                    spec.apply(resource, session, Leaf::Map, &mut |slot, type_check| {
                         match &mut slot.value {
                             Value::Map(map) => {
                                 if tree::set(map, key, tree::string(value, at)) {
@@ -55,16 +55,16 @@ pub fn add(stage: &mut Stage, what: &str, setting: Field, specs: &Specs) -> Resu
                                 }
                             }
                             Value::Scalar(scalar) if scalar.is_null() => {}
-                            _ => return shapes.misfit(slot, "a map"),
+                            _ => return type_check.mismatch(slot, "a map"),
                         }
                         Ok(())
                     })?;
                 }
-                if resource.twins.has(key) {
-                    resource.twins.settle(&mut resource.node);
+                if resource.aliased_labels.has(key) {
+                    resource.aliased_labels.sync_copies(&mut resource.node);
                 }
                 if added.len() > 1 {
-                    resource.twins.add(added.swap_remove(0));
+                    resource.aliased_labels.add(added.swap_remove(0));
                 }
             }
             Ok(())

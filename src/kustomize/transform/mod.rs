@@ -14,10 +14,10 @@ use std::path::Path;
 
 use super::field::Field;
 use super::kustomization::Kustomization;
-use super::patch::OrderWatch;
+use super::patch::PatchOrderCheck;
 use super::provenance::{Origin, note_transformer};
 use super::resources::{Cause, Resources};
-use super::session::{Session, Source};
+use super::session::{Session, SourceText};
 use super::specs::{Config, Section};
 use crate::error::Result;
 use crate::location::Location;
@@ -43,7 +43,7 @@ impl<'a> Stage<'a> {
     }
 
     /// The file that a setting names.
-    pub fn read(&self, path: Field) -> Result<Source> {
+    pub fn read(&self, path: Field) -> Result<SourceText> {
         self.session.read(self.dir, &path.text()?, path.at)
     }
 }
@@ -62,7 +62,7 @@ pub fn run_fields(
             stage.session,
         );
     };
-    let mut watch = OrderWatch::of(kustomization);
+    let mut watch = PatchOrderCheck::of(kustomization);
     if !field("patchesStrategicMerge").items()?.is_empty() {
         patches::strategic(stage, field("patchesStrategicMerge"), None, watch.as_mut())?;
         done(stage, "PatchStrategicMerge");

@@ -1,18 +1,18 @@
-//! `namespace`.
+//! The `namespace` transformer.
 
 use super::Stage;
 use crate::error::Result;
 use crate::kustomize::field::Field;
 use crate::kustomize::resource::Resource;
 use crate::kustomize::session::Session;
-use crate::kustomize::specs::{Leaf, Shapes, Specs};
+use crate::kustomize::specs::{Leaf, Specs, TypeCheck};
 use crate::kustomize::tree::{self, text_at};
 use crate::yaml::{Node, Value};
 
 pub struct Mode {
     /// Leaves a namespace that is already set.
     unset_only: bool,
-    /// The field and value that mark the subjects of a role binding that move along.
+    /// The field and value that select the role binding subjects whose namespace changes too.
     subjects: Option<(&'static str, &'static str)>,
 }
 
@@ -73,19 +73,19 @@ pub fn move_into(
     specs: &Specs,
     session: &Session,
 ) -> Result<()> {
-    let mut put = |slot: &mut Node, shapes: &Shapes| {
+    let mut put = |slot: &mut Node, type_check: &TypeCheck| {
         if mode.unset_only && slot.as_str().is_some_and(|text| !text.is_empty()) {
             return Ok(());
         }
-        shapes.set_scalar(slot, namespace.clone())
+        type_check.set_scalar(slot, namespace.clone())
     };
-    let put_in = |parent: &mut Node, shapes: &Shapes| {
+    let put_in = |parent: &mut Node, type_check: &TypeCheck| {
         let map = tree::map_at(parent, &[]);
         if map.get("namespace").is_none() {
             map.insert("namespace", Node::plain("", &namespace.at));
         }
         map.get_mut("namespace")
-            .map_or(Ok(()), |slot| put(slot, shapes))
+            .map_or(Ok(()), |slot| put(slot, type_check))
     };
     let is_binding = |kind: &str| matches!(kind, "RoleBinding" | "ClusterRoleBinding");
     let id = &resource.id;
@@ -94,7 +94,7 @@ pub fn move_into(
         .get_mut("metadata")
         .filter(|_| !id.is_cluster_wide)
     {
-        put_in(metadata, &Shapes::new(session, id, false))?;
+        put_in(metadata, &TypeCheck::new(session, id, false))?;
     }
     if let Some((key, wanted)) = mode.subjects.filter(|_| is_binding(&id.of.kind))
         && let Some(subjects) = resource
@@ -102,18 +102,18 @@ pub fn move_into(
             .get_mut("subjects")
             .filter(|subjects| !subjects.is_null())
     {
-        let shapes = Shapes::new(session, id, true);
+        let type_check = TypeCheck::new(session, id, true);
         match &mut subjects.value {
             Value::List(items) => {
                 for subject in items {
                     if text_at(subject, key) == wanted {
-                        put_in(subject, &shapes)?;
+                        put_in(subject, &type_check)?;
                     } else if subject.as_map().is_none() && !subject.is_null() {
-                        shapes.misfit(subject, "a map")?;
+                        type_check.mismatch(subject, "a map")?;
                     }
                 }
             }
-            _ => shapes.misfit(subjects, "a list")?,
+            _ => type_check.mismatch(subjects, "a list")?,
         }
     }
     for spec in specs {

@@ -4,10 +4,10 @@ use super::Stage;
 use crate::error::{Error, Result};
 use crate::kustomize::documents::{check, is_inline};
 use crate::kustomize::field::{Field, Rules};
-use crate::kustomize::patch::{Freedom, JsonPatch, OrderWatch, merge_into};
+use crate::kustomize::patch::{AllowedRenames, JsonPatch, PatchOrderCheck, merge_into};
 use crate::kustomize::resource::{Id, Resource};
 use crate::kustomize::selector::Selector;
-use crate::kustomize::session::{Session, Source};
+use crate::kustomize::session::{Session, SourceText};
 use crate::kustomize::tree;
 use crate::location::Location;
 use crate::yaml::{Dialect, Node};
@@ -17,13 +17,13 @@ pub fn strategic(
     stage: &mut Stage,
     paths: Field,
     inline: Option<Field>,
-    mut watch: Option<&mut OrderWatch>,
+    mut watch: Option<&mut PatchOrderCheck>,
 ) -> Result<()> {
     let mut count = 0;
     for entry in paths.items()?.into_iter().chain(inline) {
         let text = entry.text()?;
         let source = if is_inline(&text) {
-            Source {
+            SourceText {
                 text,
                 start: entry.at.clone(),
             }
@@ -41,7 +41,7 @@ pub fn strategic(
                     let target = named_target(stage, &patch)?;
                     let how = Merge {
                         what: "patchesStrategicMerge",
-                        freedom: Freedom::default(),
+                        renames: AllowedRenames::default(),
                         watch: None,
                     };
                     how.apply(stage, target, for_any_target(patch))?;
@@ -57,12 +57,12 @@ pub fn strategic(
 }
 
 /// One entry of `patches`, which holds either kind of patch.
-pub fn either(stage: &mut Stage, entry: Field, watch: Option<&OrderWatch>) -> Result<()> {
+pub fn either(stage: &mut Stage, entry: Field, watch: Option<&PatchOrderCheck>) -> Result<()> {
     entry.of(&["path", "patch", "target", "options"])?;
     let options = entry
         .get("options")
         .of(&["allowNameChange", "allowKindChange"])?;
-    let freedom = Freedom {
+    let renames = AllowedRenames {
         name: options.get("allowNameChange").flag()?,
         kind: options.get("allowKindChange").flag()?,
     };
@@ -73,19 +73,19 @@ pub fn either(stage: &mut Stage, entry: Field, watch: Option<&OrderWatch>) -> Re
         entry.get("target"),
         &Merge {
             what: "patches",
-            freedom,
+            renames,
             watch,
         },
     )
     .map_err(|error| listed_at(error, entry.at))
 }
 
-/// A file that is no part of any kustomization. Each document is a strategic-merge patch, or has
-/// the form of an entry of `patches`.
-pub fn local(stage: &mut Stage, source: &Source) -> Result<()> {
+/// Applies a patch file that no kustomization lists. Each document is a strategic-merge patch, or
+/// has the form of an entry of `patches`.
+pub fn local(stage: &mut Stage, source: &SourceText) -> Result<()> {
     let how = Merge {
         what: "a local patch",
-        freedom: Freedom::default(),
+        renames: AllowedRenames::default(),
         watch: None,
     };
     for document in source.documents(Dialect::Kustomize, stage.session)? {
@@ -103,7 +103,7 @@ pub fn local(stage: &mut Stage, source: &Source) -> Result<()> {
     Ok(())
 }
 
-fn apply_either(stage: &mut Stage, source: &Source, target: Field, how: &Merge) -> Result<()> {
+fn apply_either(stage: &mut Stage, source: &SourceText, target: Field, how: &Merge) -> Result<()> {
     let first = source.parse(Dialect::Kustomization)?.into_iter().next();
     if first
         .as_ref()
@@ -143,10 +143,10 @@ pub fn json_6902(stage: &mut Stage, entry: Field, key: &str) -> Result<()> {
 
 fn json(
     stage: &mut Stage,
-    source: &Source,
+    source: &SourceText,
     target: Field,
     what: &str,
-    watch: Option<&OrderWatch>,
+    watch: Option<&PatchOrderCheck>,
 ) -> Result<()> {
     let session = stage.session;
     let patch = JsonPatch::read(source, session)?;
@@ -170,20 +170,20 @@ fn json(
 
 struct Merge<'a> {
     what: &'a str,
-    freedom: Freedom,
-    watch: Option<&'a OrderWatch>,
+    renames: AllowedRenames,
+    watch: Option<&'a PatchOrderCheck>,
 }
 
 impl Merge<'_> {
     fn apply(&self, stage: &mut Stage, position: usize, patch: Node) -> Result<()> {
         let (at, session) = (patch.at.clone(), stage.session);
-        session.spend(tree::weigh(&patch, 0)?)?;
+        session.spend(tree::estimate_size(&patch, 0)?)?;
         let mut survives = true;
         stage
             .resources
             .edit(position, stage.cause(self.what, &at), |resource| {
                 watched(resource, self.watch, &at, session, |resource| {
-                    survives = merge_into(resource, patch, self.freedom, session)?;
+                    survives = merge_into(resource, patch, self.renames, session)?;
                     Ok(())
                 })
             })?;
@@ -196,7 +196,7 @@ impl Merge<'_> {
 
 fn watched(
     resource: &mut Resource,
-    watch: Option<&OrderWatch>,
+    watch: Option<&PatchOrderCheck>,
     at: &Location,
     session: &Session,
     change: impl FnOnce(&mut Resource) -> Result<()>,
@@ -211,13 +211,13 @@ fn watched(
     Ok(())
 }
 
-fn source(stage: &Stage, entry: Field, key: &str, trim: bool) -> Result<Source> {
+fn source(stage: &Stage, entry: Field, key: &str, trim: bool) -> Result<SourceText> {
     let inline = entry.get(key);
     let whole = inline.text()?;
     let text = if trim { whole.trim() } else { &whole };
     match (text.is_empty(), entry.get("path").text()?.is_empty()) {
         (true, false) => stage.read(entry.get("path")),
-        (false, true) => Ok(Source {
+        (false, true) => Ok(SourceText {
             text: text.into(),
             start: inline.at.clone(),
         }),
@@ -244,8 +244,8 @@ fn select(stage: &Stage, target: Field) -> Result<Vec<usize>> {
     Ok(selected)
 }
 
-/// kustomize prepares a patch for targets of any version, and makes its labels and annotations
-/// strings on the way: a `null` among them then sets the word, and removes nothing.
+/// Converts a patch's labels and annotations to strings, as kustomize does for a patch with a
+/// `target`. A `null` among them then sets the string "null" and removes nothing.
 fn for_any_target(mut patch: Node) -> Node {
     tree::stringify_metadata(&mut patch, "labels");
     tree::stringify_metadata(&mut patch, "annotations");
@@ -256,7 +256,7 @@ fn for_any_target(mut patch: Node) -> Node {
 
 fn named_target(stage: &Stage, patch: &Node) -> Result<usize> {
     let id = Id::of(patch, &stage.session.schema.borrow());
-    let error = match stage.resources.answering_to(&id)[..] {
+    let error = match stage.resources.ever_identified_as(&id)[..] {
         [(position, _)] => return Ok(position),
         [(_, one), (_, other), ..] => Error::new(format!(
             "the patch for {id} matches both {} and {}",

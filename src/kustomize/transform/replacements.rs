@@ -223,12 +223,12 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn copy_to(&self, resource: &mut Resource, path: &str, options: &Options) -> Result<()> {
         let FieldPath(parts) = FieldPath::parse(path);
-        let weight = tree::weigh(self.value, parts.len())?;
+        let weight = tree::estimate_size(self.value, parts.len())?;
         let blank = options.create.then(|| match self.value.value {
             Value::Scalar(_) => tree::untyped("", self.at),
             _ => Node::empty_map(self.at),
         });
-        // Inside a string, kustomize passes over `delimiter`.
+        // Inside a string, kustomize ignores `delimiter`.
         let mut write_whole = |slot: &mut Node| {
             self.session.spend(weight)?;
             self.write(slot, &Options::default(), true, &Location::default())
@@ -251,7 +251,7 @@ impl Writer<'_> {
                     .hint("check the path, or set `options.create: true`"));
             }
         }
-        resource.twins.settle(&mut resource.node);
+        resource.aliased_labels.sync_copies(&mut resource.node);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! `replicas`.
+//! The `replicas` transformer.
 
 use super::Stage;
 use crate::error::Result;
@@ -25,8 +25,8 @@ pub fn set(stage: &mut Stage, entry: Field, specs: &Specs) -> Result<()> {
             stage
                 .resources
                 .edit(position, stage.cause("replicas", entry.at), |resource| {
-                    spec.apply(resource, session, Leaf::Scalar, &mut |slot, shapes| {
-                        shapes.set_scalar(slot, count.clone())
+                    spec.apply(resource, session, Leaf::Scalar, &mut |slot, type_check| {
+                        type_check.set_scalar(slot, count.clone())
                     })
                 })?;
         }

@@ -14,22 +14,22 @@ use crate::yaml::{self, Dialect, Node, Value};
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const NOT_SOURCES: [&str; 3] = ["node_modules", "vendor", "target"];
 
-/// Paths are relative, with `/`, and sorted.
+/// What `init` found in a folder. Paths are relative, use `/`, and are sorted.
 #[derive(Default)]
-pub struct Survey {
+pub struct FoundFiles {
     pub dockerfiles: Vec<String>,
-    /// Those that no kustomization or chart holds.
+    /// The manifests that belong to no kustomization or chart.
     pub manifests: Vec<String>,
-    /// Those that no other includes.
+    /// The kustomizations that no other one includes.
     pub kustomizations: Vec<String>,
-    /// Each one's name and folder.
+    /// Each chart's name and folder.
     pub charts: Vec<(String, String)>,
-    /// Without tags.
+    /// The images that the manifests use, without tags.
     pub images: BTreeSet<String>,
 }
 
-impl Survey {
-    /// `unreadable` gives the error back, or else the folder is passed over.
+impl FoundFiles {
+    /// Scans `root`. `unreadable` returns the error to stop, or `Ok` to skip the folder.
     pub fn of(root: &Path, unreadable: impl Fn(Error) -> Result<()>) -> Result<Self> {
         let mut found = Self::default();
         // For each kustomization's folder, the paths that it mentions.
@@ -149,7 +149,7 @@ fn is_dockerfile(path: &Path, name: &str) -> bool {
         && crate::text::read(path).is_ok_and(|text| text.lines().any(is_from))
 }
 
-/// None for what is missing or is not YAML: any file may lie in a project.
+/// Parses a file. A missing file, or one that is not YAML, has no documents.
 fn documents(path: &Path) -> Vec<Node> {
     if path.is_file() {
         yaml::read(path, Dialect::Kubectl).unwrap_or_default()
@@ -184,7 +184,7 @@ fn children(node: &Node) -> Vec<&Node> {
     }
 }
 
-/// Every text, read as a path: that covers resources, patches and generators' files alike.
+/// Treats every string as a path, which covers resources, patches and generators' files alike.
 fn paths_in(documents: &[Node], folder: &Path) -> BTreeSet<PathBuf> {
     let (mut paths, mut open) = (BTreeSet::new(), Vec::from_iter(documents));
     while let Some(node) = open.pop() {

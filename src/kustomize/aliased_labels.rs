@@ -5,31 +5,31 @@ use super::tree::spelling;
 use crate::location::Location;
 use crate::yaml::{Entry, Node, Value};
 
-/// The copies are the entries whose key has the place of the setting that added them.
+/// The entries that a transformer added more than once. Copies share the location of their key.
 #[derive(Clone, Default)]
-pub struct Twins(Vec<Entry>);
+pub struct AliasedLabels(Vec<Entry>);
 
-impl Twins {
+impl AliasedLabels {
     pub fn add(&mut self, entry: Entry) {
         self.0.push(entry);
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.0.iter().any(|twin| twin.key.text == key)
+        self.0.iter().any(|label| label.key.text == key)
     }
 
     /// Gives every copy the value of one that has changed.
-    pub fn settle(&mut self, object: &mut Node) {
-        for twin in &mut self.0 {
+    pub fn sync_copies(&mut self, object: &mut Node) {
+        for label in &mut self.0 {
             let mut copies = Vec::new();
-            collect(object, &twin.key.text, &twin.key_at, &mut copies);
+            collect(object, &label.key.text, &label.key_at, &mut copies);
             let is_changed =
-                |copy: &Node| copy.at != twin.value.at || spelling(copy) != spelling(&twin.value);
+                |copy: &Node| copy.at != label.value.at || spelling(copy) != spelling(&label.value);
             if let Some(changed) = copies.iter().rfind(|copy| is_changed(copy)) {
-                twin.value = (**changed).clone();
+                label.value = (**changed).clone();
                 copies
                     .into_iter()
-                    .for_each(|copy| copy.clone_from(&twin.value));
+                    .for_each(|copy| copy.clone_from(&label.value));
             }
         }
     }
