@@ -150,6 +150,31 @@ impl<'a> Reader<'a> {
             })
     }
 
+    /// Checks a struct and returns its fields that are set. It is not generic, so it is compiled once.
+    fn known_fields(self, name: &str, fields: &[&str]) -> Result<Vec<(&'a str, Self)>, ReadError> {
+        let map = self.map()?;
+        for entry in map
+            .0
+            .iter()
+            .filter(|entry| !fields.contains(&&*entry.key.text))
+        {
+            let error = self
+                .unknown_field(&entry.key.text, fields)
+                .at(&entry.key_at);
+            (self.checks.unknown_field)(error).map_err(ReadError)?;
+        }
+        (self.checks.section)(name, self.node).map_err(ReadError)?;
+        let entries = map
+            .iter()
+            .filter(|(key, _)| fields.contains(key))
+            // A patch may set a field to the empty string.
+            .filter(|(key, value)| {
+                !value.is_null() && (value.as_str() != Some("") || *key == "value")
+            })
+            .map(|(key, value)| (key, self.child(key, value)));
+        Ok(entries.collect())
+    }
+
     fn unknown_field(self, name: &str, fields: &[&str]) -> Error {
         let place = match self.key {
             "" => String::new(),
@@ -269,26 +294,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, ReadError> {
-        let map = self.map()?;
-        for entry in map
-            .0
-            .iter()
-            .filter(|entry| !fields.contains(&&*entry.key.text))
-        {
-            let error = self
-                .unknown_field(&entry.key.text, fields)
-                .at(&entry.key_at);
-            (self.checks.unknown_field)(error).map_err(ReadError)?;
-        }
-        (self.checks.section)(name, self.node).map_err(ReadError)?;
-        let entries = map
-            .iter()
-            .filter(|(key, _)| fields.contains(key))
-            // A patch may set a field to the empty string.
-            .filter(|(key, value)| {
-                !value.is_null() && (value.as_str() != Some("") || *key == "value")
-            })
-            .map(|(key, value)| (key, self.child(key, value)));
+        let entries = self.known_fields(name, fields)?.into_iter();
         self.placed(visitor.visit_map(MapDeserializer::new(entries)))
     }
 

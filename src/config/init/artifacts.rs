@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
+use crate::config::de::{self, FieldChecks};
 use crate::config::model::{Artifact, DockerBuild};
 use crate::error::{Code, Error, Result};
+use crate::location::Location;
+use crate::yaml::Node;
 
 pub struct Pairing {
     pub artifacts: Vec<Artifact>,
@@ -121,6 +124,12 @@ pub fn from_flag(text: &str) -> Result<Artifact> {
         "Ko" => ("ko", json!({})),
         other => return Err(bad(&format!("there is no builder `{other}`"))),
     };
-    serde_json::from_value(json!({"image": given.image, "context": context, builder: settings}))
-        .map_err(|error| bad(&error))
+    let artifact = json!({"image": given.image, "context": context, builder: settings});
+    // Reading it with serde_json would compile every section's reader a second time.
+    let checks = FieldChecks {
+        section: &|_, _| Ok(()),
+        unknown_field: &Err,
+    };
+    let artifact = de::from_node(&Node::from_json(&artifact, &Location::default()), checks);
+    artifact.map_err(|error| bad(&error.message()))
 }

@@ -1,14 +1,14 @@
 //! Commands that run before and after a stage.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
 
 /// Commands to run around a stage. A failure stops the stage.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
-#[schemars(rename = "{T}s")]
+#[cfg_attr(test, schemars(rename = "{T}s"))]
 pub struct Hooks<T: Default> {
     /// Run first, in order.
     #[serde(skip_serializing_if = "Vec::is_empty")]

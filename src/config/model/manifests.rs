@@ -1,6 +1,5 @@
 //! `manifests` and `resourceSelector`.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -36,7 +35,8 @@ impl Source {
 }
 
 /// What builds a kustomization.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum KustomizeRenderer {
     /// devloop itself

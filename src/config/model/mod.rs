@@ -12,7 +12,8 @@ macro_rules! sections {
     )*) => {$(
         $(#[$about])*
         #[derive(Debug, Clone, Default, PartialEq)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
         pub struct $name {$(
             $(#[$field_about])*

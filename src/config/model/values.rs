@@ -1,11 +1,9 @@
 //! Values that remember where they were written.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
 use indexmap::IndexMap;
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::config::de;
@@ -94,23 +92,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Located<T> {
     }
 }
 
-impl<T: JsonSchema> JsonSchema for Located<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        T::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        generator.subschema_for::<T>()
-    }
-}
-
 /// Any YAML, kept as written for another reader.
-#[derive(Debug, Clone, PartialEq, JsonSchema)]
-#[schemars(with = "serde_json::Value", inline)]
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "serde_json::Value", inline))]
 pub struct Raw(pub Node);
 
 impl Serialize for Raw {
@@ -179,19 +164,5 @@ impl<'de> Deserialize<'de> for FlatValues {
             values.add(key, &node);
         }
         Ok(values)
-    }
-}
-
-impl JsonSchema for FlatValues {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        "FlatValues".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "object"})
     }
 }

@@ -1,22 +1,47 @@
-//! The JSON Schema of the config file, made from its types and rules.
+//! Makes the JSON Schema from the config's types and rules. Only tests compile this.
+
+use std::borrow::Cow;
 
 use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value as Json, json};
 
-use super::model::Config;
-use super::rules::{self, EXCLUSIVE, NATIVE_ONLY, REQUIRED};
-use super::version::Version;
-use crate::error::{Error, Result};
+use super::text;
+use crate::config::model::{Config, FlatValues, Located};
+use crate::config::rules::{self, EXCLUSIVE, NATIVE_ONLY, REQUIRED};
+use crate::config::version::Version;
 
-pub fn text(version: Version) -> Result<String> {
-    let (native, newest) = (Version::native(), Version::newest_skaffold());
-    if version < newest {
-        return Err(Error::new(format!(
-            "devloop reads {version}, but has a JSON Schema only for {newest} and {native}"
-        ))
-        .hint("`devloop fix` upgrades a config"));
+impl<T: JsonSchema> JsonSchema for Located<T> {
+    fn inline_schema() -> bool {
+        true
     }
+
+    fn schema_name() -> Cow<'static, str> {
+        T::schema_name()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        generator.subschema_for::<T>()
+    }
+}
+
+impl JsonSchema for FlatValues {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "FlatValues".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object"})
+    }
+}
+
+fn generate() -> String {
+    let version = Version::native();
     let settings = SchemaSettings::draft07().with_transform(RecursiveTransform(loosen));
     let mut schema = settings
         .into_generator()
@@ -30,19 +55,12 @@ pub fn text(version: Version) -> Result<String> {
     schema["patternProperties"] = json!({"^\\.": true});
     for (name, section) in schema["definitions"].as_object_mut().into_iter().flatten() {
         add_rules(name, section);
-        if let Some(fields) = section
-            .get_mut("properties")
-            .and_then(Json::as_object_mut)
-            .filter(|_| version != native)
-        {
-            fields.retain(|field, _| !rules::fields(NATIVE_ONLY, name).contains(&&**field));
-        }
     }
-    Ok(format!("{schema:#}\n"))
+    format!("{schema:#}\n")
 }
 
 /// The reader takes any scalar as text, and an empty section or list as none.
-fn loosen(schema: &mut schemars::Schema) {
+fn loosen(schema: &mut Schema) {
     schema.remove("default");
     if schema.get("enum").or(schema.get("const")).is_some() {
         return;
@@ -79,39 +97,33 @@ fn add_rules(name: &str, section: &mut Json) {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_published_schema_is_current() {
-        let published = fs_err::read_to_string(concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/schemas/devloop-v1.json"
-        ))
-        .unwrap();
-        let is_current = published == text(Version::native()).unwrap();
-        assert!(
-            is_current,
-            "run `cargo run -- schema > schemas/devloop-v1.json`"
-        );
+#[test]
+fn the_published_schema_is_current() {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/schemas/devloop-v1.json");
+    let schema = generate();
+    if std::env::var_os("DEVLOOP_TEST_RECORD").is_some() {
+        return fs_err::write(path, schema).unwrap();
     }
+    assert!(
+        text(Version::native()).unwrap() == schema,
+        "run `DEVLOOP_TEST_RECORD=1 cargo test --bin devloop the_published_schema`"
+    );
+}
 
-    #[test]
-    fn every_rule_names_a_real_field() {
-        let schema: Json = serde_json::from_str(&text(Version::native()).unwrap()).unwrap();
-        for (name, fields) in [REQUIRED, EXCLUSIVE, NATIVE_ONLY].concat() {
-            for field in fields
-                .iter()
-                .filter(|field| (name, **field) != ("TagComponent", "customTemplate"))
-            {
-                assert!(
-                    schema["definitions"][name]["properties"]
-                        .get(field)
-                        .is_some(),
-                    "{name}.{field}"
-                );
-            }
+#[test]
+fn every_rule_names_a_real_field() {
+    let schema: Json = serde_json::from_str(&generate()).unwrap();
+    for (name, fields) in [REQUIRED, EXCLUSIVE, NATIVE_ONLY].concat() {
+        for field in fields
+            .iter()
+            .filter(|field| (name, **field) != ("TagComponent", "customTemplate"))
+        {
+            assert!(
+                schema["definitions"][name]["properties"]
+                    .get(field)
+                    .is_some(),
+                "{name}.{field}"
+            );
         }
     }
 }
