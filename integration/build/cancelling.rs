@@ -21,13 +21,18 @@ fn with_slow_script(config: &str, clean_up: &str) -> Workshop {
 
 #[test]
 #[ignore = "needs Docker"]
-fn devloop_exits_only_after_the_clean_up_and_shows_its_lines() {
+fn devloop_exits_only_after_a_clean_up_that_prints() {
     for config in [CUSTOM_BUILD, HOOK] {
-        let shop = with_slow_script(config, "echo undoing; sleep 0.3; echo undone; exit 1");
+        let clean_up = "echo undoing; sleep 0.3; echo undone; touch undone; exit 1";
+        let shop = with_slow_script(config, clean_up);
         let mut build = shop.start("build -t 1 -v=info");
         build.wait_for("started");
         let run = build.stop().exits(130);
-        run.says_in_order(&["undoing", "undone"]);
+        assert!(shop.path("undone").exists(), "no clean-up by {run}");
+        // A build's own lines are shown only to explain a failure.
+        if config == HOOK {
+            run.says_in_order(&["undoing", "undone"]);
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod other_builders;
 mod registry;
 mod tags;
 mod tests;
+mod tokens;
 
 use std::ops::{Deref, DerefMut};
 

@@ -193,12 +193,15 @@ async fn a_linked_folder_may_be_edited_repointed_removed_and_made_later() {
         scene.write("v1/deep/a", "no longer linked");
         scene.write("v2/new", "new");
         scene.reports(&["linking/shared/new"]).await;
+        // While the link dangles, it counts as a file.
         scene.rename("v2", "elsewhere");
         scene
-            .reports(&["linking/shared/b", "linking/shared/new"])
+            .reports(&["linking/shared", "linking/shared/b", "linking/shared/new"])
             .await;
         scene.write("v2/again", "new");
-        scene.reports(&["linking/shared/again"]).await;
+        scene
+            .reports(&["linking/shared", "linking/shared/again"])
+            .await;
         fs::remove_file(scene.path("linking/shared")).unwrap();
         scene.reports(&["linking/shared/again"]).await;
     }
