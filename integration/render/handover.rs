@@ -30,7 +30,7 @@ fn an_object_that_leaves_a_pruned_release_for_the_manifests_is_there_afterwards(
 }
 
 #[test]
-fn a_release_stays_while_a_claim_in_it_is_declared() {
+fn a_claim_that_is_still_declared_outlives_its_release() {
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, \
         spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}";
     let project = with_chart();
@@ -40,9 +40,13 @@ fn a_release_stays_while_a_claim_in_it_is_declared() {
     project.devloop(RUN).succeeds();
     let uid = project.field("pvc/data", "/metadata/uid");
     configure(&project, AS_MANIFEST);
-    project.devloop("diff").never_says("prune");
-    let run = project.devloop(RUN).succeeds();
-    run.says("would delete PersistentVolumeClaim/data");
+    project
+        .devloop("diff")
+        .never_says("prune PersistentVolumeClaim");
+    project
+        .devloop(RUN)
+        .succeeds()
+        .says("pruned Release.helm.sh/app");
     project.devloop("diff").succeeds();
     assert_eq!(project.field("pvc/data", "/metadata/uid"), uid);
     project.devloop("delete").succeeds();

@@ -9,5 +9,6 @@ mod fixtures;
 mod handover;
 mod hooks;
 mod load;
+mod release_life;
 mod releases;
 mod substitute;

@@ -20,7 +20,7 @@ fn path_with(first: PathBuf) -> OsString {
     std::env::join_paths(folders).unwrap()
 }
 
-fn with_helm_3() -> Project {
+pub fn with_helm_3() -> Project {
     let folder = std::env::var_os(HELM_3).map(PathBuf::from);
     let folder = folder.unwrap_or_else(|| {
         panic!("{HELM_3} must name the folder of Helm 3, as integration/test sets it")
@@ -31,12 +31,12 @@ fn with_helm_3() -> Project {
     project
 }
 
-fn helm(project: &Project, arguments: &str) -> Run {
+pub fn helm(project: &Project, arguments: &str) -> Run {
     project.program("helm", arguments).run().succeeds()
 }
 
 /// Each release as `name:revision`.
-fn installed(project: &Project) -> String {
+pub fn installed(project: &Project) -> String {
     let listed = helm(project, "list -o json").json();
     let text = |value: &Value| value.as_str().unwrap().to_owned();
     let listed = listed.as_array().unwrap().iter();
@@ -44,14 +44,14 @@ fn installed(project: &Project) -> String {
     listed.collect::<Vec<_>>().join(" ")
 }
 
-fn releases(project: &Project, list: &str) {
+pub fn releases(project: &Project, list: &str) {
     configure(
         project,
         &format!("deploy: {{helm: {{releases: [{list}]}}}}"),
     );
 }
 
-fn word(project: &Project, release: &str) -> Value {
+pub fn word(project: &Project, release: &str) -> Value {
     project.field(&format!("configmap/{release}"), "/data/key")
 }
 
@@ -111,7 +111,7 @@ fn lives_a_whole_life(project: &Project) {
     deploy("web:2");
     assert_eq!(
         (word(project, "app"), installed(project)),
-        ("plain".into(), "app:3".into())
+        ("plain".into(), "app:2".into())
     );
 
     project.remove("app").devloop("delete").succeeds();
@@ -281,10 +281,7 @@ fn a_release_that_needs_an_earlier_ones_kind_is_tried_again() {
             r#"
         #!/bin/sh
         [ "$1 $2" != "install operator" ] || while [ ! -e tried ]; do sleep 0.05; done
-        '{}' "$@"
-        status=$?
-        [ "$1 $2" != "install user" ] || echo $status >> tried
-        exit $status
+        exec '{}' "$@"
         "#,
             helm.display()
         ),
@@ -294,10 +291,10 @@ fn a_release_that_needs_an_earlier_ones_kind_is_tried_again() {
         "{name: operator, chartPath: operator}, {name: user, chartPath: user}",
     );
     let mut run = project.command("run");
-    run.env("PATH", path_with(project.path("bin")))
-        .run()
-        .succeeds();
-    assert_eq!(project.read("tried"), "1\n0\n");
+    let mut run = run.env("PATH", path_with(project.path("bin"))).start();
+    run.wait_for("helm user: failed");
+    project.write("tried", "");
+    run.finish().succeeds();
     assert!(project.exists("widgets.@ID@.test/first"));
 }
 

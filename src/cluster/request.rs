@@ -13,6 +13,8 @@ const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const AGGREGATED_DISCOVERY: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
 #[derive(Clone)]
 pub struct Request {
@@ -110,6 +112,13 @@ impl Request {
     #[must_use]
     pub fn metadata_only(mut self) -> Self {
         self.accept = METADATA;
+        self
+    }
+
+    /// Asks `/api` or `/apis` for the kinds of every group at once. An older server lists only the groups.
+    #[must_use]
+    pub fn aggregated_discovery(mut self) -> Self {
+        self.accept = AGGREGATED_DISCOVERY;
         self
     }
 

@@ -92,17 +92,6 @@ impl Comparison {
         }
     }
 
-    /// The server refused `object`, in words that may quote it.
-    #[must_use]
-    pub fn refused(self, object: &Object, error: Error) -> Self {
-        let error = if object.id.is("", "Secret") {
-            mask::error(&error, &object.body)
-        } else {
-            error
-        };
-        self.failed(error)
-    }
-
     pub fn differs(&self) -> bool {
         !matches!(
             self.action,

@@ -87,6 +87,7 @@ pub const NATIVE_ONLY: Table = &[
         "Deploy",
         &["allowedContexts", "applyMode", "continueOnError"],
     ),
+    ("HelmDeploy", &["applyWith"]),
     ("Kustomize", &["renderer", "binary"]),
     ("Manifests", &["flux"]),
     ("Metadata", &["projectId"]),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use futures::FutureExt;
 use indexmap::IndexMap;
 
 use super::drift::DriftWatcher;
@@ -13,11 +14,11 @@ use super::live::Live;
 use super::parts::{likely_inventory_namespaces, parts};
 use super::pass::{ApplyScope, Call, Deferred, HookRuns, Pass};
 use super::place::{DesiredObject, Resolver};
+use super::release::Releases;
 use super::{DeployRequest, DeployTarget, Deployed, Results, Settings};
 use crate::config::model::ApplyMode;
 use crate::error::Result;
 use crate::event::Warnings;
-use crate::helm::{Policy, Releases};
 use crate::manifest::{Object, ObjectId};
 use crate::plan::has_hooks;
 use crate::plan::ownership::{KeepReason, Scope};
@@ -46,7 +47,7 @@ pub struct Deployer {
     pub(super) drift: Option<DriftWatcher>,
     /// The failure that was last named as the reason for not pruning.
     pub(super) prune_blocker: Option<String>,
-    helm: HashMap<(bool, bool), Arc<Releases>>,
+    pub(super) releases: Releases,
     pub(super) release_objects: IndexMap<ObjectId, Vec<Arc<Object>>>,
     pub(super) objects: Vec<Arc<Object>>,
     /// What left the manifests but must stay, with the reason that was shown.
@@ -81,6 +82,7 @@ impl Deployer {
     pub fn new(target: DeployTarget) -> Self {
         Self {
             warnings: Warnings::new(&target.reporter),
+            releases: Releases::new(target.helm()),
             target,
             resolver: Resolver::default(),
             inventory: None,
@@ -94,7 +96,6 @@ impl Deployer {
             hooks: HookRuns::default(),
             drift: None,
             prune_blocker: None,
-            helm: HashMap::new(),
             release_objects: IndexMap::new(),
             objects: Vec::new(),
             kept: HashMap::new(),
@@ -167,7 +168,7 @@ impl Deployer {
             if !self.pass(call, edit.take(), &settings, &scope).await? {
                 break;
             }
-            self.helm.clear();
+            self.releases.forget(|_| true);
         }
         // Hooks and sequential waits take their meaning from the whole module.
         let is_plain = settings.iter().all(|it| it.mode == ApplyMode::Batch)
@@ -225,7 +226,13 @@ impl Deployer {
             settings,
             rendered,
         );
-        let (inventory, (parts, warnings)) = tokio::try_join!(inventory, parts)?;
+        // A hook may change what is read, so the releases that follow one are read in their turn.
+        let modules = request.project.modules.iter().zip(&rendered.modules);
+        let before_hooks = modules.take_while(|(module, _)| !has_hooks(&module.config.deploy));
+        let releases = before_hooks.flat_map(|(_, rendered)| &rendered.releases);
+        let releases = self.releases.read_ahead(&self.target, releases.collect());
+        let (inventory, (parts, warnings), ()) =
+            tokio::try_join!(inventory, parts, releases.map(Ok))?;
         warnings
             .iter()
             .for_each(|warning| self.warnings.once(warning));
@@ -261,7 +268,7 @@ impl Deployer {
     /// Makes the next call look at the cluster, repair what others changed, and run every hook.
     pub fn forget(&mut self) {
         self.inventory = None;
-        self.helm.clear();
+        self.releases.forget(|_| true);
         self.failed.clear();
         self.hooks.reset();
         for is_checked in self.visited.values_mut() {
@@ -273,6 +280,7 @@ impl Deployer {
     pub fn retry_failed(&mut self) {
         self.failed.clear();
         self.hooks.retry_failed();
+        self.releases.retry_failed();
     }
 
     /// Makes the next call put back the objects that someone else has changed or deleted.
@@ -294,6 +302,12 @@ impl Deployer {
         self.deferred.clear();
     }
 
+    /// Ends the waits of the releases that are under way, and lets each store its record. It must
+    /// come before a cleanup and before the process ends.
+    pub async fn finish_releases(&mut self) {
+        self.releases.stop(|_| true).await;
+    }
+
     pub(super) fn is_dev(&self) -> bool {
         self.target.options.dev_run_id.is_some()
     }
@@ -304,22 +318,6 @@ impl Deployer {
             .is_some_and(|known| known.applied.as_ref() == Some(&desired.digest))
     }
 
-    pub(super) fn helm(&mut self, settings: &Settings) -> Arc<Releases> {
-        let (options, sequential) = (&self.target.options, settings.mode == ApplyMode::Sequential);
-        let policy = || Policy {
-            project_id: self.target.project.to_string(),
-            namespace: options.namespace.clone(),
-            adopt: options.adopt,
-            force: options.force,
-            continue_on_error: settings.continue_on_error,
-            sequential,
-        };
-        let releases = self.helm.entry((settings.continue_on_error, sequential));
-        releases
-            .or_insert_with(|| Arc::new(Releases::new(options.access.clone(), policy())))
-            .clone()
-    }
-
     /// Returns the objects whose rollouts no longer matter.
     pub(super) fn forget_object(&mut self, id: &ObjectId) -> Vec<ObjectId> {
         self.known.remove(id);
@@ -327,7 +325,6 @@ impl Deployer {
         self.prune_blocker = None;
         let mut gone = self.replace_release_objects(id, Vec::new());
         self.release_objects.shift_remove(id);
-        self.helm.values().for_each(|releases| releases.forget(id));
         gone.push(id.clone());
         gone
     }

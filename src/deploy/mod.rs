@@ -19,6 +19,7 @@ mod parts;
 mod pass;
 mod place;
 mod preview;
+mod release;
 mod remove;
 mod request;
 mod results;

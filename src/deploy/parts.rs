@@ -31,7 +31,7 @@ pub struct ModulePlan<'a> {
     pub releases: &'a [Release],
     /// Namespaces that Helm would create. devloop does so first, so that it can delete them too.
     pub implied: Vec<Arc<DesiredObject>>,
-    release_ids: Vec<ObjectId>,
+    pub release_ids: Vec<ObjectId>,
 }
 
 #[derive(Clone)]

@@ -10,6 +10,7 @@ use super::inventory::{self, Inventory};
 use super::live_lookup::look_up;
 use super::parts::{Item, ModulePlan, deploy_plan, likely_inventory_namespaces, parts};
 use super::place::{DesiredObject, definition_of};
+use super::release::{self, Context};
 use super::remove::{Prospect, preview_prunes};
 use super::{Deployer, IN_FLIGHT, Settings};
 use crate::cluster::{Detail, Resource};
@@ -54,26 +55,30 @@ impl Deployer {
         inventory
             .find_deployment(Some(&inventory::declared(&parts)))
             .await?;
-        let helms: Vec<_> = settings
-            .iter()
-            .map(|settings| self.helm(settings))
-            .collect();
-        let releases = parts.iter().zip(&helms).map(|(part, helm)| {
-            join_all(
-                part.releases
-                    .iter()
-                    .map(|release| helm.preview(release, &self.target.cluster)),
+        let of_releases = async {
+            let (mut modules, mut leftovers) = (Vec::new(), Candidates::new());
+            let previews = parts.iter().enumerate().map(|(index, part)| {
+                release::preview(Context::new(self, &parts, &inventory, index), part.releases)
+            });
+            for previews in join_all(previews).await {
+                let mut comparisons = Vec::new();
+                for preview in previews {
+                    comparisons.extend(preview.comparisons);
+                    leftovers.extend(preview.leftovers);
+                }
+                modules.push(comparisons);
+            }
+            (
+                modules,
+                self.preview_prunes(&parts, &inventory, leftovers).await,
             )
-        });
-        let (releases, objects, pruned) = tokio::join!(
-            join_all(releases),
-            self.preview_objects(&parts, &inventory),
-            self.preview_prunes(&parts, &inventory)
-        );
+        };
+        let ((releases, pruned), objects) =
+            tokio::join!(of_releases, self.preview_objects(&parts, &inventory));
         let modules = releases
             .into_iter()
             .zip(objects?)
-            .flat_map(|(releases, objects)| releases.into_iter().flatten().chain(objects));
+            .flat_map(|(releases, objects)| releases.into_iter().chain(objects));
         let mut seen = HashSet::new();
         Ok(modules
             .chain(pruned?)
@@ -208,8 +213,9 @@ impl Deployer {
         &self,
         parts: &[ModulePlan<'_>],
         inventory: &Inventory,
+        of_releases: Candidates,
     ) -> Result<Vec<Comparison>> {
-        let prospects = preview_prunes(inventory, parts, Candidates::new()).await?;
+        let prospects = preview_prunes(inventory, parts, of_releases).await?;
         let compared = stream::iter(prospects).map(|prospect| self.compare_prospect(prospect));
         Ok(compared.buffered(IN_FLIGHT).collect().await)
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::apply::{ApplyOptions, Manager};
 use super::identity::module_key;
 use super::kubectl_flags::KubectlMeaning;
-use crate::config::model::ApplyMode;
+use crate::config::model::{ApplyMode, HelmApplier};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
 use crate::helm::Access;
@@ -28,6 +28,7 @@ pub struct Options {
     pub mode: Option<ApplyMode>,
     pub continue_on_error: Option<bool>,
     pub force: bool,
+    pub helm_applier: Option<HelmApplier>,
     pub adopt: bool,
     /// Set by `dev`, to tell its deployment from one that someone else has made since.
     pub dev_run_id: Option<String>,

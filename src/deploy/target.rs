@@ -9,6 +9,7 @@ use super::{Options, ProjectId, Settings};
 use crate::cluster::{ApiError, Cluster, Reply, Request};
 use crate::config::Project;
 use crate::event::{Event, Reporter};
+use crate::helm::Helm;
 use crate::manifest::ObjectId;
 
 #[derive(Clone)]
@@ -60,6 +61,10 @@ impl DeployTarget {
             namespace: namespace.into(),
             project: self.project.to_string(),
         });
+    }
+
+    pub(super) fn helm(&self) -> Helm {
+        Helm::new(self.options.access.clone())
     }
 
     pub(super) fn may_adopt(&self, id: &ObjectId) -> bool {

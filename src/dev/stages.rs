@@ -102,6 +102,7 @@ impl Stages {
     pub(super) async fn finish(&self, outcome: &Result<()>) {
         let mut deploys = self.deploys.lock().await;
         deploys.deployer.stop();
+        deploys.deployer.finish_releases().await;
         let results = deploys.shared_results.take();
         if let Some(results) = results.filter(|results| outcome.is_ok() || !results.is_empty()) {
             results.summarise();
@@ -196,7 +197,9 @@ impl Stages {
             Err(error) => outcome.result = Err(error),
         }
         outcome.has_changes = own.has_changes();
-        let is_whole = |deployed: &Deployed| deployed.held.is_empty() && outcome.result.is_ok();
+        let is_whole = |deployed: &Deployed| {
+            deployed.held.is_empty() && deployed.resume.is_none() && outcome.result.is_ok()
+        };
         let is_news = job.order.renders
             && (outcome.deployed.as_ref().is_some_and(is_whole) || !own.is_empty());
         if is_shared {

@@ -72,6 +72,7 @@ pub enum Progress {
     Running,
     Building,
     AwaitingOtherBuild,
+    AwaitingOtherDeploy,
     Pushing(Reference),
     Loading,
     Installing,

@@ -1,4 +1,6 @@
-//! devloop as Helm's post-renderer, which is how built images and labels get into a release.
+//! Puts built images and labels into what Helm rendered.
+//!
+//! Where `helm` itself applies a release, devloop does so as its post-renderer.
 
 use std::path::{Path, PathBuf};
 
@@ -13,11 +15,13 @@ use crate::image::Reference;
 use crate::location::Location;
 use crate::program::Program;
 use crate::transform::Substitutions;
-use crate::{platform, text, yaml};
+use crate::{platform, yaml};
 
 const PLUGIN: &str = "devloop-filter";
 /// Helm splits a plugin's command at spaces but not the variables in it.
 const PROGRAM_VARIABLE: &str = "HELM_FILTER_PROGRAM";
+/// The instructions can hold the values of `--set`, so they are not written to a file.
+const INSTRUCTIONS_VARIABLE: &str = "HELM_FILTER_INSTRUCTIONS";
 
 /// What one run of devloop tells the one that Helm starts.
 #[derive(Serialize, Deserialize)]
@@ -40,18 +44,15 @@ pub async fn attach(
     let is_program = first
         .first()
         .map(|name| which::which_in(name, std::env::var_os("PATH"), &call.dir).is_ok());
-    let takes_only_plugins = helm.major_version().await? >= 4;
     match is_program {
-        Some(true) if takes_only_plugins => {}
+        Some(true) => {}
         _ if substitutions.is_empty() => return Ok(()),
         Some(false) => {
-            return Err(Error::new(format!(
-                "the post-renderer `{}` is not a program",
-                first.join(" ")
-            ))
-            .hint("name an executable: devloop runs it before it puts in images and labels"));
+            let message = format!("the post-renderer `{}` is not a program", first.join(" "));
+            return Err(Error::new(message)
+                .hint("name an executable: devloop runs it before it puts in images and labels"));
         }
-        _ => {}
+        None => {}
     }
     first.extend(take_values(&mut args, "--post-renderer-args"));
     let images = substitutions.images.iter();
@@ -62,19 +63,19 @@ pub async fn attach(
             .collect(),
         first,
     };
-    let file = scratch.join("filter.json");
-    fs_err::write(&file, json!(instructions).to_string())?;
+    let instructions = json!(instructions).to_string();
+    (call.variables).push((INSTRUCTIONS_VARIABLE, instructions.into()));
     let program = std::env::current_exe()?;
     call.args = args;
-    if takes_only_plugins {
+    // Helm 4 takes only plugins as post-renderers.
+    if helm.major_version().await? >= 4 {
         let plugins = plugins_with_filter(&helm.plugin_folders().await?, scratch)?;
-        call.variables = vec![("HELM_PLUGINS", plugins), (PROGRAM_VARIABLE, program)];
+        (call.variables).extend([("HELM_PLUGINS", plugins), (PROGRAM_VARIABLE, program)]);
         call.flag("--post-renderer", PLUGIN);
     } else {
         call.flag("--post-renderer", program.to_string_lossy());
     }
     call.flag("--post-renderer-args", "filter");
-    call.flag("--post-renderer-args", file.to_string_lossy());
     Ok(())
 }
 
@@ -109,22 +110,33 @@ fn plugins_with_filter(theirs: &[PathBuf], scratch: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The work of `devloop filter`: Helm's manifests, changed as the file of instructions says.
-pub async fn filter(instructions: &Path, mut manifests: String) -> Result<String> {
-    let mut instructions: Instructions = serde_json::from_str(&text::read(instructions)?)
-        .map_err(|error| Error::new(format!("`filter` is only for Helm to call: {error}")))?;
+/// The work of `devloop filter`: Helm's manifests, changed as the instructions say.
+pub async fn filter(mut manifests: String) -> Result<String> {
+    let instructions = std::env::var(INSTRUCTIONS_VARIABLE).unwrap_or_default();
+    let mut instructions: Instructions = serde_json::from_str(&instructions)
+        .map_err(|_| Error::new("`filter` is only for Helm to call"))?;
     for (name, image) in instructions.images {
         let image = Reference::parse(&image)?;
         instructions.substitutions.images.insert(name, image);
     }
     if let Some((program, args)) = instructions.first.split_first() {
-        manifests = Program::new(program)
-            .args(args)
-            .input(manifests)
-            .text()
-            .await?;
+        let had_manifests = !manifests.trim().is_empty();
+        let post_renderer = Program::new(program).args(args).input(manifests);
+        manifests = post_renderer.text().await?;
+        // Helm would take this for a chart without objects, and delete them all.
+        if had_manifests && manifests.trim().is_empty() {
+            let message = format!("the post-renderer `{program}` printed nothing");
+            return Err(Error::new(message));
+        }
     }
-    let edited = documents(&manifests).map(|text| edit(text, &instructions.substitutions));
+    substitute(&manifests, &instructions.substitutions)
+}
+
+pub fn substitute(manifests: &str, substitutions: &Substitutions) -> Result<String> {
+    if substitutions.is_empty() {
+        return Ok(manifests.to_owned());
+    }
+    let edited = documents(manifests).map(|text| edit(text, substitutions));
     edited.collect()
 }
 
@@ -135,8 +147,11 @@ fn edit(text: &str, substitutions: &Substitutions) -> Result<String> {
     let Ok(written) = crate::manifest::parse(text, &at) else {
         return Ok(text.to_owned());
     };
-    let set = substitutions.parse(text, &at)?.into_iter();
-    let edited: Vec<_> = set
+    let set = match substitutions.setters.0.is_empty() {
+        true => written.clone(),
+        false => substitutions.parse(text, &at)?,
+    };
+    let edited: Vec<_> = (set.into_iter())
         .map(|object| substitutions.apply(&object).unwrap_or(object).body)
         .collect();
     if edited.iter().eq(written.iter().map(|object| &object.body)) {

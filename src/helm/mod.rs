@@ -1,37 +1,46 @@
-//! Charts and releases, through the `helm` program, version 3 or 4.
-//!
-//! A release is upgraded only when something that goes into it changed or its objects drifted, and
-//! is uninstalled only if this project installed it.
+//! Charts and release records. The `helm` program, version 3 or 4, renders; `deploy::release` applies.
 
+mod capabilities;
 mod chart;
 mod commands;
 mod config;
 mod declared;
 mod dependencies;
-mod drift;
 mod filter;
 mod flag_inputs;
 mod flags;
+mod history;
 mod ignore;
-mod install;
+mod lock;
+mod lookups;
+pub mod marks;
+mod next_revision;
 mod output;
-mod preview;
 mod program;
+mod provenance;
+mod relay;
 mod release;
+pub mod revision;
 mod schedule;
 mod secret_values;
 mod set_value;
 mod state;
 mod template;
+mod upgrade;
+mod upgrade_options;
 mod values;
 
 pub use chart::Charts;
-
 pub use config::{ModuleReleases, Setting};
 pub use filter::filter;
-pub use install::{Policy, Releases};
+pub use history::{History, replace_revision};
+pub use lock::{WRITER_LABEL, Writer, await_unlocked};
+pub use next_revision::Renderer;
+pub use output::placed as objects_in;
 pub use program::{Access, Helm};
-pub use release::Release;
-pub use schedule::steps;
-pub use state::{installed, uninstall};
+pub use release::{Release, check_name};
+pub use revision::Revision;
+pub use schedule::{AT_ONCE, in_order, most_at_once, steps};
 pub use template::TemplateUse;
+pub use upgrade::{HelmUpgrade, TAKE_OWNERSHIP_HINT, came_too_early};
+pub use upgrade_options::{DEFAULT_TIMEOUT, UpgradeOptions, foreign_storage};

@@ -69,10 +69,14 @@ fn is_registry_chatter(document: &str) -> bool {
     document.starts_with("Pulled: ")
 }
 
-fn template_of(document: &str, chart: Option<&Path>) -> PathBuf {
+/// The chart's name and the path of the file in it that the document comes from.
+pub fn source_of(document: &str) -> Option<&str> {
     let mut lines = document.lines();
-    let source = lines.find_map(|line| line.strip_prefix("# Source: "));
-    let source = source.unwrap_or("a Helm template");
+    lines.find_map(|line| line.strip_prefix("# Source: "))
+}
+
+fn template_of(document: &str, chart: Option<&Path>) -> PathBuf {
+    let source = source_of(document).unwrap_or("a Helm template");
     match chart
         .filter(|chart| chart.is_dir())
         .zip(source.split_once('/'))

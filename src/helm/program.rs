@@ -70,6 +70,14 @@ impl Helm {
         }
     }
 
+    /// The same `helm`, with another kubeconfig.
+    pub(super) fn through(&self, kubeconfig: PathBuf, context: &str) -> Self {
+        let mut helm = self.clone();
+        helm.access.kubeconfig = Some(kubeconfig);
+        helm.access.context = Some(context.into());
+        helm
+    }
+
     /// Its stdout, or an error in Helm's own words.
     pub async fn run(&self, mut call: Call) -> Result<String> {
         call.optional("--kube-context", &self.access.context);

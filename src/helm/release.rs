@@ -26,7 +26,7 @@ pub struct Release {
     pub namespace: Option<String>,
     pub at: Location,
     /// Other releases of the module, by their place in its list.
-    pub(super) depends_on: Vec<usize>,
+    pub depends_on: Vec<usize>,
     /// How many of the module's releases may install at once.
     pub(super) concurrency: Option<usize>,
     /// Whether a release that exists is upgraded.
@@ -142,7 +142,7 @@ impl Release {
     }
 
     /// Whether the same fingerprint always means the same manifests.
-    pub(super) fn is_repeatable(&self) -> bool {
+    pub fn is_repeatable(&self) -> bool {
         let is_pinned = match self.local_chart() {
             Ok(Some(chart)) => !chart.has_unpinned_dependency,
             _ => self.spec.version.as_deref().is_some_and(is_exact_version),
@@ -162,7 +162,7 @@ impl Release {
         self.chart_path().map(read).transpose()
     }
 
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub fn blame(&self, error: Error) -> Error {
         error.about(format!("release `{}`", self.name)).at(&self.at)
     }
 }
@@ -173,7 +173,7 @@ fn password_in(url: &str) -> Option<&str> {
 }
 
 /// Helm's own rule, which also keeps a name from being read as a flag.
-pub(super) fn check_name(name: &str) -> Result<()> {
+pub fn check_name(name: &str) -> Result<()> {
     let is_label = |part: &str| {
         let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
         !part.is_empty() && part.chars().all(is_allowed) && part.trim_matches('-') == part

@@ -1,104 +1,67 @@
-//! What the cluster holds of a release, and its removal.
+//! Reads and removes a release through `helm`, for records that devloop cannot use itself.
 
-use super::program::{Access, Call, Helm};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::history::History;
+use super::program::{Call, Helm};
+use super::revision::{INPUTS_LABEL, OWNER_LABEL, Revision, VALUES_LABEL};
 use crate::error::Result;
-use crate::manifest::{Object, ObjectId};
+use crate::manifest::ObjectId;
 
-/// On a release that devloop installed or adopted: the project's id.
-pub const OWNER_LABEL: &str = "devloop.dev/project";
-/// On each revision that devloop made: a digest of its number and of all that went into it.
-pub const INPUTS_LABEL: &str = "devloop.dev/inputs";
+const HOOK_FOLLOWS: &str = "\n# devloop: a hook follows\n";
+const LABELS: [&str; 3] = [OWNER_LABEL, INPUTS_LABEL, VALUES_LABEL];
 
-/// On each revision that devloop made: whether the config gave it any values.
-pub const VALUES_LABEL: &str = "devloop.dev/has-values";
-
-const HOOKS_FOLLOW: &str = "\n# devloop: hooks follow\n";
-
-pub struct State {
-    pub revision: u64,
-    pub status: String,
-    pub owner: String,
-    pub inputs: String,
-    pub has_our_values: bool,
-    /// Whether Helm 4 applies its objects on the server.
-    pub is_server_side: bool,
-    pub manifest: String,
-    pub hooks: String,
-}
-
-impl State {
-    /// `None` if there is no such release.
-    pub async fn read(helm: &Helm, id: &ObjectId, global_flags: &[String]) -> Result<Option<Self>> {
-        let label = |name| format!("{{{{index .Release.Labels \"{name}\"}}}}");
-        let is_helm_4 = helm.major_version().await? >= 4;
-        let template = [
-            "{{.Release.Version}}",
-            "{{.Release.Info.Status}}",
-            &label(OWNER_LABEL),
-            &label(INPUTS_LABEL),
-            &label(VALUES_LABEL),
-            if is_helm_4 {
-                "{{.Release.ApplyMethod}}"
-            } else {
-                ""
+impl Helm {
+    /// The newest revision alone, and of that only the manifests and what devloop decides by.
+    pub async fn history(&self, id: &ObjectId, flags: &[String], why: String) -> Result<History> {
+        let mut lines = vec![
+            "{{.Release.Version}}".to_owned(),
+            "{{.Release.Info.Status}}".into(),
+            match self.major_version().await? {
+                ..4 => String::new(),
+                _ => "{{.Release.ApplyMethod}}".into(),
             },
-            "{{.Release.Manifest}}",
         ];
-        let hooks = "{{range .Release.Hooks}}{{.Manifest}}\n{{end}}";
+        lines.extend(LABELS.map(|name| format!("{{{{index .Release.Labels \"{name}\"}}}}")));
+        lines.push("{{.Release.Manifest}}".into());
+        let hooks = [
+            "{{range .Release.Hooks}}",
+            HOOK_FOLLOWS,
+            "{{.Manifest}}{{end}}",
+        ];
         let mut call = Call::new(&["get", "all", &id.name, "--namespace", &id.namespace]);
-        call.flag("--template", template.join("\n") + HOOKS_FOLLOW + hooks);
-        call.args.extend_from_slice(global_flags);
-        let printed = match helm.run(call).await {
-            Err(error) if error.message().ends_with("release: not found") => return Ok(None),
+        call.flag("--template", lines.join("\n") + &hooks.concat());
+        call.args.extend_from_slice(flags);
+        let mut history = History {
+            unreadable: Some(why),
+            ..History::default()
+        };
+        let printed = match self.run(call).await {
+            Err(error) if error.message().ends_with("release: not found") => return Ok(history),
             printed => printed?,
         };
-        let (printed, hooks) = printed.rsplit_once(HOOKS_FOLLOW).unwrap_or((&printed, ""));
-        let mut lines = printed.splitn(template.len(), '\n');
-        let mut next = || lines.next().unwrap_or_default().to_owned();
-        Ok(Some(Self {
-            revision: next().parse().unwrap_or_default(),
-            status: next(),
-            owner: next(),
-            inputs: next(),
-            has_our_values: next() == "true",
-            is_server_side: next() == "ssa",
-            manifest: next(),
-            hooks: hooks.to_owned(),
-        }))
+        let mut texts = printed.split(HOOK_FOLLOWS);
+        let mut fields = texts.next().unwrap_or_default().splitn(lines.len(), '\n');
+        let mut next = || fields.next().unwrap_or_default().to_owned();
+        let mut revision = Revision {
+            body: json!({
+                "version": next().parse::<u64>().unwrap_or_default(),
+                "info": {"status": next()},
+                "apply_method": next(),
+                "hooks": Vec::from_iter(texts.map(|text| json!({"manifest": text}))),
+            }),
+            labels: LABELS.map(|name| (name.to_owned(), next())).into(),
+            ..Revision::default()
+        };
+        revision.body["manifest"] = next().into();
+        history.revisions.push(Arc::new(revision));
+        Ok(history)
     }
 
-    /// For a release that is known only from the inventory, which anyone may have edited.
-    pub async fn of_recorded(helm: &Helm, id: &ObjectId) -> Result<Option<Self>> {
-        super::release::check_name(&id.name)?;
-        let state = Self::read(helm, id, &[]).await;
-        state.map_err(|error| error.about(id))
+    pub async fn uninstall(&self, id: &ObjectId) -> Result<()> {
+        let call = Call::new(&["uninstall", &id.name, "--namespace", &id.namespace]);
+        self.run(call).await.map(drop)
     }
-
-    pub fn is_deployed(&self) -> bool {
-        self.status == "deployed"
-    }
-
-    /// Only its history is left.
-    pub fn is_uninstalled(&self) -> bool {
-        self.status == "uninstalled"
-    }
-}
-
-/// The project that owns the release, and its objects. None if there is no such release.
-pub async fn installed(access: &Access, id: &ObjectId) -> Result<Option<(String, Vec<Object>)>> {
-    let Some(state) = State::of_recorded(&Helm::new(access.clone()), id).await? else {
-        return Ok(None);
-    };
-    let manifest = if state.is_uninstalled() {
-        ""
-    } else {
-        &state.manifest
-    };
-    let objects = super::output::placed(manifest, None, &id.namespace)?;
-    Ok(Some((state.owner, objects)))
-}
-
-pub async fn uninstall(access: &Access, id: &ObjectId) -> Result<()> {
-    let call = Call::new(&["uninstall", &id.name, "--namespace", &id.namespace]);
-    Helm::new(access.clone()).run(call).await.map(drop)
 }

@@ -1,10 +1,7 @@
 //! Hides a Secret's values, yet shows which of them change.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 
-use crate::error::Error;
 use crate::manifest::ObjectId;
 
 const HIDDEN: &str = "***";
@@ -60,44 +57,6 @@ fn hidden(own: &Value, other: Option<&Value>, side: &str) -> Value {
     Value::Object(values.iter().map(pair).collect())
 }
 
-/// `error` without any of the Secret's values, encoded or not.
-pub fn error(error: &Error, secret: &Value) -> Error {
-    let mut texts = Vec::new();
-    for field in FIELDS {
-        collect(&secret[field], &mut texts);
-    }
-    let decoded = texts
-        .iter()
-        .filter_map(|text| String::from_utf8(STANDARD.decode(text).ok()?).ok());
-    let encoded = texts.iter().map(|text| STANDARD.encode(text));
-    let mut texts: Vec<_> = decoded
-        .chain(encoded)
-        .chain(texts.iter().cloned())
-        .collect();
-    texts.retain(|text| !text.is_empty());
-    texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-    let hide = |said: &str| {
-        texts
-            .iter()
-            .fold(said.to_owned(), |said, text| said.replace(text, HIDDEN))
-    };
-    let mut hidden = Error::new(hide(error.message()));
-    for note in error.notes() {
-        hidden = hidden.note(hide(note));
-    }
-    error.next_step().into_iter().fold(hidden, Error::hint)
-}
-
-fn collect(value: &Value, texts: &mut Vec<String>) {
-    match value {
-        Value::Null => {}
-        Value::String(text) => texts.push(text.clone()),
-        Value::Array(items) => items.iter().for_each(|item| collect(item, texts)),
-        Value::Object(fields) => fields.values().for_each(|item| collect(item, texts)),
-        other => texts.push(other.to_string()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -116,12 +75,5 @@ mod tests {
             after,
             json!({"data": {"same": "***", "new": "*** (after)"}})
         );
-    }
-
-    #[test]
-    fn a_refusal_quotes_no_value() {
-        let secret = json!({"stringData": {"pin": 90210, "word": "hunter2"}});
-        let hidden = error(&Error::new("got 90210").note("near aHVudGVyMg=="), &secret);
-        assert_eq!(format!("{hidden:#}"), "got ***\n note: near ***");
     }
 }

@@ -79,6 +79,7 @@ fn doing(task: &Task, progress: &Progress) -> String {
         Progress::Running => "running",
         Progress::Building => "building",
         Progress::AwaitingOtherBuild => "waiting for another build",
+        Progress::AwaitingOtherDeploy => "waiting for another deploy of it",
         Progress::Pushing(image) => return format!("pushing {image}"),
         Progress::Loading => "loading into the cluster",
         Progress::Installing => "installing",

@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::config::Refresh;
-use crate::config::model::{ApplyMode, KustomizeRenderer};
+use crate::config::model::{ApplyMode, HelmApplier, KustomizeRenderer};
 use crate::review::diff::Format;
 
 macro_rules! choices {
@@ -32,6 +32,11 @@ choices!(Format {
     Text: "text", "Unified diffs, coloured on a terminal";
     Markdown: "markdown", "For a pull request";
     Json: "json", "One document, for programs";
+});
+
+choices!(HelmApplier {
+    Devloop: "devloop", "devloop, unless the release needs something that only helm can do";
+    Helm: "helm", "Always helm install or helm upgrade";
 });
 
 choices!(KustomizeRenderer {

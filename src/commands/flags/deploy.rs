@@ -1,6 +1,6 @@
 //! How objects are applied, and whose they are.
 
-use crate::config::model::ApplyMode;
+use crate::config::model::{ApplyMode, HelmApplier};
 use crate::deploy::Options;
 
 #[derive(clap::Args, Clone, Default)]
@@ -15,6 +15,9 @@ pub struct DeployFlags {
     /// Delete and create again an object whose immutable field changed
     #[arg(long)]
     force: bool,
+    /// What applies the objects of Helm releases [default: deploy.helm.applyWith, or devloop]
+    #[arg(long, value_name = "TOOL")]
+    helm_apply_with: Option<HelmApplier>,
     #[command(flatten)]
     pub owner: OwnerFlags,
     /// Deploy to a throwaway, empty control plane in place of your cluster
@@ -39,6 +42,7 @@ impl DeployFlags {
             mode: self.apply_mode,
             continue_on_error: self.continue_on_error,
             force: self.force,
+            helm_applier: self.helm_apply_with,
             ..Options::default()
         }
     }

@@ -1,6 +1,20 @@
 //! `manifests.helm` and `deploy.helm`.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::*;
+
+/// What applies the objects of a Helm release. `helm` renders them either way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum HelmApplier {
+    /// devloop, unless the release needs something that only `helm` can do
+    #[default]
+    Devloop,
+    /// Always `helm install` or `helm upgrade`
+    Helm,
+}
 
 sections! {
     /// Charts that are rendered with `helm template`.
@@ -13,6 +27,8 @@ sections! {
 
     /// Charts that are installed as real releases.
     struct HelmDeploy {
+        /// What applies the releases' objects. Default: `devloop`.
+        apply_with: Option<HelmApplier>,
         /// How many releases to install at once; 0 is no limit.
         concurrency: Option<usize>,
         /// The releases. Those under `manifests.helm` take their place, if there are any.
@@ -59,7 +75,7 @@ sections! {
         set_files: IndexMap<String, Text>,
         /// Creates the namespace if it is missing.
         create_namespace: Option<bool>,
-        /// Has Helm wait until the release is ready.
+        /// Counts the release as deployed only once its objects are ready.
         wait: bool,
         /// Passes Helm 2's `--recreate-pods`.
         recreate_pods: bool,

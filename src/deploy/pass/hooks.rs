@@ -201,16 +201,7 @@ impl Pass<'_> {
         section: Section,
     ) -> Vec<(ObjectId, String, Option<Hold>)> {
         if section == Section::Helm {
-            let namespace = self.deployer.target.options.namespace.clone();
-            let releases = self.parts[index].releases.iter();
-            let are_due = self.are_releases_due(index);
-            let change = |release: &crate::helm::Release| {
-                let digest = release.fingerprint().unwrap_or_default();
-                let id = release.id(&namespace);
-                let hold = self.hold_of_releases(index, &[&id]);
-                (id, digest, hold)
-            };
-            return releases.filter(|_| are_due).map(change).collect();
+            return self.due_releases(index);
         }
         let items = self.parts[index].items.iter().enumerate();
         let due = items.filter(|(_, item)| {

@@ -24,9 +24,10 @@ use super::deployer::Failed;
 use super::inventory::Inventory;
 use super::parts::{Item, ModulePlan, deploy_plan};
 use super::place::DesiredObject;
+use super::release::Inputs;
 use super::{DeployRequest, Deployed, Deployer, Results, Settings};
 use crate::error::{Error, Result};
-use crate::event::{Hold, Outcome};
+use crate::event::Outcome;
 use crate::manifest::ObjectId;
 use crate::plan::ownership::Scope;
 use crate::plan::{DeployPlan, Holds, LiveState, Position, Step};
@@ -71,10 +72,8 @@ pub struct Pass<'a> {
     started: HashSet<ObjectId>,
     /// What earlier passes deferred, and this one has not yet tried again.
     to_retry: HashMap<ObjectId, Deferred>,
-    /// Whether each module that has been asked has releases left to deploy in this pass.
-    due_releases: HashMap<usize, bool>,
-    /// The releases that are held or still under way.
-    unfinished_releases: HashMap<ObjectId, Hold>,
+    /// What each declared release would be deployed from.
+    release_inputs: HashMap<ObjectId, Inputs>,
     /// The first of these to complete calls for another pass.
     wakeups: Vec<BoxFuture<'static, ()>>,
     /// Where showing the results has got to.
@@ -126,8 +125,7 @@ impl<'a> Pass<'a> {
             off_record: HashSet::new(),
             predecessors: HashMap::new(),
             holds: Holds::default(),
-            due_releases: HashMap::new(),
-            unfinished_releases: HashMap::new(),
+            release_inputs: HashMap::new(),
             wakeups: Vec::new(),
             next_shown: Position::default(),
             open_progress: None,
@@ -143,6 +141,7 @@ impl<'a> Pass<'a> {
     /// Returns whether that pass should follow at once, because the cluster has changed.
     pub async fn run(mut self) -> Result<bool> {
         self.forget_outdated_failures();
+        self.look_at_releases().await;
         self.refuse_unknown_kinds().await?;
         let failed_before: Vec<_> = self.deployer.failed.keys().cloned().collect();
         let applied = self.apply_all().await;
@@ -159,6 +158,7 @@ impl<'a> Pass<'a> {
         self.keep_names_of_unsent();
         let recorded = self.record_outcome().await;
         self.retry_curable_failures(&failed_before);
+        self.follow_up_releases();
         self.report_waits();
         let outcome = applied.and(pruned).and(recorded);
         let verdict = self.results.verdict(!self.is_halted);
@@ -228,7 +228,7 @@ impl<'a> Pass<'a> {
                     let wave = hoisted.iter().map(|(position, _)| *position).collect();
                     self.apply(plan, *module, &[wave], None).await?;
                 }
-                Step::Releases(module, groups) => self.advance_releases(*module, groups).await?,
+                Step::Releases(module, _) => self.advance_releases(*module).await,
                 Step::Apply {
                     module,
                     waves,

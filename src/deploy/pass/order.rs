@@ -8,10 +8,9 @@ use serde_json::Value;
 
 use super::Pass;
 use crate::config::model::ApplyMode;
-use crate::error::Result;
 use crate::event::Hold;
 use crate::manifest::{Object, ObjectId};
-use crate::plan::{Section, Unfinished, Wait, When};
+use crate::plan::{Unfinished, Wait};
 
 impl Pass<'_> {
     /// Whether this process has yet to give the object or release its turn.
@@ -109,94 +108,6 @@ impl Pass<'_> {
         let named = (self.request.held_images.iter()).filter(|held| held.is_named_in(body));
         let held = named.min_by_key(|held| held.is_building)?;
         Some(Hold::Image(held.artifact.clone()))
-    }
-
-    /// Leaves a release for a later pass.
-    pub(super) fn hold(&mut self, release: &ObjectId, hold: Hold) {
-        self.unfinished_releases.insert(release.clone(), hold);
-    }
-
-    /// The release is still under way, and can carry on once `wakeup` completes.
-    #[allow(dead_code)]
-    pub(super) fn resume_when(
-        &mut self,
-        release: &ObjectId,
-        wakeup: impl Future<Output = ()> + Send + 'static,
-    ) {
-        self.hold(release, Hold::After(release.clone()));
-        self.wakeups.push(wakeup.boxed());
-    }
-
-    pub(super) fn are_releases_due(&mut self, index: usize) -> bool {
-        if !self.due_releases.contains_key(&index) {
-            let is_due = self.has_due_releases(index);
-            self.due_releases.insert(index, is_due);
-        }
-        self.due_releases[&index]
-    }
-
-    /// Why none of the module's releases may start.
-    pub(super) fn hold_of_releases(&self, index: usize, releases: &[&ObjectId]) -> Option<Hold> {
-        if !releases.iter().all(|id| self.is_first(id)) {
-            return None;
-        }
-        // Only a render tells which images a chart uses, and the before-hooks come ahead of that.
-        let config = &self.parts[index].module.config.deploy;
-        let has_hooks = !Section::Helm.hooks(config, When::Before).is_empty();
-        let building = (self.request.held_images.iter()).find(|it| has_hooks && it.is_building);
-        let for_order = releases.iter().find_map(|id| self.holds.of_release(id));
-        (for_order.cloned()).or(building.map(|held| Hold::Image(held.artifact.clone())))
-    }
-
-    pub(super) async fn advance_releases(
-        &mut self,
-        index: usize,
-        groups: &[Vec<ObjectId>],
-    ) -> Result<()> {
-        let releases: Vec<_> = groups.iter().flatten().collect();
-        let hold = (self.hold_of_releases(index, &releases))
-            .or_else(|| self.hook_hold(index, Section::Helm));
-        if let Some(hold) = hold {
-            for id in releases {
-                self.note_waiting(index, id, hold.clone());
-                self.deployed.held.push((id.clone(), hold.clone()));
-            }
-        } else {
-            if self.are_releases_due(index) {
-                self.due_releases.insert(index, false);
-                self.deploy_releases(index).await?;
-            }
-            for id in releases {
-                self.note_release(index, id);
-            }
-        }
-        self.wait(index, false);
-        Ok(())
-    }
-
-    fn note_release(&mut self, index: usize, id: &ObjectId) {
-        match self.unfinished_releases.get(id).cloned() {
-            Some(hold) => {
-                if hold != Hold::After(id.clone()) {
-                    self.deployed.held.push((id.clone(), hold.clone()));
-                }
-                self.note_waiting(index, id, hold);
-            }
-            None if self.results.has_failed(id) => {
-                self.visit(id);
-                self.note_failure(index, id);
-            }
-            None => self.visit(id),
-        }
-        for object in self
-            .deployer
-            .release_objects
-            .get(id)
-            .cloned()
-            .unwrap_or_default()
-        {
-            self.note_rollout(index, &object.id);
-        }
     }
 
     /// A prune that waits for the user is worth a word, or the removal would seem to be ignored.

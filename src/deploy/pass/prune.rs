@@ -43,7 +43,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// What is on the deployment's record and no longer declared, but for what is known to stay.
+    /// What is on the deployment's record and no longer declared, but for what is known to stay,
+    /// and what has left a release.
     pub(super) fn leftovers(&mut self) -> Candidates {
         let (_, mut leftovers) = self.inventory.leftovers(&declared(&self.parts));
         mark_unsettled(&mut leftovers, self.scope, self.deployer.started_at);
@@ -55,6 +56,7 @@ impl Pass<'_> {
             Some(reason) => reason.is_temporary(),
             None => true,
         });
+        leftovers.extend(self.deployer.releases.leftovers());
         leftovers
     }
 
@@ -96,7 +98,9 @@ impl Pass<'_> {
 
     async fn prune_only(&mut self, is_chosen: impl Fn(&ObjectId) -> bool) -> Result<()> {
         // What others have declared or taken over since it was read must not be deleted.
-        self.inventory.read_again().await?;
+        let cluster = self.deployer.target.cluster.clone();
+        let confirmed = self.deployer.releases.confirm_leftovers(&cluster);
+        tokio::join!(self.inventory.read_again(), confirmed).0?;
         let mut candidates = self.leftovers();
         candidates.retain(|id, _| is_chosen(id));
         let ids: Vec<_> = candidates.keys().cloned().collect();
@@ -122,6 +126,12 @@ impl Pass<'_> {
                 .removed
                 .extend(self.deployer.forget_object(id));
         }
-        outcome
+        outcome?;
+        // What has to stay is on the deployment's record by now.
+        let is_done = |id: &ObjectId| ids.contains(id) && !self.results.has_failed(id);
+        self.deployer
+            .releases
+            .clear_leftovers(&cluster, is_done)
+            .await
     }
 }

@@ -3,7 +3,6 @@
 
 mod aggregation;
 mod delete;
-mod installed;
 mod kinds;
 mod release;
 mod replace;
@@ -18,9 +17,9 @@ use std::time::SystemTime;
 pub use delete::delete_request;
 pub use search::add_labelled;
 
-use self::installed::Installed;
 use super::inventory::{Inventory, declared, mark_unsettled};
 use super::parts::ModulePlan;
+use super::release::Installed;
 use super::{DeployTarget, Results};
 use crate::cluster::Resource;
 use crate::error::{Error, Result};

@@ -83,7 +83,7 @@ impl Removal<'_> {
                     unfinished()
                 }
                 () if self.dry_run => Ok(()),
-                () => judged.releases[*id].begin_uninstall(target, id).await,
+                () => judged.releases[*id].begin_uninstall(target).await,
             }
         }));
         ids = keep_successes(&ids, begun.await, removed, results);
@@ -105,7 +105,7 @@ impl Removal<'_> {
                     unfinished()
                 }
                 () if self.dry_run => Ok(()),
-                () => judged.releases[*id].finish_uninstall(target, id).await,
+                () => judged.releases[*id].finish_uninstall(target).await,
             }
         }))
         .await;

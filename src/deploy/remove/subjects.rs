@@ -5,16 +5,15 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::installed::Installed;
 use super::{Judged, Removal, surroundings};
 use crate::cluster::{ApiError, Cluster, Detail, Resource};
 use crate::deploy::live_lookup::look_up_as;
 use crate::deploy::marks::PROJECT_LABEL;
+use crate::deploy::release::Installed;
 use crate::error::{Error, Result};
+use crate::helm::marks::MANAGED_BY_HELM;
 use crate::manifest::ObjectId;
 use crate::plan::ownership::{Candidate, Candidates, Content, Decision, Subject, Surroundings};
-
-const MANAGED_BY_HELM: &str = "app.kubernetes.io/managed-by=Helm";
 
 /// A candidate, with its kind if the cluster serves that.
 struct Located {
