@@ -82,7 +82,7 @@ fn a_newer_edit_cancels_the_build_and_a_failed_build_leaves_the_last_version() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn an_edit_whose_build_was_cancelled_by_a_failure_is_built_after_the_fix() {
+fn a_broken_build_holds_up_no_other_service_and_waits_for_its_own_fix() {
     let (project, mut dev, [a, b]) = two_services();
     project.edit(
         "a/Dockerfile",
@@ -91,23 +91,17 @@ fn an_edit_whose_build_was_cancelled_by_a_failure_is_built_after_the_fix() {
     );
     dev.wait_for("broken at 42");
     dev.wait_for(IDLE);
-    // a is still due, so this pass has both, and a fails while b is held.
-    project
-        .write("hold-b", "")
-        .write("b/site/index.html", "b 2");
-    dev.wait_for("building b");
-    dev.wait_for("broken at 42");
-    dev.wait_for(IDLE);
-    assert_eq!([a.page("/"), b.page("/")], ["a 1", "b 1"]);
+    project.write("b/site/index.html", "b 2");
+    b.wait_for("b 2");
+    assert_eq!(a.page("/"), "a 1");
+    assert_eq!(builds(&mut dev), [2, 2]);
 
-    project.remove("hold-b");
     project.edit(
         "a/Dockerfile",
         "echo broken at $((6*7)) && false",
         "echo a 2 >site/index.html",
     );
     a.wait_for("a 2");
-    b.wait_for("b 2");
 }
 
 #[test]

@@ -140,7 +140,7 @@ fn a_stalled_connection_is_replaced() {
 }
 
 #[test]
-fn an_edit_that_failed_in_dev_is_sent_again_with_the_next() {
+fn an_edit_that_was_refused_in_dev_holds_back_pruning_until_enter_sends_it_again() {
     let shop = Shop::new();
     let proxy = shop.proxy();
     let mut dev = shop.dev();
@@ -149,6 +149,9 @@ fn an_edit_that_failed_in_dev_is_sent_again_with_the_next() {
     dev.wait_for("error:");
     proxy.heal();
     shop.drop_extra();
+    dev.wait_for("stays until ConfigMap/settings is fixed");
+    assert!(shop.exists("configmap/extra"));
+    dev.type_in("\n");
     dev.wait_for("2 pruned");
     dev.wait_for(IDLE);
     assert_eq!(shop.field("configmap/settings", "/data/value"), "2");
