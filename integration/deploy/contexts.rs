@@ -35,9 +35,9 @@ fn module(name: &str, deploy: &str) -> String {
     )
 }
 
-/// An artifact whose build only notes that it ran, and then fails.
+/// An artifact whose build only notes the context that it ran in, and then fails.
 const BUILD: &str = "build: {tagPolicy: {sha256: {}}, artifacts: [{image: app, custom: \
-    {buildCommand: 'echo building; touch built; false', dependencies: {paths: [one.yaml]}}}]}\n";
+    {buildCommand: 'kubectl config current-context >built; false', dependencies: {paths: [one.yaml]}}}]}\n";
 
 #[test]
 fn the_context_server_and_namespace_are_printed_once_before_any_build() {
@@ -246,6 +246,31 @@ fn an_image_is_named_for_the_context_of_each_module_that_may_use_it() {
     let image = |pod| project.field(pod, "/spec/containers/0/image");
     assert_eq!(image("pod/one"), "dev.example/app:v1");
     assert_eq!(image("pod/two -n @ID@-other"), "other.example/app:v1");
+}
+
+#[test]
+fn a_custom_builder_runs_in_the_context_of_its_module() {
+    let project = two_contexts();
+    project.write("devloop.yaml", module("one", "kubeContext: other") + BUILD);
+    project
+        .devloop("build --push=false --allow-context none")
+        .fails();
+    assert_eq!(project.read("built"), "other\n");
+}
+
+#[test]
+fn a_module_that_moves_to_another_context_leaves_its_objects_until_they_are_deleted() {
+    let project = two_contexts();
+    project.write(
+        "devloop.yaml",
+        module("one", "") + &module("two", "kubeContext: other"),
+    );
+    project.devloop("run").succeeds();
+    project.edit("devloop.yaml", "kubeContext: other", "");
+    project.devloop("run").succeeds();
+    assert!(project.exists("configmap/two") && project.exists(OTHER));
+    project.devloop("delete --kube-context other").succeeds();
+    assert!(project.exists("configmap/two") && !project.exists(OTHER));
 }
 
 #[test]

@@ -52,6 +52,12 @@ impl HookEnv {
         self
     }
 
+    /// The variable that [`Self::with_kubeconfig`] set, for a program that is no hook.
+    pub fn kubeconfig(&self) -> Option<(String, OsString)> {
+        let mut variables = self.variables.iter();
+        variables.rfind(|(name, _)| name == "KUBECONFIG").cloned()
+    }
+
     /// Runs each hook, and stops at the first that fails. `module_dir` is the base of their `dir`.
     pub async fn run_all(
         &self,

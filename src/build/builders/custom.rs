@@ -102,6 +102,7 @@ pub async fn build(custom: &CustomBuild, job: &Job<'_>, task: &RunningTask) -> R
                 .map(|(alias, image)| (alias, image.to_string())),
         )
         .envs(variables)
+        .envs(job.options.hook_env.kubeconfig())
         .envs([("BUILD_CONTEXT", &artifact.context)]);
     let located = |error: Error| error.at(&custom.build_command.at);
     output::run_quietly(task, job.stores.engine.aim(script).await)
