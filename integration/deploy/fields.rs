@@ -232,6 +232,60 @@ fn no_refusal_shows_a_part_of_a_secret() {
 }
 
 #[test]
+fn a_denial_shows_neither_the_new_value_of_a_secret_nor_the_stored_one() {
+    let login = object(
+        "v1",
+        "Secret",
+        "login",
+        "stringData: {word: zebra-crossing}",
+    );
+    let project = project_of(&[&login]);
+    project.devloop(RUN).succeeds();
+    project.write(
+        "policy.yaml",
+        r#"
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicy
+        metadata: {name: @ID@}
+        spec:
+          matchConstraints:
+            namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: @ID@}}
+            resourceRules:
+            - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [secrets]}
+          validations:
+          - expression: "false"
+            messageExpression: "'it was ' + oldObject.data.word + (object == null ? '' : ' then ' + object.data.word)"
+        ---
+        apiVersion: admissionregistration.k8s.io/v1
+        kind: ValidatingAdmissionPolicyBinding
+        metadata: {name: @ID@}
+        spec: {policyName: @ID@, validationActions: [Deny]}
+        "#,
+    );
+    project.kubectl("apply -f policy.yaml").succeeds();
+    eventually("the policy", || {
+        let label = project.kubectl("label secret/login a=b --dry-run=server");
+        label.stderr.contains("emVicmEt")
+    });
+    project.edit("app.yaml", "zebra-crossing", "pelican-lights");
+    for command in [RUN, "diff", "delete"] {
+        let denied = project.devloop(command).fails().says("it was ***");
+        denied.never_says("emVicmEt").never_says("cGVsaWNh");
+    }
+    project.kubectl("delete -f policy.yaml").succeeds();
+}
+
+#[test]
+fn a_value_in_data_must_be_base64() {
+    let data = r#"data: {wrapped: "YW\nJ=", plain: zebra-crossing}"#;
+    let project = project_of(&[&object("v1", "Secret", "login", data)]);
+    let failed = project.devloop(RUN).fails().never_says("zebra");
+    failed.says("`plain` in `data` is not base64");
+    project.edit("app.yaml", "zebra-crossing", "YQ==");
+    project.devloop(RUN).succeeds();
+}
+
+#[test]
 fn endless_standard_input_is_refused() {
     let project = project_of(&[]);
     let script = format!("-c 'yes | {} apply -'", *crate::support::DEVLOOP);

@@ -89,6 +89,12 @@ fn secret_values_reach_neither_an_error_nor_a_temporary_file() {
         .fails()
         .says("templates/bad.yaml")
         .never_says("ossing");
+    project.write("app/mine.yaml", "word: *pelican");
+    project
+        .devloop("render")
+        .fails()
+        .says("unknown anchor")
+        .never_says("pelican");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod kubeconfig;
 mod proxy;
 mod read;
 mod reason;
+mod redact;
 mod reflector;
 mod request;
 mod retry;

@@ -50,7 +50,10 @@ impl ApiError {
             _ if says("duplicate entries") => Reason::DuplicateEntries,
             _ if says("expected string") => Reason::ExpectedString,
             _ if says("invalid group/version") => Reason::OutdatedManagedFields,
-            _ if says("failed to create typed") || says("failed to create manager") => {
+            _ if says("failed to create typed")
+                || says("failed to create manager")
+                || says("failed to convert new object") =>
+            {
                 Reason::SchemaMismatch
             }
             _ if says("too large") || says("larger than max") || says("1048576 bytes") => {
@@ -112,6 +115,12 @@ impl ApiError {
             .and_then(|rest| Some(rest.split_once("): ")?.1))
             .or_else(|| after(&format!("\"{name}\" is invalid: ")))
             .unwrap_or(&self.message)
+    }
+
+    /// Where the words of an admission webhook or policy begin in the message, if one denied the request.
+    pub(super) fn start_of_denial(&self) -> Option<usize> {
+        let end_of = |words: &str| Some(self.message.find(words)? + words.len());
+        end_of(" denied the request: ").or_else(|| end_of(" denied request: "))
     }
 
     /// Whether this is a 500 that is about the object sent, and so would come again.

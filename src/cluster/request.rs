@@ -22,7 +22,7 @@ pub struct Request {
     pub(super) uri: String,
     content_type: &'static str,
     accept: &'static str,
-    body: Bytes,
+    pub(super) body: Bytes,
 }
 
 pub struct Reply {

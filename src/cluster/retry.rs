@@ -68,7 +68,7 @@ impl Cluster {
                 };
             }
             if started.elapsed().saturating_add(wait) > patience {
-                return Err(refusal);
+                return Err(self.without_secrets(request, refusal).await);
             }
             if started.elapsed() > NOTICEABLE && patience == OUTAGE_PATIENCE {
                 last_down = (refusal.code != 429).then(|| started.elapsed());
@@ -143,7 +143,7 @@ impl Cluster {
         }
     }
 
-    async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
+    pub(super) async fn send_once(&self, request: &Request) -> Result<Reply, ApiError> {
         let (head, body) = self.open(request).await?;
         let body = self.collect(body).await?;
         let not_kubernetes = |_| {

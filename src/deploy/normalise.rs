@@ -1,6 +1,7 @@
 //! Rewrites a manifest so that server-side apply makes of it what `kubectl apply` would.
 
-use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
+use base64::{Engine, alphabet};
 use serde_json::{Map, Value};
 
 use super::digest::{digest, short_hash};
@@ -39,6 +40,7 @@ pub fn normalise(object: &mut Object) -> Result<()> {
     });
     check_secret_keys(object)?;
     check_text_maps(object)?;
+    check_base64(object)?;
     let Some(body) = object.body.as_object_mut() else {
         return Ok(());
     };
@@ -144,6 +146,26 @@ fn check_text_maps(object: &Object) -> Result<()> {
     Ok(())
 }
 
+/// The server's own error names no key, and reads like a fault of the cluster.
+fn check_base64(object: &Object) -> Result<()> {
+    /// As in Go, line breaks and the unused bits of the last character do not matter.
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &alphabet::STANDARD,
+        PAD.with_decode_allow_trailing_bits(true),
+    );
+    let data = object.body["data"]
+        .as_object()
+        .filter(|_| object.id.is("", "Secret"));
+    for (key, value) in data.into_iter().flatten() {
+        let text = value.as_str().unwrap_or_default().replace(['\r', '\n'], "");
+        if LENIENT.decode(text).is_err() {
+            let error = object.error(format!("`{key}` in `data` is not base64"));
+            return Err(error.hint("encode the value, or move it to `stringData`"));
+        }
+    }
+    Ok(())
+}
+
 /// A key that leaves `stringData` would stay in the Secret for ever; one that leaves `data` goes.
 fn encode_string_data(body: &mut Map<String, Value>) {
     let Some(Value::Object(texts)) = body.shift_remove("stringData") else {
@@ -151,8 +173,6 @@ fn encode_string_data(body: &mut Map<String, Value>) {
     };
     let data = body.entry("data").or_insert_with(|| Map::new().into());
     for (key, text) in texts {
-        data[&key] = base64::engine::general_purpose::STANDARD
-            .encode(text.as_str().unwrap_or_default())
-            .into();
+        data[&key] = STANDARD.encode(text.as_str().unwrap_or_default()).into();
     }
 }

@@ -1,8 +1,10 @@
 //! Runs the `helm` program against one cluster.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use regex::Regex;
 use tokio::sync::OnceCell;
 
 use crate::error::{Error, Result};
@@ -126,6 +128,15 @@ impl Helm {
     }
 }
 
+/// Helm's YAML parser quotes the text that it cannot read, which is often an unquoted password.
+fn without_yaml_quote(line: &str) -> Cow<'_, str> {
+    static QUOTE: LazyLock<Regex> = LazyLock::new(|| {
+        let before = r"unknown anchor|invalid map key:|unsupported map key|cannot (?:unmarshal|decode) !!\w+";
+        Regex::new(&format!("({before}) .*")).expect("a fixed pattern")
+    });
+    QUOTE.replace(line, "$1 ***")
+}
+
 /// The error starts at Helm's `Error:` line; what comes before it is warnings and debugging.
 fn failure(stderr: &str, secrets: &Secrets) -> Option<Error> {
     let lines: Vec<_> = stderr
@@ -135,7 +146,8 @@ fn failure(stderr: &str, secrets: &Secrets) -> Option<Error> {
     let start = lines.iter().position(|line| line.starts_with("Error: "));
     let start = start.unwrap_or(lines.len().saturating_sub(ERROR_LINES));
     let lines = lines.into_iter().skip(start).take(ERROR_LINES);
-    let mut lines = lines.map(|line| secrets.hide(line.trim_start_matches("Error: ")));
+    let mut lines =
+        lines.map(|line| secrets.hide(&without_yaml_quote(line.trim_start_matches("Error: "))));
     let error = Error::new(lines.next()?);
     Some(lines.fold(error, Error::note))
 }

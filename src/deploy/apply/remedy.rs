@@ -202,3 +202,42 @@ impl DeployTarget {
         (fields::holds(&found, &desired.object.body) && !live.terminating).then_some(live)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::Resource;
+    use crate::deploy::apply::ApplyOptions;
+    use crate::manifest::Object;
+
+    #[test]
+    fn only_an_api_that_cannot_create_by_an_apply_gets_a_post() {
+        let body =
+            json!({"apiVersion": "a.test/v1", "kind": "Policy", "metadata": {"name": "web"}});
+        let object = Object::new(body, &Default::default()).unwrap();
+        let resource = Resource::new("a.test", "v1", "Policy", "policies", true);
+        let desired = DesiredObject::new(&object, resource.into(), "team", "shop", 0).unwrap();
+        let options = ApplyOptions {
+            force: false,
+            validate: true,
+            manager: Manager::Project,
+            deletion_wait: Duration::ZERO,
+        };
+        let cases = [
+            (405, "patch is not supported", true),
+            (404, r#"policies.a.test "web" not found"#, true),
+            (400, "Metadata.ResourceVersion must not be set", true),
+            (404, r#"namespaces "team" not found"#, false),
+            (422, "spec.order must be a number", false),
+        ];
+        for (code, message, posts) in cases {
+            let attempt = Attempt::new(&desired, None, options);
+            let refusal = ApiError::with_status(code, message);
+            assert_eq!(attempt.needs_plain_method(&refusal), posts, "{message}");
+        }
+    }
+}
