@@ -270,7 +270,8 @@ fn a_denial_shows_neither_the_new_value_of_a_secret_nor_the_stored_one() {
     project.edit("app.yaml", "zebra-crossing", "pelican-lights");
     for command in [RUN, "diff", "delete"] {
         let denied = project.devloop(command).fails().says("it was ***");
-        denied.never_says("emVicmEt").never_says("cGVsaWNh");
+        let denied = denied.never_says("emVicmEt").never_says("cGVsaWNh");
+        denied.never_says("--force");
     }
     project.kubectl("delete -f policy.yaml").succeeds();
 }

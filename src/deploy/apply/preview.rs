@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::remedy::rejects_a_field;
 use super::{ApplyOptions, Attempt, DeployTarget, Failure, Method};
 use crate::cluster::{ApiError, Reason};
 use crate::compare::{Action, Comparison};
@@ -52,7 +53,7 @@ impl DeployTarget {
                 Comparison::of(object)
             }
             (Err(refusal), Some(before))
-                if refusal.is_invalid() && self.as_new(desired).await.is_ok() =>
+                if rejects_a_field(&refusal) && self.as_new(desired).await.is_ok() =>
             {
                 let mut comparison = Comparison::of(object).between(
                     Some(before.clone()),
@@ -86,7 +87,7 @@ impl DeployTarget {
             if attempt.rephrase(&refusal) {
                 continue;
             }
-            if refusal.is_invalid()
+            if rejects_a_field(&refusal)
                 && let Some(clash) = self.find_clash(attempt).await?
             {
                 return Ok(clash.preview);

@@ -17,6 +17,12 @@ pub enum Remedy {
     RenameOldVersions,
 }
 
+/// An admission policy that forbids an update answers 422 too, but names no field. Replacing the
+/// object would get round that policy.
+pub(super) fn rejects_a_field(refusal: &ApiError) -> bool {
+    refusal.is_invalid() && refusal.causes.iter().any(|cause| !cause.field.is_empty())
+}
+
 impl Attempt<'_> {
     pub(super) fn first_try_of(&mut self, remedy: Remedy) -> bool {
         let is_first = !self.tried.contains(&remedy);
@@ -113,7 +119,7 @@ impl DeployTarget {
             self.rename_old_versions(desired).await?;
             return Ok(None);
         }
-        let Some(live) = attempt.live.clone().filter(|_| refusal.is_invalid()) else {
+        let Some(live) = attempt.live.clone().filter(|_| rejects_a_field(&refusal)) else {
             return Err(refusal.into());
         };
         if attempt.first_try_of(Remedy::RemoveClash) && self.remove_clash(attempt).await? {
