@@ -99,7 +99,7 @@ impl LocalChart {
         self.has_unpinned_dependency |= declared.has_unpinned();
         self.may_read_cluster |= declared.has_remote();
         for (folder, is_relative) in declared.folders().rev() {
-            // Links can make a circle of ever longer paths, so the real ones are compared.
+            // Links can make a cycle of ever longer paths, so the real ones are compared.
             let real = folder.canonicalize().ok();
             let Some(real) = real.filter(|real| !seen.contains(real)) else {
                 continue;

@@ -230,13 +230,13 @@ fn check_order(releases: &[Release]) -> Result<()> {
     {
         left.remove(free);
     }
-    // Each release that is left waits for another, so following them comes round.
+    // Each release that is left waits for another, so following them finds a cycle.
     let mut path = Vec::new();
     let mut next = left.first().copied();
     while let Some(index) = next {
         if let Some(start) = path.iter().position(|seen| *seen == index) {
-            let circle = path[start..].iter().chain([&index]);
-            let names: Vec<_> = circle.map(|index| &*releases[*index].name).collect();
+            let cycle = path[start..].iter().chain([&index]);
+            let names: Vec<_> = cycle.map(|index| &*releases[*index].name).collect();
             let message = format!("releases depend on each other: {}", names.join(" -> "));
             return Err(Error::new(message).at(&releases[index].at));
         }

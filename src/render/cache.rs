@@ -10,8 +10,8 @@ use tokio::sync::Semaphore;
 
 use super::Kustomization;
 use super::flux::can_hold_variables;
-use super::load::{Basis, Loaded, Loader};
-use super::sources::{Key, Origin, Source};
+use super::load::{Loaded, Loader, ReadFrom};
+use super::sources::{Origin, Source, SourceKey};
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::Object;
@@ -22,13 +22,13 @@ use crate::watch::Input;
 const WAITING_JOBS: usize = 8;
 
 #[derive(Default)]
-pub struct Cache(HashMap<Key, Slot>);
+pub struct Cache(HashMap<SourceKey, CachedSource>);
 
 #[derive(Default)]
-struct Slot {
-    basis: Basis,
+struct CachedSource {
+    read_from: ReadFrom,
     /// After a failure, `declared` is kept only so that the fix can reuse its objects.
-    is_good: bool,
+    is_loaded: bool,
     declared: Vec<Arc<Object>>,
     /// With images and labels. An object that takes neither is shared with `declared`.
     finished: Vec<Arc<Object>>,
@@ -37,7 +37,7 @@ struct Slot {
 
 impl Cache {
     pub fn inputs(&self) -> impl Iterator<Item = &Input> {
-        self.0.values().flat_map(|slot| &slot.basis.inputs)
+        self.0.values().flat_map(|cached| &cached.read_from.inputs)
     }
 
     /// Reads every source that changed, several at once, and gives the first failure in order.
@@ -60,8 +60,8 @@ impl Cache {
         // A Flux entry may take variables from anything but a later Flux entry.
         let mut earlier = plain;
         for source in flux {
-            let slots = earlier.iter().filter_map(|source| self.0.get(&source.key));
-            let declared = slots.flat_map(|slot| &slot.declared);
+            let cached = earlier.iter().filter_map(|source| self.0.get(&source.key));
+            let declared = cached.flat_map(|cached| &cached.declared);
             let others: Vec<_> = declared
                 .filter(|object| can_hold_variables(object))
                 .cloned()
@@ -81,16 +81,16 @@ impl Cache {
 
     /// The source's objects, with images and labels in place.
     pub fn finished(&mut self, source: &Source, loader: &Loader) -> &[Arc<Object>] {
-        let Some(slot) = self.0.get_mut(&source.key) else {
+        let Some(cached) = self.0.get_mut(&source.key) else {
             return &[];
         };
-        let used = slot.finished_with.as_ref();
+        let used = cached.finished_with.as_ref();
         if !used.is_some_and(|used| Arc::ptr_eq(used, loader.substitutions)) {
-            let finished = slot.declared.iter().map(|object| finish(object, loader));
-            slot.finished = reuse(finished, &slot.finished);
-            slot.finished_with = Some(loader.substitutions.clone());
+            let finished = cached.declared.iter().map(|object| finish(object, loader));
+            cached.finished = reuse(finished, &cached.finished);
+            cached.finished_with = Some(loader.substitutions.clone());
         }
-        &slot.finished
+        &cached.finished
     }
 
     async fn refresh_together(&mut self, sources: &[&Source], loader: &Loader<'_>) -> Result<()> {
@@ -98,8 +98,8 @@ impl Cache {
         let (working, waiting) = (Semaphore::new(cores), Semaphore::new(WAITING_JOBS));
         let mut jobs = FuturesOrdered::new();
         for &source in sources {
-            let slot = self.0.get(&source.key);
-            let had_objects = slot.is_some_and(|slot| !slot.declared.is_empty());
+            let cached = self.0.get(&source.key);
+            let had_objects = cached.is_some_and(|cached| !cached.declared.is_empty());
             let turns = match source.origin {
                 Origin::Url(_) | Origin::Chart(..) => &waiting,
                 Origin::File(_) | Origin::Kustomization(_) => &working,
@@ -121,19 +121,19 @@ impl Cache {
     }
 
     fn is_current(&self, source: &Source, others: &[Arc<Object>]) -> bool {
-        self.0.get(&source.key).is_some_and(|slot| {
-            slot.is_good
-                && slot.basis.stamps.still_hold()
-                && slot.basis.consulted.still_holds(others)
+        self.0.get(&source.key).is_some_and(|cached| {
+            cached.is_loaded
+                && cached.read_from.stamps.still_hold()
+                && cached.read_from.lookups.still_holds(others)
         })
     }
 
     fn store(&mut self, source: &Source, loaded: Loaded) -> Result<()> {
-        let slot = self.0.entry(source.key.clone()).or_default();
-        slot.basis = loaded.basis;
-        slot.is_good = loaded.objects.is_ok();
-        slot.declared = reuse(loaded.objects?.into_iter().map(Arc::new), &slot.declared);
-        slot.finished_with = None;
+        let cached = self.0.entry(source.key.clone()).or_default();
+        cached.read_from = loaded.read_from;
+        cached.is_loaded = loaded.objects.is_ok();
+        cached.declared = reuse(loaded.objects?.into_iter().map(Arc::new), &cached.declared);
+        cached.finished_with = None;
         Ok(())
     }
 }

@@ -12,12 +12,12 @@ use crate::manifest::{Object, ObjectId};
 pub struct Variables {
     declared: Vec<Arc<Object>>,
     target: Option<Target>,
-    consulted: Consulted,
+    lookups: VariableLookups,
 }
 
-/// What was asked for, and the project's answer.
+/// Each ConfigMap or Secret that a Flux entry asked for, and the declared object that it got.
 #[derive(Default)]
-pub struct Consulted(Vec<(ObjectId, Option<Arc<Object>>)>);
+pub struct VariableLookups(Vec<(ObjectId, Option<Arc<Object>>)>);
 
 pub fn can_hold_variables(object: &Object) -> bool {
     object.id.is("", "ConfigMap") || object.id.is("", "Secret")
@@ -28,14 +28,14 @@ impl Variables {
         Self {
             declared,
             target,
-            consulted: Consulted::default(),
+            lookups: VariableLookups::default(),
         }
     }
 
     /// Blocks while it asks the cluster.
     pub fn find(&mut self, id: &ObjectId) -> Result<Option<Value>> {
         let declared = find_declared(&self.declared, id);
-        self.consulted.0.push((id.clone(), declared.cloned()));
+        self.lookups.0.push((id.clone(), declared.cloned()));
         match (declared, &self.target) {
             (Some(object), _) => Ok(Some(object.body.clone())),
             (None, None) => Ok(None),
@@ -49,12 +49,12 @@ impl Variables {
         }
     }
 
-    pub fn consulted(self) -> Consulted {
-        self.consulted
+    pub fn lookups(self) -> VariableLookups {
+        self.lookups
     }
 }
 
-impl Consulted {
+impl VariableLookups {
     pub fn still_holds(&self, declared: &[Arc<Object>]) -> bool {
         self.0.iter().all(|(id, before)| {
             find_declared(declared, id).map(Arc::as_ptr) == before.as_ref().map(Arc::as_ptr)

@@ -19,14 +19,14 @@ use crate::transform::Substitutions;
 pub struct RenderHooks {
     /// The `before` hooks that last ran, and the render that followed.
     before: Option<(Vec<RenderHook>, Snapshot)>,
-    after: HashMap<usize, Piped>,
+    after: HashMap<usize, AfterHookRun>,
 }
 
 /// The objects and each release's fingerprint, or the error.
 type Snapshot = Result<(Objects, Vec<String>), String>;
 
 /// One module's objects on either side of its `after` hooks.
-struct Piped {
+struct AfterHookRun {
     hooks: Vec<RenderHook>,
     input: Objects,
     output: Vec<Arc<Object>>,
@@ -115,7 +115,7 @@ impl RenderHooks {
             let (hooks, output) = (hooks.clone(), objects.clone());
             self.after.insert(
                 index,
-                Piped {
+                AfterHookRun {
                     hooks,
                     input,
                     output,
@@ -140,7 +140,7 @@ fn changed_by(hook: &HostHook, printed: &str, input: &[Arc<Object>]) -> Result<V
     let mut entry = input.first().map_or(0, |first| first.entry);
     let placed = objects.into_iter().map(|object| {
         let original = by_id.get(&object.id);
-        // Entries never go back, so the order that the hook printed is the declared order.
+        // Entry numbers never decrease, so the order that the hook printed is the declared order.
         entry = entry.max(original.map_or(0, |original| original.entry));
         let at = original.map_or(at, |original| &original.at).clone();
         Arc::new(Object {

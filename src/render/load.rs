@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use super::flux::{Consulted, Variables};
+use super::flux::{VariableLookups, Variables};
 use super::sources::{Origin, Source};
 use super::{Kustomization, Options};
 use crate::config::Project;
@@ -35,16 +35,16 @@ pub struct Loader<'a> {
 
 pub struct Loaded {
     pub objects: Result<Vec<Object>>,
-    pub basis: Basis,
+    pub read_from: ReadFrom,
 }
 
-/// What a reading depended on.
+/// The files and variables that a source's objects were read from.
 #[derive(Default)]
-pub struct Basis {
+pub struct ReadFrom {
     pub stamps: Stamps,
     /// What to watch, beyond what the config names.
     pub inputs: Vec<Input>,
-    pub consulted: Consulted,
+    pub lookups: VariableLookups,
 }
 
 impl<'a> Loader<'a> {
@@ -64,7 +64,7 @@ impl<'a> Loader<'a> {
         }
     }
 
-    /// `had_objects` is whether it did last time. `others` are for Flux to take variables from.
+    /// `had_objects` is whether the source gave any objects last time. Flux takes variables from `others`.
     pub async fn load(
         &self,
         source: &Source,
@@ -126,7 +126,7 @@ impl<'a> Loader<'a> {
                         &reporter,
                     );
                     let mut loaded = from_built(built, began);
-                    loaded.basis.consulted = variables.consulted();
+                    loaded.read_from.lookups = variables.lookups();
                     loaded
                 })
                 .await
@@ -139,7 +139,7 @@ impl From<Result<Vec<Object>>> for Loaded {
     fn from(objects: Result<Vec<Object>>) -> Self {
         Self {
             objects,
-            basis: Basis::default(),
+            read_from: ReadFrom::default(),
         }
     }
 }
@@ -157,7 +157,7 @@ fn read_file(
 ) -> Loaded {
     let mut began = SystemTime::now();
     let mut text = text::read(&path);
-    // Taken at its word, a half-saved file would have its objects pruned.
+    // An empty file may be half saved, and its objects would be pruned.
     if had_objects && text.as_ref().is_ok_and(String::is_empty) {
         std::thread::sleep(SAVE_TIME);
         began = SystemTime::now();
@@ -165,12 +165,12 @@ fn read_file(
     }
     let objects =
         text.and_then(|text| parse(&text, &Location::of_file(&path), substitutions, trace));
-    let objects = objects.map_err(|error| explain_stray(error, &path));
-    let basis = Basis {
+    let objects = objects.map_err(|error| note_right_section(error, &path));
+    let read_from = ReadFrom {
         stamps: Stamps::take([path], began),
-        ..Basis::default()
+        ..ReadFrom::default()
     };
-    Loaded { objects, basis }
+    Loaded { objects, read_from }
 }
 
 fn parse(
@@ -191,7 +191,7 @@ fn parse(
     Ok(objects)
 }
 
-fn explain_stray(error: Error, path: &Path) -> Error {
+fn note_right_section(error: Error, path: &Path) -> Error {
     let section = match path.file_stem().and_then(|stem| stem.to_str()) {
         Some("kustomization") => "manifests.kustomize.paths",
         Some("Chart") => "deploy.helm.releases",
@@ -214,7 +214,7 @@ fn from_built(built: Built, began: SystemTime) -> Loaded {
         filter: Arc::new(move |path, _| is_wanted(path)),
         follows_links: true,
     });
-    let basis = Basis {
+    let read_from = ReadFrom {
         stamps,
         inputs: built
             .files
@@ -222,10 +222,10 @@ fn from_built(built: Built, began: SystemTime) -> Loaded {
             .map(Input::File)
             .chain(trees)
             .collect(),
-        consulted: Consulted::default(),
+        lookups: VariableLookups::default(),
     };
     Loaded {
         objects: built.objects,
-        basis,
+        read_from,
     }
 }

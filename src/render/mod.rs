@@ -42,7 +42,7 @@ pub struct Rendered {
 pub struct RenderedModule {
     /// In declared order. Default namespaces are not filled in.
     pub objects: Vec<Arc<Object>>,
-    /// Ready to install.
+    /// The real Helm releases, which are rendered when they are deployed.
     pub releases: Vec<Release>,
 }
 
@@ -58,7 +58,7 @@ pub struct Renderer {
     lister: sources::Lister,
     cache: cache::Cache,
     hooks: hooks::RenderHooks,
-    /// The last render's, if that was whole.
+    /// The sources of the last render, if that succeeded.
     listing: Option<sources::Listing>,
     changed: BTreeSet<PathBuf>,
 }
@@ -103,8 +103,8 @@ impl Renderer {
         Ok(rendered)
     }
 
-    /// A caller that watches the config and [`Self::inputs`] tells every change. Then an edit to a
-    /// plain manifest costs no look at the other files.
+    /// A caller that watches the config and [`Self::inputs`] passes every changed path. An edit to a
+    /// plain manifest then reads no other file.
     pub fn note_changes(&mut self, paths: &BTreeSet<PathBuf>) {
         self.changed.extend(paths.iter().cloned());
     }
@@ -177,7 +177,7 @@ impl Renderer {
 
     async fn collect(&mut self, project: &Project, reporter: &Reporter) -> Result<Rendered> {
         let changed = std::mem::take(&mut self.changed);
-        // A hook writes files before any watcher could tell of them.
+        // A hook writes files before the watcher can report them.
         let last = self.listing.take().filter(|_| !hooks::any_before(project));
         let (listing, edited) = match last.filter(|last| last.holds_after(&changed)) {
             Some(last) => (last, Some(&changed)),

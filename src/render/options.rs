@@ -20,7 +20,7 @@ pub struct Options {
     /// `--namespace`, which beats a release's own.
     pub namespace: Option<String>,
     pub access: Access,
-    /// Never asks the cluster, even for Flux's `substituteFrom`.
+    /// Never asks the cluster, even for Flux's `substituteFrom` or a chart's capabilities.
     pub offline: bool,
     /// Gives the objects of real Helm releases, by `helm template`, in place of the releases.
     pub template_releases: bool,
@@ -30,13 +30,13 @@ pub struct Options {
     pub selector_file: Option<PathBuf>,
     pub kustomize_renderer: Option<KustomizeRenderer>,
     pub kustomize_binary: Option<PathBuf>,
-    /// For hooks.
+    /// Only passed on to hooks.
     pub default_repo: Option<String>,
     pub trace: Trace,
 }
 
 impl Options {
-    /// With the config's context, where the command line names none.
+    /// The cluster to use. The config's context counts if the command line names none.
     pub(super) fn access(&self, project: &Project) -> Access {
         let configured = project.kube_context().map(|name| name.value.clone());
         let context = self.access.context.clone().or(configured);

@@ -18,13 +18,13 @@ use crate::template::Vars;
 use crate::transform::Substitutions;
 use crate::watch::Input;
 
-/// With more, as after a checkout, files may come and go too, and listing again costs no more.
+/// More edits than this, as after a checkout, may add and remove files, so all are listed again.
 const FEW_EDITS: usize = 16;
 const MISSED_FILES_SHOWN: usize = 10;
 
 /// One thing to read: a file, a URL, a kustomization or a chart.
 pub struct Source {
-    pub key: Key,
+    pub key: SourceKey,
     pub module: usize,
     /// The config entry that names it.
     pub at: Location,
@@ -33,7 +33,7 @@ pub struct Source {
 
 /// Sources with equal keys give equal objects, for as long as their files stay the same.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Key {
+pub struct SourceKey {
     pub entry: usize,
     identity: OsString,
 }
@@ -66,7 +66,7 @@ impl Listing {
     }
 }
 
-/// What lasts from one listing to the next.
+/// Lists the project's sources, and keeps its patterns and charts from one listing to the next.
 #[derive(Default)]
 pub struct Lister {
     /// Where each entry is written.
@@ -79,8 +79,8 @@ pub struct Lister {
     default_has_matched: bool,
 }
 
-/// One listing of one module.
-struct Pass<'a> {
+/// Adds one module's sources to a listing.
+struct ModuleLister<'a> {
     lister: &'a mut Lister,
     listing: &'a mut Listing,
     module: &'a Module,
@@ -112,7 +112,7 @@ impl Lister {
                 substitutions,
                 charts: self.charts.clone(),
             };
-            let mut pass = Pass {
+            let mut module_lister = ModuleLister {
                 lister: self,
                 listing: &mut listing,
                 index,
@@ -122,8 +122,8 @@ impl Lister {
                 files: HashSet::new(),
                 failure: None,
             };
-            pass.run(&setting);
-            failure = failure.or(pass.failure);
+            module_lister.run(&setting);
+            failure = failure.or(module_lister.failure);
         }
         failure.map_or(Ok(listing), Err)
     }
@@ -133,13 +133,13 @@ impl Lister {
     }
 }
 
-impl Pass<'_> {
+impl ModuleLister<'_> {
     fn run(&mut self, setting: &helm::Setting) {
         let module = self.module;
         let manifests = &module.config.manifests;
         let charts = setting.releases().map_err(|error| self.fail(error));
         let charts = charts.unwrap_or_default();
-        self.watch_charts(&charts);
+        self.add_chart_inputs(&charts);
         if self.options.template_releases {
             // They deploy before anything under `manifests`.
             let both = charts.installed.into_iter().chain(charts.displaced);
@@ -161,7 +161,7 @@ impl Pass<'_> {
                 model::Source::RawYaml => manifests
                     .raw_yaml
                     .iter()
-                    .for_each(|entry| self.entry(&entry.at, |pass| pass.plain(entry))),
+                    .for_each(|entry| self.entry(&entry.at, |lister| lister.plain(entry))),
                 model::Source::Kustomize => self.kustomizations(),
                 model::Source::Flux => self.flux(),
                 model::Source::Helm => {
@@ -193,7 +193,7 @@ impl Pass<'_> {
             .into_iter()
             .flatten()
             .map(|(identity, origin)| Source {
-                key: Key { entry, identity },
+                key: SourceKey { entry, identity },
                 module,
                 at: at.clone(),
                 origin,
@@ -293,7 +293,7 @@ impl Pass<'_> {
         let section = module.config.manifests.kustomize.iter();
         for path in section.flat_map(|section| &section.paths) {
             self.entry(&path.at, |_| {
-                Kustomization::folder(path, module, options).map(built)
+                Kustomization::folder(path, module, options).map(kustomization_source)
             });
         }
     }
@@ -302,7 +302,9 @@ impl Pass<'_> {
         let (module, options) = (self.module, self.options);
         for entry in &module.config.manifests.flux {
             self.entry(&entry.at, |_| {
-                Ok(built(Kustomization::flux(entry, module, options)))
+                Ok(kustomization_source(Kustomization::flux(
+                    entry, module, options,
+                )))
             });
         }
     }
@@ -314,7 +316,7 @@ impl Pass<'_> {
         });
     }
 
-    fn watch_charts(&mut self, charts: &helm::ModuleReleases) {
+    fn add_chart_inputs(&mut self, charts: &helm::ModuleReleases) {
         for release in charts.installed.iter().chain(&charts.templated) {
             self.lister.inputs.extend(release.inputs());
             // A missing file stops the render, before anything is deployed.
@@ -343,7 +345,7 @@ impl Pass<'_> {
     }
 }
 
-fn built(kustomization: Kustomization) -> Vec<(OsString, Origin)> {
+fn kustomization_source(kustomization: Kustomization) -> Vec<(OsString, Origin)> {
     let identity = kustomization.identity().into();
     vec![(identity, Origin::Kustomization(Box::new(kustomization)))]
 }
