@@ -14,8 +14,8 @@ use crate::error::{Error, Result};
 use crate::template::Vars;
 use crate::transform::Substitutions;
 
-/// What a module's releases are resolved against.
-pub struct Setting<'a> {
+/// Fills in the templates and paths of a module's releases.
+pub struct ReleaseResolver<'a> {
     pub module: &'a Module,
     pub work_dir: &'a Path,
     /// `--namespace`, which beats a release's own.
@@ -35,7 +35,7 @@ pub struct ModuleReleases {
     pub displaced: Vec<Release>,
 }
 
-impl Setting<'_> {
+impl ReleaseResolver<'_> {
     pub fn releases(&self) -> Result<ModuleReleases> {
         let config = &self.module.config;
         let manifests = config.manifests.helm.as_ref();

@@ -31,7 +31,7 @@ mod upgrade_options;
 mod values;
 
 pub use chart::Charts;
-pub use config::{ModuleReleases, Setting};
+pub use config::{ModuleReleases, ReleaseResolver};
 pub use filter::filter;
 pub use history::{History, replace_revision};
 pub use lock::{WRITER_LABEL, Writer, await_unlocked};

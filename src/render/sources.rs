@@ -105,7 +105,7 @@ impl Lister {
         self.entries.clear();
         let (mut listing, mut failure) = (Listing::default(), None);
         for (index, module) in project.modules.iter().enumerate() {
-            let setting = helm::Setting {
+            let resolver = helm::ReleaseResolver {
                 module,
                 work_dir: &project.dir,
                 namespace: options.namespace.as_deref(),
@@ -122,7 +122,7 @@ impl Lister {
                 files: HashSet::new(),
                 failure: None,
             };
-            module_lister.run(&setting);
+            module_lister.run(&resolver);
             failure = failure.or(module_lister.failure);
         }
         failure.map_or(Ok(listing), Err)
@@ -134,10 +134,10 @@ impl Lister {
 }
 
 impl ModuleLister<'_> {
-    fn run(&mut self, setting: &helm::Setting) {
+    fn run(&mut self, resolver: &helm::ReleaseResolver) {
         let module = self.module;
         let manifests = &module.config.manifests;
-        let charts = setting.releases().map_err(|error| self.fail(error));
+        let charts = resolver.releases().map_err(|error| self.fail(error));
         let charts = charts.unwrap_or_default();
         self.add_chart_inputs(&charts);
         if self.options.template_releases {

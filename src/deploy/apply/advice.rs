@@ -87,7 +87,7 @@ fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
         (Reason::AccessDenied, _) => "ask for that right, or choose another namespace or context".into(),
         (_, 400 | 403 | 422) => "correct the manifest, and deploy again".into(),
         _ if refusal.blames_the_object() => "correct the manifest, and deploy again".into(),
-        (_, 429 | 500..) => "the cluster is busy or unwell; try again".into(),
+        (_, 429 | 500..) => "the cluster is busy or failing; try again".into(),
         _ => return None,
     })
 }

@@ -15,8 +15,8 @@ use crate::deploy::live::Live;
 
 /// How far out from a refused field the other side of a clash is sought.
 const LEVELS: usize = 3;
-/// Each suspect costs a dry run.
-const MOST_SUSPECTS: usize = 64;
+/// Each candidate costs a dry run.
+const MOST_CANDIDATES: usize = 64;
 
 pub struct Clash {
     current: Value,
@@ -88,7 +88,7 @@ impl DeployTarget {
             &self.body(attempt),
             &attempt.options.manager.name(&self.project),
         );
-        let mut suspects = Vec::new();
+        let mut candidates = Vec::new();
         for level in 0..LEVELS {
             let causes = refusal.causes.iter().filter(|it| !it.field.is_empty());
             let scopes: Vec<_> = causes
@@ -96,28 +96,28 @@ impl DeployTarget {
                 .collect();
             let is_near = |path: &&Path| scopes.iter().any(|scope| scope.overlaps(path));
             let near: Vec<_> = removable.iter().filter(is_near).cloned().collect();
-            if near == suspects || near.len() > MOST_SUSPECTS {
+            if near == candidates || near.len() > MOST_CANDIDATES {
                 continue;
             }
-            suspects = near;
-            let Ok(mut reply) = dry_run(&suspects).await else {
+            candidates = near;
+            let Ok(mut reply) = dry_run(&candidates).await else {
                 continue;
             };
-            for index in (0..suspects.len()).rev() {
-                let fewer = [&suspects[..index], &suspects[index + 1..]].concat();
+            for index in (0..candidates.len()).rev() {
+                let fewer = [&candidates[..index], &candidates[index + 1..]].concat();
                 if !fewer.is_empty()
                     && let Ok(passed) = dry_run(&fewer).await
                 {
-                    (suspects, reply) = (fewer, passed);
+                    (candidates, reply) = (fewer, passed);
                 }
             }
-            let resolved = without(&suspects);
+            let resolved = without(&candidates);
             let anyone = Owners::of(managed_fields(&current), |_| true);
-            suspects.retain(|path| !path.owners(&merged, anyone.clone()).is_empty());
+            candidates.retain(|path| !path.owners(&merged, anyone.clone()).is_empty());
             return Ok(Some(Clash {
                 resolved,
                 preview: reply.body,
-                edits: suspects,
+                edits: candidates,
                 current,
             }));
         }

@@ -24,7 +24,7 @@ use crate::cluster::{ApiError, Detail, Reply};
 use crate::error::Error;
 use crate::event::{Outcome, Progress, Summary, Task};
 
-/// Every remedy is tried once; the rest is room for losing races.
+/// Each remedy is tried once. The other attempts allow for conflicts with other writers.
 const MOST_ATTEMPTS: usize = 12;
 /// A wait this short is not reported.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
@@ -55,7 +55,7 @@ struct Attempt<'a> {
     /// None if the object is thought to be absent.
     live: Option<Live>,
     /// Whether `live` came from the server during these attempts.
-    has_looked: bool,
+    has_fetched: bool,
     method: Method,
     /// What the writes so far have done.
     outcome: Outcome,
@@ -71,7 +71,7 @@ impl<'a> Attempt<'a> {
             desired,
             options,
             live,
-            has_looked: false,
+            has_fetched: false,
             method: Method::Apply,
             outcome: Outcome::Unchanged,
             refused_nulls: refused_nulls.unwrap_or_default(),
@@ -119,7 +119,7 @@ impl DeployTarget {
                     // The server accepts a write to an object that it goes on to delete. It also
                     // names the earlier owners of an untracked object only after the first apply.
                     if !live.terminating && !self.is_takeover_due(&attempt) {
-                        return Ok(self.conclude(attempt, live, &reply));
+                        return Ok(self.applied(attempt, live, &reply));
                     }
                 }
                 Err(refusal) => {
@@ -153,7 +153,7 @@ impl DeployTarget {
         !live.terminating && !has_fields_to_take && !self.would_adopt(desired, live)
     }
 
-    fn conclude(&self, attempt: Attempt, mut live: Live, reply: &Reply) -> Applied {
+    fn applied(&self, attempt: Attempt, mut live: Live, reply: &Reply) -> Applied {
         let object = &attempt.desired.object;
         // A webhook changed what was sent. It may be gone by the next run, which must try again.
         if !fields::holds(&reply.body, &object.body) {

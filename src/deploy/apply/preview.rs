@@ -43,7 +43,7 @@ impl DeployTarget {
         match (self.dry_run(&mut attempt).await, before) {
             (Ok(_), None) => declared(None),
             (Ok(after), before) => Comparison::of(object).between(before, Some(after)),
-            (Err(refusal), None) if awaits_the_deploy(&refusal) => declared(None),
+            (Err(refusal), None) if lacks_a_dependency(&refusal) => declared(None),
             (Err(refusal), before) if schema_changes && matches!(refusal.code, 404 | 422 | 500) => {
                 declared(before)
             }
@@ -53,7 +53,7 @@ impl DeployTarget {
                 Comparison::of(object)
             }
             (Err(refusal), Some(before))
-                if rejects_a_field(&refusal) && self.as_new(desired).await.is_ok() =>
+                if rejects_a_field(&refusal) && self.dry_run_create(desired).await.is_ok() =>
             {
                 let mut comparison = Comparison::of(object).between(
                     Some(before.clone()),
@@ -84,7 +84,7 @@ impl DeployTarget {
                 Ok(reply) => return Ok(reply.body),
                 Err(refusal) => refusal,
             };
-            if attempt.rephrase(&refusal) {
+            if attempt.adjust_request(&refusal) {
                 continue;
             }
             if rejects_a_field(&refusal)
@@ -98,7 +98,7 @@ impl DeployTarget {
 }
 
 /// Whether a new object lacks only a namespace, kind, account or class that a deploy may bring.
-fn awaits_the_deploy(refusal: &ApiError) -> bool {
+fn lacks_a_dependency(refusal: &ApiError) -> bool {
     refusal.is_not_found()
         || matches!(
             refusal.reason(),

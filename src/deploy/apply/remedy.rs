@@ -31,7 +31,7 @@ impl Attempt<'_> {
     }
 
     /// Changes the request if another form of it may pass, and says whether it did.
-    pub(super) fn rephrase(&mut self, refusal: &ApiError) -> bool {
+    pub(super) fn adjust_request(&mut self, refusal: &ApiError) -> bool {
         if self.method == Method::Plain {
             return false;
         }
@@ -91,24 +91,24 @@ impl DeployTarget {
                 .iter()
                 .any(|cause| cause.field == "metadata.uid");
         if is_other_object
-            || (refusal.is_not_found() && attempt.live.is_some() && !attempt.has_looked)
+            || (refusal.is_not_found() && attempt.live.is_some() && !attempt.has_fetched)
         {
-            (attempt.live, attempt.has_looked) = (self.fetch(desired).await?, true);
+            (attempt.live, attempt.has_fetched) = (self.fetch(desired).await?, true);
             return Ok(None);
         }
-        if attempt.rephrase(&refusal) {
+        if attempt.adjust_request(&refusal) {
             return Ok(None);
         }
         // Older servers validate a Service merged with the one in the way, and never get to the conflict.
-        if refusal.is_invalid() && attempt.live.is_none() && !attempt.has_looked {
-            (attempt.live, attempt.has_looked) = (self.fetch(desired).await.ok().flatten(), true);
+        if refusal.is_invalid() && attempt.live.is_none() && !attempt.has_fetched {
+            (attempt.live, attempt.has_fetched) = (self.fetch(desired).await.ok().flatten(), true);
             if attempt.live.is_some() {
                 return Ok(None);
             }
         }
         if refusal.is_forbidden() {
             return self
-                .already_so(desired)
+                .fetch_if_as_declared(desired)
                 .await
                 .map(Some)
                 .ok_or(refusal.into());
@@ -125,7 +125,7 @@ impl DeployTarget {
         if attempt.first_try_of(Remedy::RemoveClash) && self.remove_clash(attempt).await? {
             return Ok(None);
         }
-        if attempt.outcome == Outcome::Replaced || self.as_new(desired).await.is_err() {
+        if attempt.outcome == Outcome::Replaced || self.dry_run_create(desired).await.is_err() {
             return Err(refusal.into());
         }
         self.check_replaceable(attempt, &live, refusal).await?;
@@ -145,7 +145,7 @@ impl DeployTarget {
 
     /// Whether the server would take the manifest as a new object. If so, the update failed only
     /// because a field is immutable; a typo gives the same 422, and must not cost the old object.
-    pub(super) async fn as_new(&self, desired: &DesiredObject) -> Result<(), ApiError> {
+    pub(super) async fn dry_run_create(&self, desired: &DesiredObject) -> Result<(), ApiError> {
         let create = Request::post(
             desired.resource.path(&desired.id().namespace),
             &desired.object.body,
@@ -202,7 +202,7 @@ impl DeployTarget {
     }
 
     /// A user who may not write an object can still deploy if it is as they declare it.
-    pub(super) async fn already_so(&self, desired: &DesiredObject) -> Option<Live> {
+    pub(super) async fn fetch_if_as_declared(&self, desired: &DesiredObject) -> Option<Live> {
         let found = self.fetch_whole(desired).await.ok()??;
         let live = Live::of(&found, &self.project);
         (fields::holds(&found, &desired.object.body) && !live.terminating).then_some(live)
