@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::*;
 
 const MANIFEST: &str = r#"{"schemaVersion": 2}"#;
-const TOKEN_PATH: &str = "/token?service=mock&scope=repository%3Ateam%2Fapp%3Apull";
+const TOKEN_PATH: &str = "/token?scope=repository%3Ateam%2Fapp%3Apull&service=mock";
 
 /// Serves `team/app:v1` to the user `dev`, with no digest header, and gives its host.
 fn serve() -> String {
