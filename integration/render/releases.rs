@@ -9,8 +9,6 @@ use super::charts::publish;
 use super::fixtures::{WIDGET_CRD, chart, config_map, configure, deployment};
 use crate::support::{Exec, Project, Run, eventually, find_tool};
 
-const HELM_3: &str = "DEVLOOP_TEST_HELM3";
-
 fn path_with(first: PathBuf) -> OsString {
     let tools = find_tool("kubectl").unwrap().parent().unwrap().to_owned();
     let inherited = std::env::var_os("PATH").unwrap_or_default();
@@ -21,13 +19,8 @@ fn path_with(first: PathBuf) -> OsString {
 }
 
 pub fn with_helm_3() -> Project {
-    let folder = std::env::var_os(HELM_3).map(PathBuf::from);
-    let folder = folder.unwrap_or_else(|| {
-        panic!("{HELM_3} must name the folder of Helm 3, as integration/test sets it")
-    });
     let mut project = Project::with_cluster();
-    project.env("PATH", path_with(folder));
-    helm(&project, "version --short").says("v3.");
+    project.use_helm_3();
     project
 }
 

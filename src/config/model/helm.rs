@@ -1,12 +1,12 @@
 //! `manifests.helm` and `deploy.helm`.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::*;
 
 /// What applies the objects of a Helm release. `helm` renders them either way.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum HelmApplier {
     /// devloop, unless the release needs something that only `helm` can do
