@@ -7,6 +7,9 @@ use nix::sys::signal::Signal;
 use super::fixtures::*;
 use crate::support::{Docker, Exec, Fault, Project, Running, eventually};
 
+const LOGGING_HOOK: &str =
+    "deploy: {kubectl: {hooks: {before: [{host: {command: [sh, -c, 'echo ran >> hook.log']}}]}}}";
+
 fn colour(project: &Project, name: &str) -> serde_json::Value {
     project.field(&format!("configmap/{name}"), "/data/colour")
 }
@@ -218,12 +221,14 @@ fn an_edited_job_is_made_anew_without_force() {
 fn an_object_that_lacked_its_namespace_goes_out_with_the_next_change() {
     let lost = service("lost, namespace: @ID@-late", 80);
     let project = project_of(&[&lost, &config_map("paint")]);
+    configure(&project, "app.yaml", LOGGING_HOOK);
     let mut dev = start(&project, "");
     assert!(dev.output().contains("failed Service/lost"));
     assert!(project.exists("configmap/paint"));
     project.kubectl("create namespace @ID@-late").succeeds();
     project.edit("app.yaml", "red", "blue");
     dev.wait_for("created Service/lost");
+    assert_eq!(project.read("hook.log"), "ran\nran\n");
     dev.stop().succeeds().says("2 deleted");
 }
 
@@ -234,8 +239,7 @@ fn no_hook_runs_while_all_that_is_due_is_held() {
     let mut project = project_of(&[&web]);
     let _docker = Docker::for_project(&mut project);
     let build = "build: {local: {push: false}, tagPolicy: {sha256: {}}, artifacts: [{image: web, context: src, custom: {buildCommand: exit 1}}]}";
-    let hooks = "deploy: {kubectl: {hooks: {before: [{host: {command: [sh, -c, 'echo ran >> hook.log']}}]}}}";
-    configure(&project, "app.yaml", &format!("{build}\n{hooks}"));
+    configure(&project, "app.yaml", &format!("{build}\n{LOGGING_HOOK}"));
     project.write("src/main", "");
     let mut dev = start(&project, "");
     assert!(!project.path("hook.log").exists());
