@@ -79,6 +79,7 @@ fn it_shows_each_kind_of_change_with_no_noise_or_secret() {
         "(after)",
         "-  key: by hand\n+  key: declared",
         "prune Secret/removed",
+        "! this deployment created it, and no longer declares it",
         "3 to change, 1 to replace, 1 to prune",
     ]);
     // The second is the start of `hunter` in base64.

@@ -48,6 +48,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let history = History {
             object,
             entry: renderer.entry_of(object),
+            release: renderer.release_of(object),
             steps: trace.history(object),
             profiles: profiles.steps(object),
         };

@@ -87,6 +87,7 @@ impl Comparison {
     pub fn failed(self, error: Error) -> Self {
         Self {
             action: Action::Failed,
+            reason: None,
             error: Some(error.at(&self.at)),
             ..self
         }

@@ -71,6 +71,8 @@ impl Listing {
 pub struct Lister {
     /// Where each entry is written.
     pub entries: Vec<Location>,
+    /// The name of the release, by entry, for those that are charts.
+    pub release_names: HashMap<usize, String>,
     inputs: Vec<Input>,
     charts: Charts,
     patterns: HashMap<(PathBuf, String, DoubleStar), Pattern>,
@@ -103,6 +105,7 @@ impl Lister {
     ) -> Result<Listing> {
         self.inputs.clear();
         self.entries.clear();
+        self.release_names.clear();
         let (mut listing, mut failure) = (Listing::default(), None);
         for (index, module) in project.modules.iter().enumerate() {
             let resolver = helm::ReleaseResolver {
@@ -310,6 +313,8 @@ impl ModuleLister<'_> {
     }
 
     fn chart(&mut self, release: Release, usage: TemplateUse) {
+        let entry = self.lister.entries.len();
+        self.lister.release_names.insert(entry, release.name.clone());
         self.entry(&release.at.clone(), |_| {
             let identity = release.fingerprint()?.into();
             Ok(vec![(identity, Origin::Chart(Box::new(release), usage))])

@@ -15,6 +15,7 @@ pub struct History<'a> {
     pub object: &'a Object,
     /// The entry of the config that brings it in.
     pub entry: Location,
+    pub release: Option<&'a str>,
     /// From its declaration on.
     pub steps: Vec<Step>,
     /// The finished object with no profile, and then after each.
@@ -25,6 +26,9 @@ impl History<'_> {
     pub fn describe(&self, field: Option<&str>) -> Result<String> {
         let mut lines = vec![format!("{:#}", self.object.id)];
         lines.push(format!("  declared at {}", self.object.at));
+        if let Some(release) = self.release {
+            lines.push(format!("  rendered for release {release}"));
+        }
         if self.entry.is_known() {
             lines.push(format!("  listed at {}", self.entry));
         }
