@@ -99,3 +99,43 @@ fn an_edit_that_is_undone_by_hand_is_drift_no_more() {
     assert_eq!(project.field("deployment/web", "/spec/replicas"), 1);
     dev.stop().succeeds();
 }
+
+#[test]
+fn the_objects_of_a_release_are_watched_too() {
+    let project = Project::with_cluster();
+    let wall = config_map("wall").replace("red", "'{{ .Values.colour }}'");
+    project
+        .write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 1.0.0}",
+        )
+        .write("chart/values.yaml", "colour: white")
+        .write("chart/templates/paint.yaml", config_map("paint"))
+        .write("chart/templates/wall.yaml", wall)
+        .write("chart/templates/web.yaml", service("web", 80));
+    configure(
+        &project,
+        "",
+        "deploy: {helm: {releases: [{name: shop, chartPath: chart}]}}",
+    );
+    let mut dev = start(&project);
+
+    project.edit("chart/values.yaml", "white", "grey");
+    dev.wait_for("changed Release");
+    project
+        .kubectl(&format!("patch configmap/paint {PINK}"))
+        .succeeds();
+    dev.wait_for("Someone else changed ConfigMap/paint");
+    project.kubectl("delete service/web").succeeds();
+    dev.wait_for("Someone else deleted Service/web");
+
+    dev.type_in("\n");
+    dev.wait_for("changed Release");
+    assert_eq!(project.field("configmap/paint", "/data/colour"), "red");
+    assert!(project.exists("service/web"));
+    project.kubectl("delete configmap/paint").succeeds();
+    dev.wait_for("Someone else deleted ConfigMap/paint");
+    dev.stop()
+        .succeeds()
+        .never_says("else changed ConfigMap/wall");
+}

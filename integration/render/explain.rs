@@ -63,9 +63,11 @@ fn a_profile_that_changes_the_field_is_named() {
         .devloop("explain cm/app data.key -p idle,loud")
         .succeeds()
         .never_says("idle");
-    told.says("declared at app/templates/settings.yaml").says("rendered for release app\n").says(
-        "by profile\n  no profile\n    plain\n  profile loud (skaffold.yaml:7:9)\n    LOUD\n",
-    );
+    told.says("declared at app/templates/settings.yaml")
+        .says("rendered for release app\n")
+        .says(
+            "by profile\n  no profile\n    plain\n  profile loud (skaffold.yaml:7:9)\n    LOUD\n",
+        );
 }
 
 #[test]

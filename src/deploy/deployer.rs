@@ -107,10 +107,6 @@ impl Deployer {
         }
     }
 
-    pub fn target(&self) -> &DeployTarget {
-        &self.target
-    }
-
     /// Sends all that can go out now, and never waits for a rollout. The caller calls it again
     /// as [`Deployed`] says. An error is one that is new in this call.
     pub async fn deploy(
@@ -285,12 +281,18 @@ impl Deployer {
 
     /// Makes the next call put back the objects that someone else has changed or deleted.
     pub fn restore_drifted(&mut self) {
-        for (id, live) in self.drift.iter().flat_map(DriftWatcher::take_drifted) {
+        for drifted in self.drift.iter().flat_map(DriftWatcher::drifted) {
             self.last_rendered = None;
-            self.known.remove(&id);
-            if live.is_some() {
-                let applied = None;
-                self.known.insert(id, Known { live, applied });
+            if let Some(release) = drifted.release {
+                self.releases.forget(|id| *id == release);
+            } else if drifted.found.is_some() {
+                let known = Known {
+                    live: drifted.found,
+                    applied: None,
+                };
+                self.known.insert(drifted.id, known);
+            } else {
+                self.known.remove(&drifted.id);
             }
         }
     }

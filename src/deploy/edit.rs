@@ -5,12 +5,12 @@ use std::sync::Arc;
 use crate::manifest::{Object, ObjectId};
 use crate::render::{Rendered, RenderedModule};
 
-/// With more, the writes outweigh a pass over everything.
+/// With more changes than this, the writes cost more than a pass over everything.
 const FEW_OBJECTS: usize = 64;
 
 /// A render that differs from the last one only in the content of a few objects.
 pub struct Edit {
-    /// Those objects, their namesakes, and the Namespaces, CRDs and releases, which decide their place.
+    /// The changed objects, any of the same name, and all Namespaces, CRDs and releases.
     pub part: Rendered,
     /// The versions that they replace.
     pub outdated: Vec<Arc<Object>>,
@@ -18,7 +18,7 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// None if anything may have come, gone or moved.
+    /// Returns None if an object may have been added, removed or moved.
     pub fn between(last: &Rendered, now: &Rendered) -> Option<Self> {
         if !last
             .modules

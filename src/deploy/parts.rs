@@ -1,4 +1,4 @@
-//! Each module's share of a deploy, with its objects placed.
+//! Splits a render by module, and resolves each object against the cluster's kinds.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -23,6 +23,7 @@ use crate::render::Rendered;
 /// The version under which a Helm release is recorded.
 const RELEASE_VERSION: &str = "v3";
 
+/// What one module declares, with each object's kind and namespace resolved.
 pub struct ModulePlan<'a> {
     pub module: &'a Module,
     pub settings: &'a Settings,
@@ -34,10 +35,11 @@ pub struct ModulePlan<'a> {
     pub release_ids: Vec<ObjectId>,
 }
 
+/// One declared object.
 #[derive(Clone)]
 pub enum Item {
     Placed(Arc<DesiredObject>),
-    /// Of a kind that neither the cluster nor the project defines, so far.
+    /// Neither the cluster nor the project defines its kind, so far.
     Unplaced(Arc<Object>),
 }
 
@@ -80,7 +82,7 @@ impl ModulePlan<'_> {
     }
 }
 
-/// The plan for these parts, given how each object stands in the cluster.
+/// The plan for these modules, given how each object stands in the cluster.
 pub fn deploy_plan(
     parts: &[ModulePlan],
     namespace: &str,
@@ -106,7 +108,7 @@ pub fn deploy_plan(
     plan::plan(&modules, prunes)
 }
 
-/// The parts, and a warning for each object that is declared twice.
+/// Returns a plan for each module, and a warning for each object that is declared twice.
 pub async fn parts<'a>(
     target: &DeployTarget,
     resolver: &mut Resolver,

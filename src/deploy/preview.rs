@@ -224,7 +224,10 @@ impl Deployer {
         let id = &prospect.id;
         let mut comparison = Comparison::undeclared(id);
         comparison.reason = Some(match &prospect.release {
-            Some(release) => format!("release {} created it, and will no longer have it", release.name),
+            Some(release) => format!(
+                "release {} created it, and will no longer have it",
+                release.name
+            ),
             None => "this deployment created it, and no longer declares it".into(),
         });
         comparison.release = prospect.release.map(|release| release.name);

@@ -1,4 +1,4 @@
-//! What happened to each object, told in declared order whichever request ended first.
+//! Reports what happened to each object, in declared order whichever request ended first.
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
@@ -45,7 +45,7 @@ impl Results {
         }
     }
 
-    /// Kept back until [`Self::flush`]. What changed stays changed, though a later look finds it current.
+    /// Keeps the outcome until [`Self::flush`]. `Unchanged` never replaces an earlier outcome.
     pub(super) fn record(
         &mut self,
         id: &ObjectId,
@@ -136,7 +136,7 @@ impl Results {
         self.has_any(|_, outcome| outcome != Outcome::Unchanged)
     }
 
-    /// The first failure shown; with `lists_all`, a count after reporting each.
+    /// Returns the first failure. With `lists_all` it reports each of several, and returns their count.
     pub(super) fn verdict(&mut self, lists_all: bool) -> Result<()> {
         let count = self.failures.len();
         let mut failures = std::mem::take(&mut self.failures);

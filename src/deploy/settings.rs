@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::helm::Access;
 use crate::template::Vars;
 
-/// What holds for the whole command.
+/// The settings that apply to every module.
 #[derive(Clone, Default)]
 pub struct Options {
     pub context: String,

@@ -197,11 +197,12 @@ impl Stages {
             Err(error) => outcome.result = Err(error),
         }
         outcome.has_changes = own.has_changes();
-        let is_unfinished =
-            (outcome.deployed.as_ref()).is_some_and(|it| !it.held.is_empty() || it.resume.is_some());
+        let is_unfinished = (outcome.deployed.as_ref())
+            .is_some_and(|it| !it.held.is_empty() || it.resume.is_some());
         let is_whole = outcome.deployed.is_some() && !is_unfinished && outcome.result.is_ok();
         // "3 unchanged" would read as the outcome of an edit that is still held.
-        let has_counts = !own.is_empty() && !(is_unfinished && deploys.has_listed_all);
+        let is_held_edit = is_unfinished && deploys.has_listed_all;
+        let has_counts = !own.is_empty() && !is_held_edit;
         let is_news = job.order.renders && (is_whole || has_counts);
         if is_shared {
             deploys.shared_results = results;

@@ -137,7 +137,10 @@ impl Renderer {
 
     /// The name of the release whose chart gave the object, in the last render.
     pub fn release_of(&self, object: &Object) -> Option<&str> {
-        self.lister.release_names.get(&object.entry).map(String::as_str)
+        self.lister
+            .release_names
+            .get(&object.entry)
+            .map(String::as_str)
     }
 
     /// The last render as YAML. `namespace` goes on those objects that take labels and name none.

@@ -314,7 +314,9 @@ impl ModuleLister<'_> {
 
     fn chart(&mut self, release: Release, usage: TemplateUse) {
         let entry = self.lister.entries.len();
-        self.lister.release_names.insert(entry, release.name.clone());
+        self.lister
+            .release_names
+            .insert(entry, release.name.clone());
         self.entry(&release.at.clone(), |_| {
             let identity = release.fingerprint()?.into();
             Ok(vec![(identity, Origin::Chart(Box::new(release), usage))])

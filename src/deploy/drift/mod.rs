@@ -1,12 +1,12 @@
 //! Notices when someone else changes or deletes a deployed object while `dev` runs.
 //!
-//! A watch for each deployed kind, narrowed to the project's label, raises a suspicion. Watches lag
+//! A watch for each deployed kind, narrowed by label, raises a suspicion. Watches lag
 //! behind devloop's own writes, so the object is read again before anything is reported.
 
 mod verdict;
 mod watches;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -18,9 +18,9 @@ use super::live::Live;
 use super::place::DesiredObject;
 use super::{DeployTarget, IN_FLIGHT};
 use crate::cluster::{Changed, Detail};
-use crate::event::{Drift, Event, Outcome};
+use crate::event::{Drift, Event, Outcome, Reporter};
 use crate::manifest::ObjectId;
-use watches::{Observed, Watches};
+use watches::{Collection, Observed, Watches};
 
 /// Gives the watches time to show devloop's own writes, and gathers a burst of changes.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -29,6 +29,7 @@ const SETTLE: Duration = Duration::from_millis(300);
 pub struct DriftWatcher {
     state: Arc<Mutex<State>>,
     changed: Changed,
+    reporter: Reporter,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -39,10 +40,13 @@ struct State {
     is_paused: bool,
     /// Goes up with each pause, so that a read which overlapped one is not used.
     pauses: u64,
+    /// The releases that are being deployed in the background.
+    running_releases: HashSet<ObjectId>,
 }
 
 struct Tracked {
     desired: Arc<DesiredObject>,
+    release: Option<ObjectId>,
     /// The version that devloop wrote, or found to be as declared.
     resource_version: String,
     /// The hash that its watch showed when it was last judged; None until one is known.
@@ -52,6 +56,15 @@ struct Tracked {
     drift: Option<Drift>,
     /// What was read when it was found changed.
     found: Option<Live>,
+}
+
+/// An object that someone else has changed or deleted.
+pub struct Drifted {
+    pub id: ObjectId,
+    /// The Helm release that it belongs to.
+    pub release: Option<ObjectId>,
+    /// None if it is deleted.
+    pub found: Option<Live>,
 }
 
 /// Stands for the hash of an object that its watch does not list.
@@ -76,6 +89,7 @@ impl DriftWatcher {
         Self {
             state,
             changed,
+            reporter: target.reporter.clone(),
             _task: AbortOnDropHandle::new(task),
         }
     }
@@ -93,36 +107,58 @@ impl DriftWatcher {
 
     /// `live` is the object as devloop left it.
     pub fn track(&self, desired: &Arc<DesiredObject>, live: &Live) {
-        let objects = &mut lock(&self.state).objects;
-        let is_same = |old: &Tracked| {
-            old.resource_version == live.resource_version && old.desired.digest == desired.digest
-        };
-        if !objects.get(desired.id()).is_some_and(is_same) {
-            let tracked = Tracked {
-                desired: desired.clone(),
-                resource_version: live.resource_version.clone(),
-                judged: live.proof.is_some().then(|| own_hash(live)),
-                was_touched: false,
-                drift: None,
-                found: None,
-            };
-            objects.insert(desired.id().clone(), tracked);
-        }
+        lock(&self.state).track(None, desired, live);
     }
 
     pub fn untrack(&self, id: &ObjectId) {
         lock(&self.state).objects.remove(id);
     }
 
-    pub fn retain(&self, is_declared: impl Fn(&ObjectId) -> bool) {
-        lock(&self.state).objects.retain(|id, _| is_declared(id));
+    /// Stops tracking all other objects that are in no release.
+    pub fn retain_declared(&self, declared: &HashSet<&ObjectId>) {
+        let objects = &mut lock(&self.state).objects;
+        objects.retain(|id, tracked| tracked.release.is_some() || declared.contains(id));
     }
 
-    /// Stops tracking the drifted objects. Returns each as it was found, or None if it is deleted.
-    pub fn take_drifted(&self) -> Vec<(ObjectId, Option<Live>)> {
-        let objects = &mut lock(&self.state).objects;
-        let drifted = objects.extract_if(|_, tracked| tracked.drift.is_some());
-        drifted.map(|(id, tracked)| (id, tracked.found)).collect()
+    /// Replaces the objects of releases. Those of a running release stay, and are not judged.
+    pub fn track_releases<'a>(
+        &self,
+        applied: impl Iterator<Item = (&'a ObjectId, &'a Arc<DesiredObject>, &'a Live)>,
+        running: HashSet<ObjectId>,
+    ) {
+        let mut state = lock(&self.state);
+        let mut ids = HashSet::new();
+        for (release, desired, live) in applied {
+            // A release's own result does not name the objects that it has put back.
+            if let Some(drift) = state.track(Some(release), desired, live) {
+                let outcome = match drift {
+                    Drift::Changed => Outcome::Changed,
+                    Drift::Deleted => Outcome::Created,
+                };
+                self.reporter.send(Event::Object {
+                    id: desired.id().clone(),
+                    outcome,
+                    reason: None,
+                });
+            }
+            ids.insert(desired.id());
+        }
+        state.objects.retain(|id, tracked| {
+            let release = tracked.release.as_ref();
+            release.is_none_or(|release| ids.contains(id) || running.contains(release))
+        });
+        state.running_releases = running;
+    }
+
+    pub fn drifted(&self) -> Vec<Drifted> {
+        let objects = &lock(&self.state).objects;
+        let drifted = objects.iter().filter(|(_, it)| it.drift.is_some());
+        let drifted = drifted.map(|(id, tracked)| Drifted {
+            id: id.clone(),
+            release: tracked.release.clone(),
+            found: tracked.found.clone(),
+        });
+        drifted.collect()
     }
 }
 
@@ -140,8 +176,8 @@ async fn run(target: DeployTarget, state: Arc<Mutex<State>>, changed: Changed) {
             if state.is_paused {
                 (Vec::new(), state.pauses)
             } else {
-                let desired = state.objects.values().map(|tracked| &*tracked.desired);
-                watches.cover(&target, desired, &changed);
+                let collections = state.objects.values().map(Tracked::collection);
+                watches.cover(&target, collections, &changed);
                 (state.suspects(&watches), state.pauses)
             }
         };
@@ -177,11 +213,49 @@ async fn read(target: &DeployTarget, suspect: Suspect) -> Option<(Suspect, Optio
     Some((suspect, found))
 }
 
+impl Tracked {
+    fn collection(&self) -> Collection<'_> {
+        Collection {
+            resource: &self.desired.resource,
+            namespace: &self.desired.id().namespace,
+            is_helm: self.release.is_some(),
+        }
+    }
+}
+
 impl State {
+    /// Returns the drift that this write has ended.
+    fn track(
+        &mut self,
+        release: Option<&ObjectId>,
+        desired: &Arc<DesiredObject>,
+        live: &Live,
+    ) -> Option<Drift> {
+        let is_same = |old: &Tracked| {
+            old.resource_version == live.resource_version && old.desired.digest == desired.digest
+        };
+        if self.objects.get(desired.id()).is_some_and(is_same) {
+            return None;
+        }
+        let tracked = Tracked {
+            desired: desired.clone(),
+            release: release.cloned(),
+            resource_version: live.resource_version.clone(),
+            judged: live.proof.is_some().then(|| own_hash(live)),
+            was_touched: false,
+            drift: None,
+            found: None,
+        };
+        self.objects.insert(desired.id().clone(), tracked)?.drift
+    }
+
     fn suspects(&mut self, watches: &Watches) -> Vec<Suspect> {
         let mut suspects = Vec::new();
         for tracked in self.objects.values_mut() {
-            let observed = watches.observed(&tracked.desired);
+            if (tracked.release.as_ref()).is_some_and(|it| self.running_releases.contains(it)) {
+                continue;
+            }
+            let observed = watches.observed(&tracked.collection(), &tracked.desired.id().name);
             let (own_hash, content_hash) = match &observed {
                 Observed::Unknown => continue,
                 Observed::Unlisted => (UNLISTED, UNLISTED),

@@ -9,15 +9,24 @@ use serde_json::Value;
 use crate::cluster::{Changed, Item, Reflector, Request, Resource};
 use crate::deploy::live::Live;
 use crate::deploy::marks::PROJECT_LABEL;
-use crate::deploy::place::DesiredObject;
 use crate::deploy::{DeployTarget, ProjectId};
+use crate::helm::marks::MANAGED_BY_HELM;
 
 /// A watch takes a connection, so a kind in more namespaces than this gets one for them all.
 const FEW_NAMESPACES: usize = 3;
 
-/// By kind, and then by namespace, which is empty for a watch of the whole cluster.
+/// By kind and whether the objects are Helm's, and then by namespace, which is empty for a watch of
+/// the whole cluster.
 #[derive(Default)]
-pub struct Watches(HashMap<Arc<Resource>, HashMap<String, Watch>>);
+pub struct Watches(HashMap<(Arc<Resource>, bool), HashMap<String, Watch>>);
+
+/// The objects that one list request would return.
+pub struct Collection<'a> {
+    pub resource: &'a Arc<Resource>,
+    pub namespace: &'a str,
+    /// The objects of releases have Helm's label, and not the project's.
+    pub is_helm: bool,
+}
 
 /// None once the server has refused it.
 type Watch = Option<Reflector<Listed>>;
@@ -25,7 +34,7 @@ type Watch = Option<Reflector<Listed>>;
 pub enum Observed {
     /// Its watch has not listed yet, or may be out of date.
     Unknown,
-    /// It is deleted, or has lost the project's label.
+    /// It is deleted, or has lost its label.
     Unlisted,
     Listed(Arc<Listed>),
 }
@@ -44,8 +53,9 @@ impl From<Value> for Listed {
     fn from(object: Value) -> Self {
         let metadata = &object["metadata"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        // The watch selects by this label, so it names the project.
-        let project = ProjectId::chosen(&text(&metadata["labels"][PROJECT_LABEL]));
+        // The project only names a field manager, and Helm's is found under any project.
+        let label = metadata["labels"][PROJECT_LABEL].as_str();
+        let project = ProjectId::chosen(label.unwrap_or("helm"));
         let live = project.map(|project| Live::of(&object, &project));
         Self {
             key: key(&text(&metadata["namespace"]), &text(&metadata["name"])),
@@ -80,30 +90,36 @@ fn key(namespace: &str, name: &str) -> String {
 }
 
 impl Watches {
-    /// Starts the watches that these objects need, and ends all others.
+    /// Starts the watches that these collections need, and ends all others.
     pub fn cover<'a>(
         &mut self,
         target: &DeployTarget,
-        objects: impl Iterator<Item = &'a DesiredObject>,
+        collections: impl Iterator<Item = Collection<'a>>,
         changed: &Changed,
     ) {
-        let mut wanted: HashMap<&Arc<Resource>, HashSet<&str>> = HashMap::new();
-        for object in objects {
-            let namespaces = wanted.entry(&object.resource).or_default();
-            namespaces.insert(&object.id().namespace);
+        let mut wanted: HashMap<(Arc<Resource>, bool), HashSet<&str>> = HashMap::new();
+        for collection in collections {
+            let kind = (collection.resource.clone(), collection.is_helm);
+            wanted.entry(kind).or_default().insert(collection.namespace);
         }
-        self.0.retain(|resource, _| wanted.contains_key(resource));
-        let selector = format!("{PROJECT_LABEL}={}", target.project);
-        for (resource, mut namespaces) in wanted {
-            if namespaces.len() > FEW_NAMESPACES {
+        self.0.retain(|kind, _| wanted.contains_key(kind));
+        let of_project = format!("{PROJECT_LABEL}={}", target.project);
+        for ((resource, is_helm), mut namespaces) in wanted {
+            // Across the cluster, Helm's label would select the releases of every team.
+            if namespaces.len() > FEW_NAMESPACES && !is_helm {
                 namespaces = HashSet::from([""]);
             }
-            let watches = self.0.entry(resource.clone()).or_default();
+            let selector = if is_helm {
+                MANAGED_BY_HELM
+            } else {
+                &of_project
+            };
+            let watches = self.0.entry((resource.clone(), is_helm)).or_default();
             watches.retain(|namespace, _| namespaces.contains(namespace.as_str()));
             for namespace in namespaces {
                 let watch = watches.entry(namespace.to_owned()).or_insert_with(|| {
                     let request = Request::get(resource.path(namespace));
-                    let request = request.query("labelSelector", &selector);
+                    let request = request.query("labelSelector", selector);
                     Some(Reflector::start(&target.cluster, request, changed))
                 });
                 watch.take_if(|reflector| is_refused(reflector));
@@ -111,9 +127,9 @@ impl Watches {
         }
     }
 
-    pub fn observed(&self, object: &DesiredObject) -> Observed {
-        let (id, watches) = (object.id(), self.0.get(&object.resource));
-        let watch = watches.and_then(|all| all.get(&id.namespace).or_else(|| all.get("")));
+    pub fn observed(&self, collection: &Collection, name: &str) -> Observed {
+        let watches = (self.0).get(&(collection.resource.clone(), collection.is_helm));
+        let watch = watches.and_then(|all| all.get(collection.namespace).or_else(|| all.get("")));
         let Some(Some(reflector)) = watch else {
             return Observed::Unknown;
         };
@@ -121,7 +137,7 @@ impl Watches {
         if !contents.listed || contents.error.is_some() {
             return Observed::Unknown;
         }
-        let listed = contents.items.get(&key(&id.namespace, &id.name));
+        let listed = contents.items.get(&key(collection.namespace, name));
         listed.cloned().map_or(Observed::Unlisted, Observed::Listed)
     }
 }

@@ -265,7 +265,8 @@ impl Pass<'_> {
     fn cover(&mut self, index: usize, section: Section, when: When, run: &mut HookRun) {
         // A failed object that is sent again is still the change that the hooks ran for.
         let failed = &self.deployer.failed;
-        run.covered.retain(|id, _| when == When::Before && failed.contains_key(id));
+        run.covered
+            .retain(|id, _| when == When::Before && failed.contains_key(id));
         if when == When::After {
             return;
         }

@@ -5,6 +5,8 @@
 
 mod deferred;
 mod detect_unchanged;
+mod drift;
+mod failures;
 mod hooks;
 mod objects;
 mod order;
@@ -20,7 +22,6 @@ pub use deferred::Deferred;
 use futures::future::BoxFuture;
 pub use hooks::HookRuns;
 
-use super::deployer::Failed;
 use super::inventory::Inventory;
 use super::parts::{Item, ModulePlan, deploy_plan};
 use super::place::DesiredObject;
@@ -39,7 +40,7 @@ pub enum ApplyScope {
     Cluster,
     /// Every declared object, trusting what the last pass left.
     Project,
-    /// The same, but its parts hold only what an edit touched.
+    /// Only the objects that an edit touched, trusting what the last pass left.
     Edit,
 }
 
@@ -50,6 +51,7 @@ pub struct Call<'a> {
     pub deployed: &'a mut Deployed,
 }
 
+/// The state of one walk through the plan. What must outlast it is kept in the [`Deployer`].
 pub struct Pass<'a> {
     deployer: &'a mut Deployer,
     request: &'a DeployRequest<'a>,
@@ -76,7 +78,7 @@ pub struct Pass<'a> {
     release_inputs: HashMap<ObjectId, Inputs>,
     /// The first of these to complete calls for another pass.
     wakeups: Vec<BoxFuture<'static, ()>>,
-    /// Where showing the results has got to.
+    /// The first object whose result has not been shown.
     next_shown: Position,
     /// The total of an `Applying` event whose count has not reached it.
     open_progress: Option<usize>,
@@ -253,7 +255,7 @@ impl<'a> Pass<'a> {
         self.apply_scope == ApplyScope::Edit
     }
 
-    /// Whether its parts are the whole project, and all went out.
+    /// Whether the pass covered the whole project, and everything went out.
     fn is_complete(&self) -> bool {
         let mut unfinished = self.holds.unfinished().iter();
         self.has_seen_everything()
@@ -293,54 +295,7 @@ impl<'a> Pass<'a> {
             .is_none_or(|desired| !self.deployer.is_current(desired))
     }
 
-    fn stops_at_failure(&self, index: usize) -> bool {
-        !self.is_dev() && !self.settings(index).continue_on_error
-    }
-
-    fn fail(&mut self, index: usize, id: &ObjectId, error: Error) {
-        self.results.fail(id, error);
-        self.has_failed = true;
-        self.is_halted |= self.stops_at_failure(index);
-    }
-
-    /// The same, and the object is not sent again until it changes.
-    fn fail_object(&mut self, index: usize, item: &Item, error: Error, is_curable: bool) {
-        let id = &item.object().id;
-        self.fail(index, id, error);
-        if !self.is_cut_off {
-            let digest = item.digest().into_owned();
-            let failed = Failed { digest, is_curable };
-            self.deployer.failed.insert(id.clone(), failed);
-        }
-    }
-
-    fn forget_outdated_failures(&mut self) {
-        let mut earlier = std::mem::take(&mut self.deployer.failed);
-        for item in self.parts.iter().flat_map(|part| &part.items) {
-            if earlier.is_empty() {
-                break;
-            }
-            let found = earlier.remove_entry(&item.object().id);
-            let same = found.filter(|(_, failed)| failed.digest == item.digest());
-            self.deployer.failed.extend(same);
-        }
-    }
-
-    /// What an object failed for may have come since, from this pass or from someone else.
-    fn retry_curable_failures(&mut self, failed_before: &[ObjectId]) {
-        let changes = [Outcome::Created, Outcome::Changed, Outcome::Replaced];
-        if failed_before.is_empty() || !self.is_dev() || !self.results.has(&changes) {
-            return;
-        }
-        for id in failed_before {
-            if self.deployer.failed.get(id).is_some_and(|it| it.is_curable) {
-                self.deployer.failed.remove(id);
-                self.wakeups.push(Box::pin(async {}));
-            }
-        }
-    }
-
-    /// A later pass sends these, and should not have to write the inventory first.
+    /// Keeps unsent objects in the inventory, so that a later pass need not write that first.
     fn keep_names_of_unsent(&mut self) {
         if self.is_dev() || !self.is_halted {
             self.unused
@@ -370,28 +325,6 @@ impl<'a> Pass<'a> {
                 .record(id, Outcome::Unchanged, None, Vec::new());
         }
         self.results.flush(id);
-    }
-
-    /// Only an object with the project's label can be watched. One that is held stays tracked in
-    /// the version that was last applied.
-    fn track_drift(&self) {
-        let Some(drift) = &self.deployer.drift else {
-            return;
-        };
-        let declared = || self.parts.iter().flat_map(ModulePlan::desired);
-        if !self.is_edit() {
-            let ids: HashSet<_> = declared().map(|desired| desired.id()).collect();
-            drift.retain(|id| ids.contains(id));
-        }
-        for desired in declared() {
-            let known = self.deployer.known.get(desired.id());
-            let live = known.and_then(|known| known.applied.as_ref().and(known.live.as_ref()));
-            match live.filter(|live| live.belongs_to(&self.deployer.target.project)) {
-                Some(live) if self.deployer.is_current(desired) => drift.track(desired, live),
-                Some(_) => {}
-                None => drift.untrack(desired.id()),
-            }
-        }
     }
 
     fn remember_objects(&mut self) {

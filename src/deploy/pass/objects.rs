@@ -36,7 +36,7 @@ impl Pass<'_> {
             let chosen = self.without_held(index, wave);
             let unsent = self.send_items(index, &chosen, (done, total)).await?;
             done += wave.len();
-            // The rest of the module may bring what these lack.
+            // The rest of the module may bring what the postponed objects lack.
             let (later, now): (Vec<_>, Vec<_>) =
                 (unsent.into_iter()).partition(|it| !is_sequential && !it.cause.holds_dependents());
             postponed.extend(later);
@@ -121,7 +121,7 @@ impl Pass<'_> {
         }
     }
 
-    /// Gives those that may yet succeed once something else is up.
+    /// Returns the objects that may yet succeed once something else is up.
     async fn send_items(
         &mut self,
         index: usize,

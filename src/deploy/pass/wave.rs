@@ -95,7 +95,7 @@ impl Pass<'_> {
         unsent
     }
 
-    /// Gives the failure back if the object is to be tried again.
+    /// Returns the failure if the object is to be tried again.
     async fn handle_failure(
         &mut self,
         index: usize,

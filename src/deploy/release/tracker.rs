@@ -1,6 +1,6 @@
 //! Starts each release's job, and remembers how it ended and what it left in the cluster.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, join_all, try_join_all};
@@ -13,6 +13,8 @@ use super::job::{Context, Done, Failure, Job, Shared};
 use super::objects::candidates;
 use super::snapshot::Snapshot;
 use crate::cluster::Cluster;
+use crate::deploy::live::Live;
+use crate::deploy::place::DesiredObject;
 use crate::deploy::{DeployTarget, HeldImage};
 use crate::error::{Code, Error, Result};
 use crate::event::Hold;
@@ -292,6 +294,22 @@ impl Releases {
         let all = self.with_leftovers();
         all.flat_map(|(id, snapshot)| candidates(id, &snapshot.leftovers))
             .collect()
+    }
+
+    pub fn running(&self) -> HashSet<ObjectId> {
+        let is_running = |id: &&ObjectId| self.run(id).is_some_and(|run| run.result.is_none());
+        self.slots.keys().filter(is_running).cloned().collect()
+    }
+
+    /// Each object that an ended job has left as declared, after the id of its release.
+    pub fn applied(&self) -> impl Iterator<Item = (&ObjectId, &Arc<DesiredObject>, &Live)> {
+        let settled = self.slots.iter().filter_map(|(id, slot)| {
+            Some((id, slot.snapshot.as_ref().filter(|it| it.is_settled)?))
+        });
+        settled.flat_map(|(id, snapshot)| {
+            let applied = (snapshot.placed.objects.iter()).filter(|it| snapshot.is_applied(it));
+            applied.filter_map(move |it| Some((id, it, snapshot.live.get(it.id())?)))
+        })
     }
 
     pub fn has_leftovers(&self) -> bool {
