@@ -90,7 +90,7 @@ impl Installed {
         }))
     }
 
-    /// Runs the `pre-delete` hooks, and marks the release as being uninstalled.
+    /// Runs the `pre-delete` hooks. The record then says so, and a second try does not run them again.
     pub async fn begin_uninstall(&self, target: &DeployTarget) -> Result<()> {
         if !self.is_native {
             return Ok(());
@@ -102,6 +102,9 @@ impl Installed {
         else {
             return Ok(());
         };
+        if revision.hooks_of("pre-delete").is_empty() {
+            return Ok(());
+        }
         self.run_hooks(target, &mut revision, "pre-delete").await?;
         let last_status = revision.status().to_owned();
         revision.set_status(UNINSTALLING, Some("Deletion in progress"));
@@ -144,7 +147,14 @@ impl Installed {
         let never = CancellationToken::new();
         let mut hooks = Hooks::new(target, &self.id, &options, &never);
         hooks.is_retry = true;
-        hooks.run(revision, event).await
+        let ObjectId {
+            name, namespace, ..
+        } = &self.id;
+        let hint = format!(
+            "`helm uninstall {name} -n {namespace} --no-hooks` removes the release without it"
+        );
+        let ran = hooks.run(revision, event).await;
+        ran.map_err(|error| error.hint(hint))
     }
 }
 

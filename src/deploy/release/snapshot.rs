@@ -43,10 +43,7 @@ impl Snapshot {
         let id = |release: &&Release| release.id(&target.options.namespace);
         let ids: Vec<_> = releases.iter().map(id).collect();
         let flags = Vec::from_iter(releases.iter().map(|release| release.global_flags()));
-        // Nearly every chart has objects of these APIs, so finding their kinds then takes no round trip.
-        let groups = ["", "apps"].into_iter().filter(|_| !ids.is_empty());
-        let discovery = join_all(groups.map(|group| target.cluster.served(group, "v1")));
-        let (histories, _) = tokio::join!(read_histories(target, helm, &ids, &flags), discovery);
+        let histories = read_histories(target, helm, &ids, &flags).await;
         let of_records = async |(index, history): (usize, Result<History>)| {
             Self::of_records(target, releases[index], &ids[index], history?).await
         };
@@ -186,7 +183,12 @@ pub async fn read_histories(
     let foreign = helm::foreign_storage();
     let stored = match foreign {
         Some(_) => HashMap::new(),
-        None => History::read_all(&target.cluster, ids).await,
+        None => {
+            // Nearly every chart has objects of these APIs, so finding their kinds then takes no round trip.
+            let groups = ["", "apps"].into_iter().filter(|_| !ids.is_empty());
+            let discovery = join_all(groups.map(|group| target.cluster.served(group, "v1")));
+            tokio::join!(History::read_all(&target.cluster, ids), discovery).0
+        }
     };
     let complete = async |(index, id): (usize, &ObjectId)| {
         let why = match stored.get(id).cloned() {
