@@ -27,6 +27,19 @@ impl Pass<'_> {
                 None => drift.untrack(desired.id()),
             }
         }
-        drift.track_releases(deployer.releases.applied(), deployer.releases.running());
+        // A release that is never upgraded is not put back either.
+        let releases = self
+            .parts
+            .iter()
+            .flat_map(|it| it.releases.iter().zip(&it.release_ids));
+        let upgraded: HashSet<_> = releases
+            .filter(|(it, _)| it.upgrades())
+            .map(|(_, id)| id)
+            .collect();
+        let applied = deployer
+            .releases
+            .applied()
+            .filter(|(id, ..)| upgraded.contains(id));
+        drift.track_releases(applied, deployer.releases.running());
     }
 }
