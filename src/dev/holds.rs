@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 
 use super::action::Job;
 use super::state::State;
+use crate::error::{Code, Error};
 use crate::event::{Hold, Reporter, Task};
 use crate::manifest::ObjectId;
 
@@ -21,6 +22,14 @@ impl Holds {
         let holds = holds.into_iter();
         let holds = holds.map(|(job, hold)| (task_of(job, state), hold));
         show(&mut self.jobs, holds.collect(), reporter);
+    }
+
+    /// Without a watcher, an object that is still held at the end is a failure.
+    pub fn unsent(&self) -> Option<Error> {
+        let (Task::Apply(id), _) = self.objects.first()? else {
+            return None;
+        };
+        Some(Error::of(Code::Deploy, format!("{id} was not deployed")))
     }
 
     pub fn show_objects(

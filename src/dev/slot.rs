@@ -1,6 +1,9 @@
 //! Whether one piece of work is due, running or failed.
 
 use std::path::PathBuf;
+use std::time::Duration;
+
+const BACKOFF_STEP: Duration = Duration::from_millis(100);
 
 /// Counts the changes to the inputs of one piece of work.
 pub type Revision = u64;
@@ -14,6 +17,8 @@ pub struct Slot {
     failed: Option<Revision>,
     running: Option<Revision>,
     is_cancelled: bool,
+    /// How many of its last runs in a row were cancelled.
+    cancellations: u32,
     /// The work is stopped because it keeps changing this one of its own inputs.
     pub looping_on: Option<PathBuf>,
 }
@@ -60,12 +65,23 @@ impl Slot {
     }
 
     pub fn finish(&mut self, end: End) {
-        self.is_cancelled = false;
+        let was_cancelled = std::mem::take(&mut self.is_cancelled) && end == End::Cancelled;
+        self.cancellations = if was_cancelled {
+            self.cancellations + 1
+        } else {
+            0
+        };
         match (self.running.take(), end) {
             (Some(revision), End::Succeeded) => self.good = self.good.max(revision),
             (Some(revision), End::Failed) => self.failed = Some(revision),
             _ => {}
         }
+    }
+
+    /// How long the next run waits first. A generator that writes file after file would otherwise
+    /// start and cancel a build for each.
+    pub fn backoff(&self) -> Duration {
+        BACKOFF_STEP * self.cancellations.saturating_sub(1).min(5)
     }
 
     pub fn wanted(&self) -> Revision {

@@ -136,7 +136,8 @@ pub async fn run<'a>(
             driver.finish(job, finished);
         }
     }
-    let outcome = driver.failure.take().map_or(Ok(()), Err);
+    let unsent = driver.holds.unsent().filter(|_| watch.is_none());
+    let outcome = driver.failure.take().or(unsent).map_or(Ok(()), Err);
     drop(driver);
     stages.finish(&outcome).await;
     outcome

@@ -96,7 +96,11 @@ impl<'a> Driver<'a> {
         cancel: CancellationToken,
     ) -> LocalBoxFuture<'a, Finished> {
         let (stages, loaded, reporter) = (self.stages, self.loaded.clone(), self.reporter);
+        let backoff = self.state.slot(action.job()).backoff();
         let work = async move {
+            if !backoff.is_zero() {
+                tokio::time::sleep(backoff).await;
+            }
             let builder = loaded.builder().ok_or_else(Error::cancelled)?;
             match action {
                 Action::Build {

@@ -235,6 +235,22 @@ fn an_edit_cancels_only_the_build_that_it_outdates() {
 }
 
 #[test]
+fn a_build_that_is_cancelled_again_and_again_backs_off_until_one_ends() {
+    let mut dev = Loop::at_rest(&[artifact("web")]);
+    let backoff = |dev: &Loop| dev.0.slot(Job::Build(WEB)).backoff().as_millis();
+    dev.play([(edit(WEB), "build web")]);
+    for expected in [0, 100, 200, 300, 400, 500, 500] {
+        dev.play([
+            (edit(WEB), "cancel Build(web)"),
+            (ended(Job::Build(WEB), End::Cancelled), "build web"),
+        ]);
+        assert_eq!(backoff(&dev), expected);
+    }
+    dev.play([(built(WEB, 1), "")]);
+    assert_eq!(backoff(&dev), 0);
+}
+
+#[test]
 fn an_image_goes_out_after_its_own_tests_and_no_others() {
     Loop::at_rest(&web_and_api().map(with_tests)).play([
         (edit(WEB), "build web"),
