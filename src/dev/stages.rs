@@ -198,7 +198,7 @@ impl Stages {
         }
         outcome.has_changes = own.has_changes();
         let is_unfinished = (outcome.deployed.as_ref())
-            .is_some_and(|it| !it.held.is_empty() || it.resume.is_some());
+            .is_some_and(|it| !it.held.is_empty() || it.resume.is_some() || it.has_deferred_prunes);
         let is_whole = outcome.deployed.is_some() && !is_unfinished && outcome.result.is_ok();
         // "3 unchanged" would read as the outcome of an edit that is still held.
         let is_held_edit = is_unfinished && deploys.has_listed_all;
