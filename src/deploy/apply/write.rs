@@ -49,7 +49,7 @@ impl DeployTarget {
         request: Request,
         dry_run: bool,
     ) -> Result<Reply, ApiError> {
-        let request = request.query("fieldManager", &attempt.options.manager.name(&self.project));
+        let request = request.query("fieldManager", attempt.options.manager.name(&self.project));
         if dry_run {
             return self.cluster.send(&request.query("dryRun", "All")).await;
         }
