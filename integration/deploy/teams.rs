@@ -86,6 +86,26 @@ fn an_empty_file_prunes_nothing_until_it_is_removed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_file_that_its_writer_still_has_open_prunes_nothing() {
+    let project = project_of(&[&config_map("a"), &config_map("b")]);
+    project.devloop(RUN).succeeds();
+    declare(&project, &[&config_map("a")]);
+    let writer = std::fs::File::options()
+        .append(true)
+        .open(project.path("app.yaml"))
+        .unwrap();
+    for command in [RUN, "delete --leftovers"] {
+        project
+            .devloop(command)
+            .succeeds()
+            .says("kept ConfigMap/b: app.yaml is empty or still being written");
+    }
+    drop(writer);
+    project.devloop(RUN).succeeds().says("pruned ConfigMap/b");
+}
+
+#[test]
 fn what_a_remaining_workload_reads_is_pruned_only_after_it() {
     let reader = deployment(
         "reader",

@@ -1,5 +1,7 @@
 //! Removes whole deployments: `delete`, and the cleanup when `dev` ends.
 
+use std::time::SystemTime;
+
 use super::inventory::{self, Inventory};
 use super::parts::{ModulePlan, likely_inventory_namespaces, parts};
 use super::place::Resolver;
@@ -164,6 +166,9 @@ impl Teardown<'_> {
         };
         if matches!(self.extent, Extent::Deployment | Extent::All) {
             add_own_namespaces(&mut candidates, scope);
+        }
+        if self.extent == Extent::Leftovers {
+            inventory::mark_unsettled(&mut candidates, scope, SystemTime::now());
         }
         if self.extent == Extent::All {
             for (id, candidate) in selection.everything(records) {

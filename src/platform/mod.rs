@@ -8,6 +8,9 @@ mod unix_children;
 #[cfg(unix)]
 mod unix_keys;
 
+use std::collections::HashSet;
+use std::path::PathBuf;
+
 pub use system::*;
 #[cfg(unix)]
 pub use unix_children::{ChildGuard, run_in_foreground};
@@ -19,4 +22,18 @@ pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("devloop-").tempdir()?;
     set_file_mode(folder.path(), 0o700)?;
     Ok(folder)
+}
+
+/// The real paths that a process has open for writing. Only Linux tells, and only of the processes
+/// that the user may inspect.
+pub fn files_open_for_writing() -> HashSet<PathBuf> {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let descriptors =
+        entries("/proc".into()).flat_map(|process| entries(process.path().join("fd")));
+    // A descriptor's link has the permissions that its file was opened with.
+    let writing =
+        descriptors.filter(|link| link.metadata().is_ok_and(|it| !it.permissions().readonly()));
+    writing
+        .filter_map(|link| std::fs::read_link(link.path()).ok())
+        .collect()
 }

@@ -1,11 +1,14 @@
 //! Remembers which file declared each object. A file that is being written looks like one from
 //! which objects were removed, so nothing is pruned on its word.
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::SystemTime;
 
 use crate::manifest::Object;
 use crate::plan::ownership::{Candidates, Scope};
+use crate::platform;
 
 /// A longer file is taken to have more than white space in it.
 const LONGEST_BLANK_FILE: u64 = 64;
@@ -19,10 +22,18 @@ pub fn file_of(object: &Object, scope: &Scope) -> String {
     })
 }
 
-/// Marks the candidates whose file is empty, or has been written since `read_at`.
+/// Marks the candidates whose file is empty, is open for writing, or has been written since `read_at`.
 pub fn mark_unsettled(candidates: &mut Candidates, scope: &Scope, read_at: SystemTime) {
+    let being_written = LazyCell::new(platform::files_open_for_writing);
+    let mut verdicts = HashMap::new();
     for candidate in candidates.values_mut().filter(|it| !it.file.is_empty()) {
-        candidate.is_file_unsettled = is_unsettled(&scope.dir.join(&candidate.file), read_at);
+        let judge = |name: &String| {
+            let file = scope.dir.join(name).canonicalize();
+            file.is_ok_and(|file| is_unsettled(&file, read_at) || being_written.contains(&file))
+        };
+        candidate.is_file_unsettled = *verdicts
+            .entry(candidate.file.clone())
+            .or_insert_with_key(judge);
     }
 }
 

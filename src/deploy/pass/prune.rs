@@ -47,14 +47,15 @@ impl Pass<'_> {
     /// and what has left a release.
     pub(super) fn leftovers(&mut self) -> Candidates {
         let (_, mut leftovers) = self.inventory.leftovers(&declared(&self.parts));
-        mark_unsettled(&mut leftovers, self.scope, self.deployer.started_at);
         let kept = &mut self.deployer.kept;
         kept.retain(|id, _| leftovers.contains_key(id));
-        leftovers.retain(|id, candidate| match kept.get(id) {
-            _ if self.off_record.contains(id) => false,
-            Some(KeepReason::UnsettledFile(_)) => !candidate.is_file_unsettled,
-            Some(reason) => reason.is_temporary(),
-            None => true,
+        leftovers.retain(|id, _| {
+            !self.off_record.contains(id) && kept.get(id).is_none_or(KeepReason::is_temporary)
+        });
+        mark_unsettled(&mut leftovers, self.scope, self.deployer.started_at);
+        leftovers.retain(|id, candidate| {
+            !(candidate.is_file_unsettled
+                && matches!(kept.get(id), Some(KeepReason::UnsettledFile(_))))
         });
         leftovers.extend(self.deployer.releases.leftovers());
         leftovers

@@ -307,7 +307,7 @@ impl fmt::Display for KeepReason {
             Self::HoldsData(_) => write!(f, "it may hold data; {LEFTOVERS}"),
             Self::UnsettledFile(file) => write!(
                 f,
-                "{file} is empty or still being written; remove the file to prune it"
+                "{file} is empty or still being written; finish or remove the file to prune it"
             ),
             Self::InUse(workload) => write!(f, "{workload} still uses it"),
             Self::Dependent(Dependent::Kept(id)) => write!(f, "it holds {id}, which is kept"),

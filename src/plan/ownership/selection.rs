@@ -28,7 +28,7 @@ pub struct Candidate {
     pub is_hook: bool,
     /// The file that declared it, as in [`Entry::file`].
     pub file: String,
-    /// That file is empty, or was written after it was read.
+    /// That file is empty or still being written.
     pub is_file_unsettled: bool,
 }
 
