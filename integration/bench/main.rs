@@ -9,6 +9,7 @@
 mod builds;
 mod busy;
 mod chart;
+mod crowded;
 mod deploy;
 mod dev;
 mod fixtures;
@@ -47,11 +48,12 @@ use tools::Tool;
 type Group = fn(&mut Bench);
 
 /// Those that need no cluster come first, while no control plane takes its share of the cores.
-const GROUPS: [(&str, Group); 12] = [
+const GROUPS: [(&str, Group); 13] = [
     ("kustomize", render::kustomize),
     ("build", builds::cached),
     ("loop", inner_loop::run),
     ("scale", scale::objects),
+    ("crowded", crowded::run),
     ("modules", render::modules),
     ("idle", builds::idle),
     ("edits", scale::edits),
