@@ -8,6 +8,7 @@ mod dev_pruning;
 mod drift;
 mod fields;
 mod fixtures;
+mod histories;
 mod order;
 mod output;
 mod plan;
