@@ -86,6 +86,37 @@ fn an_empty_file_prunes_nothing_until_it_is_removed() {
 }
 
 #[test]
+fn an_empty_template_prunes_nothing_from_its_release() {
+    let project = project_of(&[&config_map("plain")]);
+    configure(
+        &project,
+        "app.yaml",
+        "deploy: {kubectl: {}, helm: {releases: [{name: shop, chartPath: chart}]}}",
+    );
+    project
+        .write(
+            "chart/Chart.yaml",
+            "{apiVersion: v2, name: shop, version: 0.1.0}",
+        )
+        .write("chart/templates/a.yaml", config_map("a"))
+        .write("chart/templates/b.yaml", config_map("b"));
+    project.devloop(RUN).succeeds();
+    let before = uid(&project, "configmap/b");
+    for _ in 0..2 {
+        project.write("chart/templates/b.yaml", "");
+        project
+            .devloop(RUN)
+            .succeeds()
+            .says("kept ConfigMap/b: chart/templates/b.yaml is empty");
+        project.write("chart/templates/b.yaml", config_map("b"));
+        project.devloop(RUN).succeeds().never_says("pruned");
+    }
+    assert_eq!(uid(&project, "configmap/b"), before);
+    project.remove("chart/templates/b.yaml");
+    project.devloop(RUN).succeeds().says("pruned ConfigMap/b");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_file_that_its_writer_still_has_open_prunes_nothing() {
     let project = project_of(&[&config_map("a"), &config_map("b")]);

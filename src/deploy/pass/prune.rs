@@ -52,12 +52,12 @@ impl Pass<'_> {
         leftovers.retain(|id, _| {
             !self.off_record.contains(id) && kept.get(id).is_none_or(KeepReason::is_temporary)
         });
+        leftovers.extend(self.deployer.releases.leftovers());
         mark_unsettled(&mut leftovers, self.scope, self.deployer.started_at);
         leftovers.retain(|id, candidate| {
             !(candidate.is_file_unsettled
                 && matches!(kept.get(id), Some(KeepReason::UnsettledFile(_))))
         });
-        leftovers.extend(self.deployer.releases.leftovers());
         leftovers
     }
 

@@ -101,6 +101,7 @@ impl Job {
         details.images = Some(self.release.images_in(printed?.texts()));
         released.into_iter().collect::<Result<()>>()?;
         details.leftovers = Vec::from_iter(leftovers.clone());
+        let templates = snapshot.templates_of(&leftovers);
         *snapshot = Snapshot::read(target, &self.context.helm, &self.release).await?;
         snapshot
             .history
@@ -108,6 +109,7 @@ impl Job {
             .await
             .map_err(Error::from)?;
         snapshot.leftovers = leftovers;
+        snapshot.templates = templates;
         for live in absent.iter().filter_map(|it| snapshot.live.get(it.id())) {
             target.note_created(&live.uid);
         }

@@ -1,6 +1,6 @@
 //! A release's objects, as they should be in the cluster and as they are.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -14,7 +14,6 @@ use crate::deploy::place::{DesiredObject, Kinds};
 use crate::error::Result;
 use crate::helm::marks;
 use crate::manifest::{Object, ObjectId};
-use crate::plan::ownership::{Candidate, Candidates};
 
 /// Up to this many objects of a kind are fetched by name: a list makes the server read them all.
 const FETCHED_BY_NAME: usize = 3;
@@ -119,15 +118,6 @@ pub async fn find<'a>(
         found.extend(group?);
     }
     Ok(found)
-}
-
-/// The leftovers of a release, each with its API version, as candidates for deletion.
-pub fn candidates(release: &ObjectId, leftovers: &BTreeMap<ObjectId, String>) -> Candidates {
-    let candidate = |(id, version): (&ObjectId, &String)| {
-        let object = stub(id, version).ok()?;
-        Some((id.clone(), Candidate::of_release(release, &object, false)))
-    };
-    leftovers.iter().filter_map(candidate).collect()
 }
 
 /// Enough of an object to find and delete it.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::job::{Context, Job};
-use super::objects::{Placed, candidates};
+use super::objects::Placed;
 use super::snapshot::Snapshot;
 use crate::compare::Comparison;
 use crate::deploy::IN_FLIGHT;
@@ -112,7 +112,7 @@ impl Job {
         let created =
             |object: &Object| Comparison::of(object).between(None, Some(object.body.clone()));
         comparisons.extend(unknown.iter().map(created));
-        let leftovers = candidates(&self.id, &snapshot.leftovers_after(&placed));
+        let leftovers = snapshot.candidates(&self.id, &snapshot.leftovers_after(&placed));
         Ok(Preview {
             comparisons,
             leftovers,

@@ -7,14 +7,16 @@ use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::Value;
 
-use super::objects::{Placed, find, place};
+use super::objects::{Placed, find, place, stub};
 use crate::cluster::Detail;
 use crate::deploy::live::Live;
 use crate::deploy::place::DesiredObject;
 use crate::deploy::{DeployTarget, fields};
 use crate::error::{Code, Result};
 use crate::helm::{self, Helm, History, Release, marks};
+use crate::location::{Location, shown};
 use crate::manifest::{Object, ObjectId};
+use crate::plan::ownership::{Candidate, Candidates};
 
 #[derive(Clone, Default)]
 pub struct Snapshot {
@@ -23,6 +25,8 @@ pub struct Snapshot {
     pub placed: Placed,
     /// Objects of earlier revisions that may still exist, each with its API version.
     pub leftovers: BTreeMap<ObjectId, String>,
+    /// The template that each of those came from, where that is known.
+    pub templates: HashMap<ObjectId, Location>,
     /// Those of its objects that exist and are its own.
     pub live: HashMap<ObjectId, Live>,
     /// For each object, the digest of the manifest that is sure to be in effect.
@@ -114,6 +118,7 @@ impl Snapshot {
     /// Moves on to the objects of a newer revision. Those that it lacks become leftovers.
     pub fn replace_objects(&mut self, placed: Placed) {
         self.leftovers = self.leftovers_after(&placed);
+        self.templates = self.templates_of(&self.leftovers);
         self.placed = placed;
         self.live.retain(|id, _| !self.leftovers.contains_key(id));
         self.applied.retain(|id, _| self.live.contains_key(id));
@@ -141,6 +146,39 @@ impl Snapshot {
             }
         }
         leftovers
+    }
+
+    /// The templates of those of `leftovers` that it has now, or has had.
+    pub fn templates_of(
+        &self,
+        leftovers: &BTreeMap<ObjectId, String>,
+    ) -> HashMap<ObjectId, Location> {
+        let current = self
+            .placed
+            .objects
+            .iter()
+            .map(|it| (it.id(), &it.object.at));
+        (self.templates.iter().chain(current))
+            .filter(|(id, _)| leftovers.contains_key(id))
+            .map(|(id, at)| (id.clone(), at.clone()))
+            .collect()
+    }
+
+    /// `leftovers` as candidates for deletion.
+    pub fn candidates(
+        &self,
+        release: &ObjectId,
+        leftovers: &BTreeMap<ObjectId, String>,
+    ) -> Candidates {
+        let templates = self.templates_of(leftovers);
+        let candidate = |(id, version): (&ObjectId, &String)| {
+            let mut candidate = Candidate::of_release(release, &stub(id, version).ok()?, false);
+            if let Some(file) = templates.get(id).and_then(Location::file) {
+                candidate.file = shown(file).to_string_lossy().into_owned();
+            }
+            Some((id.clone(), candidate))
+        };
+        leftovers.iter().filter_map(candidate).collect()
     }
 
     pub fn is_applied(&self, desired: &DesiredObject) -> bool {

@@ -10,7 +10,6 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::job::{Context, Done, Failure, Job, Shared};
-use super::objects::candidates;
 use super::snapshot::Snapshot;
 use crate::cluster::Cluster;
 use crate::deploy::live::Live;
@@ -292,7 +291,7 @@ impl Releases {
     /// What the earlier revisions of the deployed releases have left.
     pub fn leftovers(&self) -> Candidates {
         let all = self.with_leftovers();
-        all.flat_map(|(id, snapshot)| candidates(id, &snapshot.leftovers))
+        all.flat_map(|(id, snapshot)| snapshot.candidates(id, &snapshot.leftovers))
             .collect()
     }
 

@@ -88,8 +88,8 @@ pub async fn preview_prunes(
 ) -> Result<Vec<Prospect>> {
     let declared = declared(parts);
     let (selection, mut leftovers) = inventory.leftovers(&declared);
-    mark_unsettled(&mut leftovers, inventory.scope(), SystemTime::now());
     leftovers.extend(of_releases);
+    mark_unsettled(&mut leftovers, inventory.scope(), SystemTime::now());
     Removal::for_prune(inventory, &selection, &declared)
         .preview(leftovers)
         .await

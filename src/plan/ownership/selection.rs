@@ -264,7 +264,7 @@ impl Selection {
                     .as_ref()
                     .is_some_and(|it| module.objects.contains_key(it))
                 {
-                    module.list(&live.id, &candidate.version);
+                    module.list(&live.id, &candidate.version).file = candidate.file.clone();
                 }
             }
         }
