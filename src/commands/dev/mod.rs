@@ -105,6 +105,8 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         never = send_keys(keys, &senders, &stop) => match never {},
     }
 
+    // These own the copies of the kubeconfig, which `helm` may need for the cleanup.
+    let _clusters = Vec::from_iter(pipelines.iter().map(|it| it.flags.cluster.clone()));
     let deployers = Vec::from_iter(pipelines.into_iter().map(|it| it.stages.into_deployer()));
     report::flush();
     if !cleans_up {
