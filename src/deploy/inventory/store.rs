@@ -102,7 +102,7 @@ impl Store {
 
     /// Also says whether only some namespaces could be searched.
     async fn list<T>(&self, labels: &str, keep: impl Fn(Value) -> T) -> Result<(Vec<T>, bool)> {
-        let (resource, labels) = (config_maps(), format!("{INVENTORY_LABEL}=true,{labels}"));
+        let (resource, labels) = (config_maps(), format!("{INVENTORY_LABEL},{labels}"));
         let cluster = &self.target.cluster;
         let list = |namespace| cluster.list(&resource, namespace, &labels, Detail::Whole, &keep);
         match list("").await {
@@ -212,7 +212,10 @@ impl Store {
 
     fn config_map(&self, record: &Record) -> Result<Value> {
         let project = &self.target.project;
-        let mut labels = json!({INVENTORY_LABEL: "true", PROJECT_LABEL: project.as_str()});
+        // A devloop that knows only format 1 lists those labelled `true` in all namespaces, and stops
+        // at a later format. Another value lets a teammate who has not upgraded go on working.
+        let format = if record.is_format_1 { "true" } else { "2" };
+        let mut labels = json!({INVENTORY_LABEL: format, PROJECT_LABEL: project.as_str()});
         if let Some(origin) = project.origin() {
             labels[ORIGIN_LABEL] = json!(origin);
         }
