@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::builders::Plan;
-use super::dockerfile::Source;
+use super::dockerfile::CopySource;
 use super::files::{clean, slashed};
 use crate::image;
 
@@ -45,7 +45,7 @@ impl image::Layout for Layout {
 }
 
 impl Layout {
-    fn destination(&self, source: &Source, name: &str) -> Option<String> {
+    fn destination(&self, source: &CopySource, name: &str) -> Option<String> {
         let (to, pattern) = (source.destination.as_ref()?, source.to_pattern());
         let matched = pattern.covering(name)?;
         // A folder's contents are copied, and not the folder.

@@ -112,9 +112,9 @@ impl Cluster {
         )
         .await
         {
-            let served = served.or_else(|refusal| {
-                if refusal.is_outage() {
-                    Err(refusal)
+            let served = served.or_else(|api_error| {
+                if api_error.is_outage() {
+                    Err(api_error)
                 } else {
                     Ok([].into())
                 }
@@ -169,8 +169,8 @@ impl Cluster {
     async fn document(&self, path: String) -> Result<Value, ApiError> {
         match self.send(&Request::get(path)).await {
             Ok(reply) => Ok(reply.body),
-            Err(refusal) if refusal.is_not_found() => Ok(Value::Null),
-            Err(refusal) => Err(refusal),
+            Err(api_error) if api_error.is_not_found() => Ok(Value::Null),
+            Err(api_error) => Err(api_error),
         }
     }
 }

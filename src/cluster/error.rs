@@ -143,13 +143,13 @@ impl From<kube::Error> for ApiError {
 }
 
 impl From<ApiError> for Error {
-    fn from(refusal: ApiError) -> Self {
-        let code = refusal.error_code();
-        let error = refusal
+    fn from(api_error: ApiError) -> Self {
+        let code = api_error.error_code();
+        let error = api_error
             .local
-            .unwrap_or_else(|| Self::new(refusal.message))
+            .unwrap_or_else(|| Self::new(api_error.message))
             .with_code(code);
-        match refusal.code {
+        match api_error.code {
             0 => error
                 .hint("check that the cluster is running, or choose another with --kube-context"),
             401 => error

@@ -30,8 +30,8 @@ impl Cluster {
         };
         match self.send(&request).await {
             Ok(reply) => Ok(Some(reply.body)),
-            Err(refusal) if refusal.is_not_found() => Ok(None),
-            Err(refusal) => Err(refusal),
+            Err(api_error) if api_error.is_not_found() => Ok(None),
+            Err(api_error) => Err(api_error),
         }
     }
 
@@ -54,13 +54,13 @@ impl Cluster {
         loop {
             let mut page = match self.send(&request).await {
                 Ok(reply) => reply.body,
-                Err(refusal) if refusal.is_not_found() => return Ok(items),
+                Err(api_error) if api_error.is_not_found() => return Ok(items),
                 // The snapshot that the pages came from has been compacted away. A list with no pages cannot expire.
-                Err(refusal) if refusal.code == 410 && may_restart => {
+                Err(api_error) if api_error.code == 410 && may_restart => {
                     (request, items, may_restart) = (whole.clone(), Vec::new(), false);
                     continue;
                 }
-                Err(refusal) => return Err(refusal),
+                Err(api_error) => return Err(api_error),
             };
             if let Some(Value::Array(found)) = page.get_mut("items").map(Value::take) {
                 items.extend(found.into_iter().map(&keep));

@@ -152,13 +152,13 @@ mod tests {
             (500, "etcdserver: leader changed", Reason::Other, None, Code::Failed),
         ];
         for (code, message, reason, missing, error_code) in cases {
-            let refusal = ApiError::with_status(code, message);
+            let api_error = ApiError::with_status(code, message);
             assert_eq!(
-                (refusal.reason(), refusal.missing_name()),
+                (api_error.reason(), api_error.missing_name()),
                 (reason, missing),
                 "{message}"
             );
-            assert_eq!(Error::from(refusal).code(), error_code, "{message}");
+            assert_eq!(Error::from(api_error).code(), error_code, "{message}");
         }
     }
 

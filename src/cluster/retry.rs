@@ -44,22 +44,22 @@ impl Cluster {
         let mut pause = Duration::from_millis(40);
         let mut last_down = None;
         loop {
-            let refusal = match self.send_once(request).await {
+            let api_error = match self.send_once(request).await {
                 Ok(reply) => {
                     if started.elapsed() > NOTICEABLE {
                         self.delays.announced.store(false, Ordering::Relaxed);
                     }
                     return Ok(reply);
                 }
-                Err(refusal) => refusal,
+                Err(api_error) => api_error,
             };
-            let wait = refusal
+            let wait = api_error
                 .retry_after
                 .unwrap_or_default()
                 .max(pause.mul_f32(0.5 + fastrand::f32()));
-            let mut patience = self.patience_with(&refusal);
+            let mut patience = self.patience_with(&api_error);
             // A server that has just started refuses everyone until its caches have filled.
-            if let (401 | 403 | 500.., Some(down)) = (refusal.code, last_down) {
+            if let (401 | 403 | 500.., Some(down)) = (api_error.code, last_down) {
                 let is_ready = self.is_ready().await;
                 patience = if is_ready {
                     patience.max(down + FAULT_PATIENCE)
@@ -68,17 +68,17 @@ impl Cluster {
                 };
             }
             if started.elapsed().saturating_add(wait) > patience {
-                return Err(self.without_secrets(request, refusal).await);
+                return Err(self.without_secrets(request, api_error).await);
             }
             if started.elapsed() > NOTICEABLE && patience == OUTAGE_PATIENCE {
-                last_down = (refusal.code != 429).then(|| started.elapsed());
-                self.announce(&refusal);
+                last_down = (api_error.code != 429).then(|| started.elapsed());
+                self.announce(&api_error);
             }
             tracing::info!(
                 "{} {}: status {}; trying again",
                 request.method,
                 request.uri,
-                refusal.code
+                api_error.code
             );
             sleep(wait).await;
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -94,23 +94,23 @@ impl Cluster {
         answer.is_ok_and(|answer| matches!(answer.status().as_u16(), 200 | 404))
     }
 
-    fn announce(&self, refusal: &ApiError) {
+    fn announce(&self, api_error: &ApiError) {
         if let Some(reporter) = self.delays.reporter.get()
             && !self.delays.announced.swap(true, Ordering::Relaxed)
         {
             let seconds = OUTAGE_PATIENCE.as_secs();
             reporter.warn(
-                Error::new(&refusal.message).note(format!("trying again for up to {seconds}s")),
+                Error::new(&api_error.message).note(format!("trying again for up to {seconds}s")),
             );
         }
     }
 
-    fn patience_with(&self, refusal: &ApiError) -> Duration {
-        match refusal.code {
-            _ if refusal.local.is_some() || refusal.blames_the_object() => Duration::ZERO,
+    fn patience_with(&self, api_error: &ApiError) -> Duration {
+        match api_error.code {
+            _ if api_error.local.is_some() || api_error.blames_the_object() => Duration::ZERO,
             0 if !self.session.has_answered() => FIRST_CONTACT_PATIENCE,
             0 | 429 => OUTAGE_PATIENCE,
-            500.. if refusal.retry_after.is_some() => OUTAGE_PATIENCE,
+            500.. if api_error.retry_after.is_some() => OUTAGE_PATIENCE,
             500 | 502..=504 => FAULT_PATIENCE,
             _ => Duration::ZERO,
         }

@@ -71,7 +71,7 @@ pub fn check_reachable(target: &DeployTarget) -> impl Future<Output = Result<()>
     let answer = tokio::spawn(async move { cluster.served("", "v1").await });
     async {
         match answer.await {
-            Ok(Err(refusal)) if refusal.is_outage() => Err(refusal.into()),
+            Ok(Err(api_error)) if api_error.is_outage() => Err(api_error.into()),
             _ => Ok(()),
         }
     }

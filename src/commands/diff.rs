@@ -15,7 +15,7 @@ use crate::review::diff::{self, Format};
 
 /// The exit codes of `kubectl diff`.
 const DIFFERS: u8 = 1;
-const TROUBLE: u8 = 2;
+const FAILURE: u8 = 2;
 
 /// The command whose profiles are activated, since that is what would deploy the objects.
 const AS_FOR: Mode = Mode::Run;
@@ -44,12 +44,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         }
     });
     let code = match shown {
-        Ok(all) if all.iter().any(|each| each.action == Action::Failed) => TROUBLE,
+        Ok(all) if all.iter().any(|each| each.action == Action::Failed) => FAILURE,
         Ok(all) if all.iter().any(Comparison::differs) => DIFFERS,
         Ok(_) => return Ok(()),
         Err(error) if error.is_failure() => {
             reporter.send(Event::Error(error));
-            TROUBLE
+            FAILURE
         }
         Err(error) => return Err(error),
     };

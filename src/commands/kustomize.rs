@@ -15,7 +15,7 @@ use crate::render::{self, Kustomization};
 use crate::report;
 
 const DISAGREE: u8 = 1;
-const TROUBLE: u8 = 2;
+const FAILURE: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -118,7 +118,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         Ok(_) => DISAGREE,
         Err(error) if error.is_failure() => {
             reporter.send(Event::Error(error));
-            TROUBLE
+            FAILURE
         }
         Err(error) => return Err(error),
     };

@@ -52,7 +52,7 @@ fn apply_at(config: &mut Node, path: &[String], patch: &Patch) -> Result<()> {
     let value = match patch.op {
         PatchOp::Remove => return remove(config, path),
         PatchOp::Test => {
-            let same = reach(config, path)?.to_json(Dialect::Kustomize)?
+            let same = node_at(config, path)?.to_json(Dialect::Kustomize)?
                 == given.to_json(Dialect::Kustomize)?;
             return if same {
                 Ok(())
@@ -60,7 +60,7 @@ fn apply_at(config: &mut Node, path: &[String], patch: &Patch) -> Result<()> {
                 Err(Error::new("it does not have the tested value"))
             };
         }
-        PatchOp::Replace => return reach(config, path).map(|slot| *slot = given),
+        PatchOp::Replace => return node_at(config, path).map(|slot| *slot = given),
         PatchOp::Add => given,
         PatchOp::Move | PatchOp::Copy => source(config, patch)?,
     };
@@ -72,7 +72,7 @@ fn apply_at(config: &mut Node, path: &[String], patch: &Patch) -> Result<()> {
     {
         tree::section(config, &[section]);
     }
-    let parent = reach(config, above)?;
+    let parent = node_at(config, above)?;
     match &mut parent.value {
         Value::Map(map) if map.get(key).is_some() => map.insert(key, value),
         Value::Map(map) => map.0.push(Entry {
@@ -96,7 +96,7 @@ fn source(config: &mut Node, patch: &Patch) -> Result<Node> {
         .as_ref()
         .ok_or_else(|| Error::new("`move` and `copy` need a `from`"))?;
     let path = resolve(config, from, false)?.swap_remove(0);
-    let value = reach(config, &path)
+    let value = node_at(config, &path)
         .map_err(|error| bad_path(error, from))?
         .clone();
     if patch.op == PatchOp::Move {
@@ -106,9 +106,9 @@ fn source(config: &mut Node, patch: &Patch) -> Result<Node> {
 }
 
 fn remove(config: &mut Node, path: &[String]) -> Result<()> {
-    reach(config, path)?;
+    node_at(config, path)?;
     if let Some((key, above)) = path.split_last() {
-        match (&mut reach(config, above)?.value, key.parse::<usize>()) {
+        match (&mut node_at(config, above)?.value, key.parse::<usize>()) {
             (Value::List(items), Ok(index)) => drop(items.remove(index)),
             (Value::Map(map), _) => drop(map.remove(key)),
             _ => {}
@@ -117,7 +117,7 @@ fn remove(config: &mut Node, path: &[String]) -> Result<()> {
     Ok(())
 }
 
-fn reach<'a>(mut node: &'a mut Node, path: &[String]) -> Result<&'a mut Node> {
+fn node_at<'a>(mut node: &'a mut Node, path: &[String]) -> Result<&'a mut Node> {
     for (depth, step) in path.iter().enumerate() {
         let index = match &node.value {
             Value::List(items) => step.parse().ok().filter(|index| *index < items.len()),
@@ -175,13 +175,13 @@ fn resolve(config: &mut Node, pointer: &Text, adds: bool) -> Result<Vec<Vec<Stri
         let mut longer = Vec::new();
         for mut path in paths {
             if let Some(wanted) = step.split_once('=') {
-                let node = reach(config, &path).map_err(|error| bad_path(error, pointer))?;
+                let node = node_at(config, &path).map_err(|error| bad_path(error, pointer))?;
                 find(node, wanted, &mut path, &mut longer);
                 continue;
             }
             path.push(step.clone());
             if depth + 2 == steps.len() && matches!(&**step, "setValues" | "setValueTemplates") {
-                reach(config, &path)
+                node_at(config, &path)
                     .into_iter()
                     .for_each(|values| expose(values, &steps[depth + 1], adds));
             }

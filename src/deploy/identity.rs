@@ -72,8 +72,8 @@ impl ProjectId {
             .map(portable)
             .unwrap_or_default();
         let (source, is_remote) = match source_of(root.unwrap_or(dir), 8) {
-            Source::Remote(remote) => (remote, true),
-            Source::Folder(folder) => (portable(&folder), false),
+            IdSource::Remote(remote) => (remote, true),
+            IdSource::Folder(folder) => (portable(&folder), false),
         };
         let origin = short_hash(&[&source, &within, file]);
         let source = if is_remote || name.is_empty() {
@@ -194,23 +194,23 @@ fn split<'a>(file: &'a Path, working_dir: &'a Path) -> (&'a Path, String) {
     }
 }
 
-enum Source {
+enum IdSource {
     Remote(String),
     Folder(PathBuf),
 }
 
 /// Where a checkout came from, following clones of local folders.
-fn source_of(root: &Path, hops: u8) -> Source {
+fn source_of(root: &Path, hops: u8) -> IdSource {
     let Some(url) = remote_url(root) else {
-        return Source::Folder(root.to_owned());
+        return IdSource::Folder(root.to_owned());
     };
     match root
         .join(url.strip_prefix("file://").unwrap_or(&url))
         .canonicalize()
     {
         Ok(folder) if hops > 0 && folder.join(".git").exists() => source_of(&folder, hops - 1),
-        Ok(bare) => Source::Remote(portable(&bare)),
-        Err(_) => Source::Remote(normalised(&url)),
+        Ok(bare) => IdSource::Remote(portable(&bare)),
+        Err(_) => IdSource::Remote(normalised(&url)),
     }
 }
 

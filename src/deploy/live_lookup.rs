@@ -72,10 +72,10 @@ async fn look_up_group<'a, T>(
             .await
         {
             Ok(found) => labelled.extend(found),
-            Err(refusal) if refusal.is_outage() => {
+            Err(api_error) if api_error.is_outage() => {
                 return ids
                     .into_iter()
-                    .map(|id| (id, Err(refusal.clone())))
+                    .map(|id| (id, Err(api_error.clone())))
                     .collect();
             }
             // The user may be allowed to get what they may not list.

@@ -91,8 +91,8 @@ impl Kinds {
             match served {
                 Ok(served) => kinds.extend(served.iter().cloned()),
                 // An aggregated API that is down may be one that this project brings up.
-                Err(refusal) if refusal.code == 503 => {}
-                Err(refusal) => return Err(refusal.into()),
+                Err(api_error) if api_error.code == 503 => {}
+                Err(api_error) => return Err(api_error.into()),
             }
         }
         Ok(kinds)

@@ -102,7 +102,7 @@ impl Deployer {
         if let Some(outage) = findings
             .values()
             .filter_map(|finding| finding.as_ref().err())
-            .find(|refusal| refusal.is_outage())
+            .find(|api_error| api_error.is_outage())
         {
             return Err(outage.clone().into());
         }
@@ -245,7 +245,7 @@ impl Deployer {
                     .await
                 {
                     Ok(live) => comparison.between(live, None),
-                    Err(refusal) => comparison.failed(refusal.into()),
+                    Err(api_error) => comparison.failed(api_error.into()),
                 };
             }
         }

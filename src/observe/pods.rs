@@ -91,7 +91,7 @@ impl Pods {
     }
 
     /// Why some pods cannot be seen at all.
-    pub fn refusal(&self) -> Option<ApiError> {
+    pub fn api_error(&self) -> Option<ApiError> {
         let state = lock(&self.state);
         state
             .reflectors

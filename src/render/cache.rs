@@ -11,7 +11,7 @@ use tokio::sync::Semaphore;
 use super::Kustomization;
 use super::flux::can_hold_variables;
 use super::load::{Loaded, Loader, ReadFrom};
-use super::sources::{Origin, Source, SourceKey};
+use super::sources::{ManifestSource, Origin, SourceKey};
 use crate::error::Result;
 use crate::location::Location;
 use crate::manifest::Object;
@@ -44,12 +44,12 @@ impl Cache {
     /// Given `edited`, it looks at no other plain file.
     pub async fn refresh(
         &mut self,
-        sources: &[Source],
+        sources: &[ManifestSource],
         edited: Option<&BTreeSet<PathBuf>>,
         loader: &Loader<'_>,
     ) -> Result<()> {
         let (flux, plain): (Vec<_>, Vec<_>) = sources.iter().partition(|source| is_flux(source));
-        let is_due = |source: &&Source| match (&source.origin, edited) {
+        let is_due = |source: &&ManifestSource| match (&source.origin, edited) {
             (Origin::File(path), Some(edited)) => edited
                 .iter()
                 .any(|other| other.as_os_str() == path.as_os_str()),
@@ -80,7 +80,7 @@ impl Cache {
     }
 
     /// The source's objects, with images and labels in place.
-    pub fn finished(&mut self, source: &Source, loader: &Loader) -> &[Arc<Object>] {
+    pub fn finished(&mut self, source: &ManifestSource, loader: &Loader) -> &[Arc<Object>] {
         let Some(cached) = self.0.get_mut(&source.key) else {
             return &[];
         };
@@ -93,7 +93,11 @@ impl Cache {
         &cached.finished
     }
 
-    async fn refresh_together(&mut self, sources: &[&Source], loader: &Loader<'_>) -> Result<()> {
+    async fn refresh_together(
+        &mut self,
+        sources: &[&ManifestSource],
+        loader: &Loader<'_>,
+    ) -> Result<()> {
         let cores = std::thread::available_parallelism().map_or(2, NonZero::get);
         let (working, waiting) = (Semaphore::new(cores), Semaphore::new(WAITING_JOBS));
         let mut jobs = FuturesOrdered::new();
@@ -120,7 +124,7 @@ impl Cache {
         outcome
     }
 
-    fn is_current(&self, source: &Source, others: &[Arc<Object>]) -> bool {
+    fn is_current(&self, source: &ManifestSource, others: &[Arc<Object>]) -> bool {
         self.0.get(&source.key).is_some_and(|cached| {
             cached.is_loaded
                 && cached.read_from.stamps.still_hold()
@@ -128,7 +132,7 @@ impl Cache {
         })
     }
 
-    fn store(&mut self, source: &Source, loaded: Loaded) -> Result<()> {
+    fn store(&mut self, source: &ManifestSource, loaded: Loaded) -> Result<()> {
         let cached = self.0.entry(source.key.clone()).or_default();
         cached.read_from = loaded.read_from;
         cached.is_loaded = loaded.objects.is_ok();
@@ -138,7 +142,7 @@ impl Cache {
     }
 }
 
-fn is_flux(source: &Source) -> bool {
+fn is_flux(source: &ManifestSource) -> bool {
     matches!(&source.origin, Origin::Kustomization(found) if matches!(**found, Kustomization::Flux(..)))
 }
 

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use super::flux::{VariableLookups, Variables};
-use super::sources::{Origin, Source};
+use super::sources::{ManifestSource, Origin};
 use super::{Kustomization, Options};
 use crate::config::Project;
 use crate::error::{Error, Result};
@@ -67,7 +67,7 @@ impl<'a> Loader<'a> {
     /// `had_objects` is whether the source gave any objects last time. Flux takes variables from `others`.
     pub async fn load(
         &self,
-        source: &Source,
+        source: &ManifestSource,
         had_objects: bool,
         others: Vec<Arc<Object>>,
     ) -> Loaded {

@@ -23,7 +23,7 @@ const FEW_EDITS: usize = 16;
 const MISSED_FILES_SHOWN: usize = 10;
 
 /// One thing to read: a file, a URL, a kustomization or a chart.
-pub struct Source {
+pub struct ManifestSource {
     pub key: SourceKey,
     pub module: usize,
     /// The config entry that names it.
@@ -47,7 +47,7 @@ pub enum Origin {
 
 #[derive(Default)]
 pub struct Listing {
-    pub sources: Vec<Source>,
+    pub sources: Vec<ManifestSource>,
     /// For each module, its real releases.
     pub releases: Vec<Vec<Release>>,
 }
@@ -195,7 +195,7 @@ impl ModuleLister<'_> {
         let sources = found
             .into_iter()
             .flatten()
-            .map(|(identity, origin)| Source {
+            .map(|(identity, origin)| ManifestSource {
                 key: SourceKey { entry, identity },
                 module,
                 at: at.clone(),

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use serde_json::json;
 
 use super::{Job, Plan};
-use crate::build::dockerfile::{Dockerfile, Source, Variables};
+use crate::build::dockerfile::{CopySource, Dockerfile, Variables};
 use crate::build::files::{FileSet, Ignore, Links, Tree};
 use crate::build::image_config::ImageConfig;
 use crate::config::model::{BuildArgs, Text};
@@ -109,10 +109,10 @@ impl DockerInputs<'_> {
 
         let [own, ignore_files @ ..] = recipes(self.dockerfile, job);
         let ignore = Arc::new(read_ignore(&ignore_files)?);
-        let tree = |sources: &[Source]| {
+        let tree = |sources: &[CopySource]| {
             Tree::new(
                 &job.artifact.context,
-                sources.iter().map(Source::to_pattern).collect(),
+                sources.iter().map(CopySource::to_pattern).collect(),
                 ignore.clone(),
                 Links::Context,
             )

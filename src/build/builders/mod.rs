@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::Options;
 use super::artifact::Artifact;
-use super::dockerfile::Source;
+use super::dockerfile::CopySource;
 use super::files::FileSet;
 use super::store::{Record, Stores};
 use crate::config::model::{self, BazelBuild, BuildpacksBuild, CustomBuild, KoBuild, Text};
@@ -63,7 +63,7 @@ pub struct Plan {
     pub settings: Value,
     /// Those of the files that say how to build.
     pub recipes: Vec<PathBuf>,
-    pub in_image: Vec<Source>,
+    pub in_image: Vec<CopySource>,
     /// What Skaffold's `inputDigest` covers.
     pub counted_in_tag: FileSet,
     /// As the config spells it.

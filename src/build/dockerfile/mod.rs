@@ -33,7 +33,7 @@ const PLATFORM_ARGUMENTS: [&str; 9] = [
 
 /// A path or pattern in the context. The empty one is the whole context.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Source {
+pub struct CopySource {
     pub pattern: String,
     /// `**` in the pattern crosses folders.
     pub any_depth: bool,
@@ -48,7 +48,7 @@ pub struct Destination {
     pub is_folder: bool,
 }
 
-impl Source {
+impl CopySource {
     /// A malformed pattern is left to the builder to refuse, and stands for the whole context.
     pub fn to_pattern(&self) -> Pattern {
         let dialect = if self.any_depth {
@@ -76,11 +76,11 @@ impl Source {
 #[derive(Debug, Default)]
 pub struct Reading {
     /// By the target and every stage that it needs.
-    pub sources: Vec<Source>,
+    pub sources: Vec<CopySource>,
     /// Those that end up in the image itself, in order.
-    pub in_image: Vec<Source>,
+    pub in_image: Vec<CopySource>,
     /// By `COPY` and `ADD` in any stage, needed or not.
-    pub copied_anywhere: Vec<Source>,
+    pub copied_anywhere: Vec<CopySource>,
     /// The images that the needed stages start from or copy from.
     pub images: BTreeSet<String>,
 }
@@ -158,7 +158,7 @@ impl Dockerfile {
             position(&sections, name)
         }) else {
             return Reading {
-                sources: vec![Source::default()],
+                sources: vec![CopySource::default()],
                 ..Reading::default()
             };
         };
@@ -247,9 +247,9 @@ fn begin(
         config.on_build.clone()
     } else {
         if base != "scratch" {
-            stage.sources.push(Source {
+            stage.sources.push(CopySource {
                 is_mount: true,
-                ..Source::default()
+                ..CopySource::default()
             });
             stage.workdir = UNKNOWN.to_string();
         }

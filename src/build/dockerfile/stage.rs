@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::expand::{UNKNOWN, Variables, expand};
 use super::syntax::{Instruction, words};
-use super::{Destination, Source};
+use super::{CopySource, Destination};
 use crate::build::files::clean;
 
 /// What stays the same through the whole file.
@@ -39,7 +39,7 @@ pub struct Stage {
     /// The variables that `ENV` set.
     pub environment: Variables,
     pub workdir: String,
-    pub sources: Vec<Source>,
+    pub sources: Vec<CopySource>,
     /// The stages and images that it names with `from`.
     pub borrows: Vec<String>,
     pub triggers: Vec<String>,
@@ -112,13 +112,13 @@ impl Stage {
             }
             let stays_as_it_is =
                 is_plain && !source.contains(UNKNOWN) && !(is_add && is_archive(&source));
-            self.sources.push(Source {
+            self.sources.push(CopySource {
                 any_depth: has("parents"),
                 destination: stays_as_it_is.then(|| Destination {
                     path: path.clone(),
                     is_folder,
                 }),
-                ..Source::at(&source)
+                ..CopySource::at(&source)
             });
         }
     }
@@ -136,9 +136,9 @@ impl Stage {
         } else if field(&["type"])
             .is_none_or(|kind| kind.eq_ignore_ascii_case("bind") || kind.contains(UNKNOWN))
         {
-            self.sources.push(Source {
+            self.sources.push(CopySource {
                 is_mount: true,
-                ..Source::at(field(&["source", "src"]).unwrap_or_default())
+                ..CopySource::at(field(&["source", "src"]).unwrap_or_default())
             });
         }
     }

@@ -42,7 +42,7 @@ fn read(text: &str, arguments: &[(&str, &str)], target: Option<&str>) -> Reading
     )
 }
 
-fn patterns(sources: &[Source]) -> Vec<&str> {
+fn patterns(sources: &[CopySource]) -> Vec<&str> {
     sources
         .iter()
         .map(|source| source.pattern.as_str())

@@ -12,15 +12,15 @@ pub enum Failure {
 }
 
 impl From<ApiError> for Failure {
-    fn from(refusal: ApiError) -> Self {
-        Self::Refused(refusal)
+    fn from(api_error: ApiError) -> Self {
+        Self::Refused(api_error)
     }
 }
 
 impl Failure {
-    pub fn refusal(&self) -> Option<&ApiError> {
+    pub fn api_error(&self) -> Option<&ApiError> {
         match self {
-            Self::Refused(refusal) => Some(refusal),
+            Self::Refused(api_error) => Some(api_error),
             Self::Terminating(_) | Self::Other(_) => None,
         }
     }
@@ -28,10 +28,10 @@ impl Failure {
     pub fn into_error(self, object: &Object) -> Error {
         match self {
             Self::Terminating(error) | Self::Other(error) => error,
-            Self::Refused(refusal) if refusal.is_outage() => refusal.into(),
-            Self::Refused(refusal) => {
-                let error = object.error(reason(&refusal, object));
-                next_step(&refusal, object)
+            Self::Refused(api_error) if api_error.is_outage() => api_error.into(),
+            Self::Refused(api_error) => {
+                let error = object.error(reason(&api_error, object));
+                next_step(&api_error, object)
                     .into_iter()
                     .fold(error, Error::hint)
             }
@@ -41,8 +41,8 @@ impl Failure {
     /// The same, with advice that replaces the general one.
     pub fn into_error_with(self, object: &Object, hint: &str) -> Error {
         match self {
-            Self::Refused(refusal) if !refusal.is_outage() => {
-                object.error(reason(&refusal, object)).hint(hint)
+            Self::Refused(api_error) if !api_error.is_outage() => {
+                object.error(reason(&api_error, object)).hint(hint)
             }
             other => other.into_error(object),
         }
@@ -50,8 +50,8 @@ impl Failure {
 }
 
 /// The server's message, without the part that only repeats the object's name.
-fn reason(refusal: &ApiError, object: &Object) -> String {
-    let reason = refusal.message_about(&object.id.name);
+fn reason(api_error: &ApiError, object: &Object) -> String {
+    let reason = api_error.message_about(&object.id.name);
     let reason = &*without_secrets(reason, object);
     // For an immutable field the server prints the whole of its value.
     let reason = match reason
@@ -64,16 +64,16 @@ fn reason(refusal: &ApiError, object: &Object) -> String {
         }
         _ => reason.to_owned(),
     };
-    if refusal.reason() == Reason::TooLarge {
+    if api_error.reason() == Reason::TooLarge {
         format!("it is too large: {reason}")
     } else {
         reason
     }
 }
 
-fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
+fn next_step(api_error: &ApiError, object: &Object) -> Option<String> {
     let namespace = &object.id.namespace;
-    Some(match (refusal.reason(), refusal.code) {
+    Some(match (api_error.reason(), api_error.code) {
         (Reason::TooLarge, _) => "an object holds about 1 MiB; split it, or put the data in an image or a volume".into(),
         (Reason::WebhookUnreachable, _) => "that admission webhook does not answer; check that its pods are ready".into(),
         (Reason::UnknownField, _) => {
@@ -86,7 +86,7 @@ fn next_step(refusal: &ApiError, object: &Object) -> Option<String> {
         (Reason::NamespaceMissing, _) => format!("declare namespace {namespace} in the manifests, create it, or choose another with -n"),
         (Reason::AccessDenied, _) => "ask for that right, or choose another namespace or context".into(),
         (_, 400 | 403 | 422) => "correct the manifest, and deploy again".into(),
-        _ if refusal.blames_the_object() => "correct the manifest, and deploy again".into(),
+        _ if api_error.blames_the_object() => "correct the manifest, and deploy again".into(),
         (_, 429 | 500..) => "the cluster is busy or failing; try again".into(),
         _ => return None,
     })
@@ -110,11 +110,11 @@ pub async fn unknown_kind(cluster: &Cluster, object: &Object) -> Error {
     );
     let served = match cluster.served(&id.group, &object.version).await {
         Ok(served) => served,
-        Err(refusal) if refusal.is_outage() => return refusal.into(),
-        Err(refusal) => {
+        Err(api_error) if api_error.is_outage() => return api_error.into(),
+        Err(api_error) => {
             let down = object.error(format!(
                 "the API {api_version} does not answer: {}",
-                refusal.message
+                api_error.message
             ));
             return down.hint("check its backend with `kubectl get apiservices`");
         }

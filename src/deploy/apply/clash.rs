@@ -36,7 +36,7 @@ impl DeployTarget {
         };
         let request = attempt.patch(&clash.current, &clash.resolved);
         let reply = match self.send_write(attempt, request, false).await {
-            Err(refusal) if refusal.is_conflict() => {
+            Err(api_error) if api_error.is_conflict() => {
                 attempt.tried.retain(|it| *it != Remedy::RemoveClash);
                 return Ok(true);
             }
@@ -80,7 +80,7 @@ impl DeployTarget {
             let request = Request::merge_patch(attempt.desired.path(), &patch);
             self.send_write(attempt, request, true).await
         };
-        let Err(refusal) = dry_run(&[]).await else {
+        let Err(api_error) = dry_run(&[]).await else {
             return Ok(None);
         };
         let removable = removable(
@@ -90,7 +90,7 @@ impl DeployTarget {
         );
         let mut candidates = Vec::new();
         for level in 0..LEVELS {
-            let causes = refusal.causes.iter().filter(|it| !it.field.is_empty());
+            let causes = api_error.causes.iter().filter(|it| !it.field.is_empty());
             let scopes: Vec<_> = causes
                 .map(|it| Path::parse(&it.field).ancestor(level))
                 .collect();

@@ -100,7 +100,7 @@ impl DeployTarget {
             ]);
             let request = Request::json_patch(desired.path(), &steps).metadata_only();
             match self.cluster.send(&request).await {
-                Err(refusal) if refusal.is_conflict() && conflicts < MOST_ATTEMPTS => {
+                Err(api_error) if api_error.is_conflict() && conflicts < MOST_ATTEMPTS => {
                     conflicts += 1
                 }
                 other => return other.map(drop),

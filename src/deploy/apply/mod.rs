@@ -110,7 +110,7 @@ impl DeployTarget {
             }
             let written = match self.take_over_fields(&mut attempt).await {
                 Ok(()) => self.write(&attempt, false).await,
-                Err(refusal) => Err(refusal),
+                Err(api_error) => Err(api_error),
             };
             match written {
                 Ok(reply) => {
@@ -122,8 +122,8 @@ impl DeployTarget {
                         return Ok(self.applied(attempt, live, &reply));
                     }
                 }
-                Err(refusal) => {
-                    if let Some(live) = self.remedy(&mut attempt, refusal).await? {
+                Err(api_error) => {
+                    if let Some(live) = self.remedy(&mut attempt, api_error).await? {
                         return Ok(Applied {
                             outcome: attempt.outcome,
                             live,

@@ -21,8 +21,9 @@ impl DeployTarget {
         schema_changes: bool,
     ) -> Comparison {
         let object = &desired.object;
-        let failed =
-            |refusal| Comparison::of(object).failed(Failure::Refused(refusal).into_error(object));
+        let failed = |api_error| {
+            Comparison::of(object).failed(Failure::Refused(api_error).into_error(object))
+        };
         let found = if is_absent {
             Ok(None)
         } else {
@@ -30,7 +31,7 @@ impl DeployTarget {
         };
         let before = match found {
             Ok(before) => before,
-            Err(refusal) => return failed(refusal),
+            Err(api_error) => return failed(api_error),
         };
         let declared = |before| Comparison::of(object).between(before, Some(object.body.clone()));
         let live = before
@@ -43,34 +44,36 @@ impl DeployTarget {
         match (self.dry_run(&mut attempt).await, before) {
             (Ok(_), None) => declared(None),
             (Ok(after), before) => Comparison::of(object).between(before, Some(after)),
-            (Err(refusal), None) if lacks_a_dependency(&refusal) => declared(None),
-            (Err(refusal), before) if schema_changes && matches!(refusal.code, 404 | 422 | 500) => {
+            (Err(api_error), None) if lacks_a_dependency(&api_error) => declared(None),
+            (Err(api_error), before)
+                if schema_changes && matches!(api_error.code, 404 | 422 | 500) =>
+            {
                 declared(before)
             }
-            (Err(refusal), Some(before))
-                if refusal.is_forbidden() && fields::holds(&before, &object.body) =>
+            (Err(api_error), Some(before))
+                if api_error.is_forbidden() && fields::holds(&before, &object.body) =>
             {
                 Comparison::of(object)
             }
-            (Err(refusal), Some(before))
-                if rejects_a_field(&refusal) && self.dry_run_create(desired).await.is_ok() =>
+            (Err(api_error), Some(before))
+                if rejects_a_field(&api_error) && self.dry_run_create(desired).await.is_ok() =>
             {
                 let mut comparison = Comparison::of(object).between(
                     Some(before.clone()),
                     Some(overlaid(before.clone(), &object.body)),
                 );
-                let fields: Vec<_> = refusal.causes.iter().map(|cause| &*cause.field).collect();
+                let fields: Vec<_> = api_error.causes.iter().map(|cause| &*cause.field).collect();
                 comparison.action = Action::Replace;
                 let live = Live::of(&before, &self.project);
                 let outlook = match self.why_irreplaceable(&attempt, &live).await {
                     Ok(Some(reason)) => format!("and {reason}"),
                     Ok(None) => "so this needs --force".into(),
-                    Err(refusal) => return failed(refusal),
+                    Err(api_error) => return failed(api_error),
                 };
                 comparison.reason = Some(format!("{} cannot change, {outlook}", fields.join(", ")));
                 comparison
             }
-            (Err(refusal), _) => failed(refusal),
+            (Err(api_error), _) => failed(api_error),
         }
     }
 
@@ -80,28 +83,28 @@ impl DeployTarget {
             attempt.method = Method::Plain;
         }
         loop {
-            let refusal = match self.write(attempt, true).await {
+            let api_error = match self.write(attempt, true).await {
                 Ok(reply) => return Ok(reply.body),
-                Err(refusal) => refusal,
+                Err(api_error) => api_error,
             };
-            if attempt.adjust_request(&refusal) {
+            if attempt.adjust_request(&api_error) {
                 continue;
             }
-            if rejects_a_field(&refusal)
+            if rejects_a_field(&api_error)
                 && let Some(clash) = self.find_clash(attempt).await?
             {
                 return Ok(clash.preview);
             }
-            return Err(refusal);
+            return Err(api_error);
         }
     }
 }
 
 /// Whether a new object lacks only a namespace, kind, account or class that a deploy may bring.
-fn lacks_a_dependency(refusal: &ApiError) -> bool {
-    refusal.is_not_found()
+fn lacks_a_dependency(api_error: &ApiError) -> bool {
+    api_error.is_not_found()
         || matches!(
-            refusal.reason(),
+            api_error.reason(),
             Reason::Missing | Reason::NamespaceTerminating
         )
 }

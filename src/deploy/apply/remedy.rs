@@ -19,8 +19,8 @@ pub enum Remedy {
 
 /// An admission policy that forbids an update answers 422 too, but names no field. Replacing the
 /// object would get round that policy.
-pub(super) fn rejects_a_field(refusal: &ApiError) -> bool {
-    refusal.is_invalid() && refusal.causes.iter().any(|cause| !cause.field.is_empty())
+pub(super) fn rejects_a_field(api_error: &ApiError) -> bool {
+    api_error.is_invalid() && api_error.causes.iter().any(|cause| !cause.field.is_empty())
 }
 
 impl Attempt<'_> {
@@ -31,28 +31,28 @@ impl Attempt<'_> {
     }
 
     /// Changes the request if another form of it may pass, and says whether it did.
-    pub(super) fn adjust_request(&mut self, refusal: &ApiError) -> bool {
+    pub(super) fn adjust_request(&mut self, api_error: &ApiError) -> bool {
         if self.method == Method::Plain {
             return false;
         }
-        if self.drop_refused_nulls(refusal) {
+        if self.drop_refused_nulls(api_error) {
             return true;
         }
-        if self.needs_plain_method(refusal) {
+        if self.needs_plain_method(api_error) {
             self.method = Method::Plain;
         }
         self.method == Method::Plain
     }
 
     /// Only the schema tells where a null is allowed, and not every user may read that.
-    fn drop_refused_nulls(&mut self, refusal: &ApiError) -> bool {
-        let causes = refusal.causes.iter();
+    fn drop_refused_nulls(&mut self, api_error: &ApiError) -> bool {
+        let causes = api_error.causes.iter();
         let named: Vec<_> = causes.map(|it| Path::parse(&it.field).fields()).collect();
         let before = self.refused_nulls.len();
         let mut body = self.desired.object.body.clone();
         drop_nulls(&mut body, &mut |path| {
             let field = path.join(".");
-            let is_unknown = |name: &&str| refusal.names_unknown_field(name);
+            let is_unknown = |name: &&str| api_error.names_unknown_field(name);
             let is_refused = named.contains(&field) || path.last().is_some_and(is_unknown);
             if is_refused && !self.refused_nulls.contains(&field) {
                 self.refused_nulls.push(field);
@@ -62,16 +62,16 @@ impl Attempt<'_> {
         self.refused_nulls.len() > before
     }
 
-    fn needs_plain_method(&self, refusal: &ApiError) -> bool {
+    fn needs_plain_method(&self, api_error: &ApiError) -> bool {
         let (id, is_new) = (self.desired.id(), self.live.is_none());
-        match refusal.code {
+        match api_error.code {
             // An aggregated API may lack server-side apply, or not create by it.
             405 | 415 => true,
-            404 => is_new && !id.is_built_in() && refusal.missing_name() == Some(&id.name),
-            500 if refusal.reason() == Reason::UnknownField => !self.options.validate,
-            500 if refusal.reason() == Reason::DuplicateEntries => true,
+            404 => is_new && !id.is_built_in() && api_error.missing_name() == Some(&id.name),
+            500 if api_error.reason() == Reason::UnknownField => !self.options.validate,
+            500 if api_error.reason() == Reason::DuplicateEntries => true,
             // Calico, and Kubernetes 1.22 for a Service, refuse a new object that names a version.
-            400 | 422 | 500 => is_new && refusal.is_about_resource_version(),
+            400 | 422 | 500 => is_new && api_error.is_about_resource_version(),
             _ => false,
         }
     }
@@ -82,60 +82,60 @@ impl DeployTarget {
     pub(super) async fn remedy(
         &self,
         attempt: &mut Attempt<'_>,
-        refusal: ApiError,
+        api_error: ApiError,
     ) -> Result<Option<Live>, Failure> {
         let desired = attempt.desired;
-        let is_other_object = refusal.is_conflict()
-            || refusal
+        let is_other_object = api_error.is_conflict()
+            || api_error
                 .causes
                 .iter()
                 .any(|cause| cause.field == "metadata.uid");
         if is_other_object
-            || (refusal.is_not_found() && attempt.live.is_some() && !attempt.has_fetched)
+            || (api_error.is_not_found() && attempt.live.is_some() && !attempt.has_fetched)
         {
             (attempt.live, attempt.has_fetched) = (self.fetch(desired).await?, true);
             return Ok(None);
         }
-        if attempt.adjust_request(&refusal) {
+        if attempt.adjust_request(&api_error) {
             return Ok(None);
         }
         // Older servers validate a Service merged with the one in the way, and never get to the conflict.
-        if refusal.is_invalid() && attempt.live.is_none() && !attempt.has_fetched {
+        if api_error.is_invalid() && attempt.live.is_none() && !attempt.has_fetched {
             (attempt.live, attempt.has_fetched) = (self.fetch(desired).await.ok().flatten(), true);
             if attempt.live.is_some() {
                 return Ok(None);
             }
         }
-        if refusal.is_forbidden() {
+        if api_error.is_forbidden() {
             return self
                 .fetch_if_as_declared(desired)
                 .await
                 .map(Some)
-                .ok_or(refusal.into());
+                .ok_or(api_error.into());
         }
-        if refusal.reason() == Reason::OutdatedManagedFields
+        if api_error.reason() == Reason::OutdatedManagedFields
             && attempt.first_try_of(Remedy::RenameOldVersions)
         {
             self.rename_old_versions(desired).await?;
             return Ok(None);
         }
-        let Some(live) = attempt.live.clone().filter(|_| rejects_a_field(&refusal)) else {
-            return Err(refusal.into());
+        let Some(live) = attempt.live.clone().filter(|_| rejects_a_field(&api_error)) else {
+            return Err(api_error.into());
         };
         if attempt.first_try_of(Remedy::RemoveClash) && self.remove_clash(attempt).await? {
             return Ok(None);
         }
         if attempt.outcome == Outcome::Replaced || self.dry_run_create(desired).await.is_err() {
-            return Err(refusal.into());
+            return Err(api_error.into());
         }
-        self.check_replaceable(attempt, &live, refusal).await?;
+        self.check_replaceable(attempt, &live, api_error).await?;
         match self
             .cluster
             .send(&delete_request(desired.path(), &live.uid, None))
             .await
         {
-            Err(refusal) if !refusal.is_not_found() && !refusal.is_conflict() => {
-                return Err(refusal.into());
+            Err(api_error) if !api_error.is_not_found() && !api_error.is_conflict() => {
+                return Err(api_error.into());
             }
             _ => attempt.outcome = Outcome::Replaced,
         }
@@ -152,15 +152,15 @@ impl DeployTarget {
         );
         match self.cluster.send(&create.query("dryRun", "All")).await {
             // The old object still holds the port, the address or the quota that the new one needs.
-            Err(refusal)
+            Err(api_error)
                 if matches!(
-                    refusal.reason(),
+                    api_error.reason(),
                     Reason::AlreadyAllocated | Reason::QuotaExceeded
                 ) =>
             {
                 Ok(())
             }
-            Err(refusal) if !refusal.is_conflict() => Err(refusal),
+            Err(api_error) if !api_error.is_conflict() => Err(api_error),
             _ => Ok(()),
         }
     }
@@ -169,7 +169,7 @@ impl DeployTarget {
         &self,
         attempt: &Attempt<'_>,
         live: &Live,
-        refusal: ApiError,
+        api_error: ApiError,
     ) -> Result<(), Failure> {
         let hint = match self.why_irreplaceable(attempt, live).await? {
             Some(reason) => format!("that field cannot change, and {reason}"),
@@ -180,7 +180,7 @@ impl DeployTarget {
             }
         };
         Err(Failure::Other(
-            Failure::Refused(refusal).into_error_with(&attempt.desired.object, &hint),
+            Failure::Refused(api_error).into_error_with(&attempt.desired.object, &hint),
         ))
     }
 
@@ -242,8 +242,8 @@ mod tests {
         ];
         for (code, message, posts) in cases {
             let attempt = Attempt::new(&desired, None, options);
-            let refusal = ApiError::with_status(code, message);
-            assert_eq!(attempt.needs_plain_method(&refusal), posts, "{message}");
+            let api_error = ApiError::with_status(code, message);
+            assert_eq!(attempt.needs_plain_method(&api_error), posts, "{message}");
         }
     }
 }

@@ -106,15 +106,20 @@ impl Store {
         let cluster = &self.target.cluster;
         let list = |namespace| cluster.list(&resource, namespace, &labels, Detail::Whole, &keep);
         match list("").await {
-            Err(refusal) if refusal.is_forbidden() => {}
-            other => return Ok((other.map_err(|refusal| failure("read", refusal))?, false)),
+            Err(api_error) if api_error.is_forbidden() => {}
+            other => {
+                return Ok((
+                    other.map_err(|api_error| failure("read", api_error))?,
+                    false,
+                ));
+            }
         }
         let mut lists = join_all(self.namespaces.iter().map(|namespace| list(namespace))).await;
         if lists.iter().any(Result::is_ok) {
             lists.retain(|list| !list.as_ref().is_err_and(ApiError::is_forbidden));
         }
         let lists: Result<Vec<_>, _> = lists.into_iter().collect();
-        let lists = lists.map_err(|refusal| failure("read", refusal))?;
+        let lists = lists.map_err(|api_error| failure("read", api_error))?;
         Ok((lists.into_iter().flatten().collect(), true))
     }
 
@@ -146,31 +151,31 @@ impl Store {
         match sent {
             Ok(_) if record.modules.is_empty() => Ok(Written::Done(None)),
             Ok(reply) => Ok(Written::Done(Some(Box::new(placed(record, &reply))))),
-            Err(refusal) if refusal.is_conflict() || (refusal.is_not_found() && !is_new) => {
+            Err(api_error) if api_error.is_conflict() || (api_error.is_not_found() && !is_new) => {
                 Ok(Written::Overtaken)
             }
-            Err(refusal) if refusal.reason() == Reason::WebhookUnreachable => {
+            Err(api_error) if api_error.reason() == Reason::WebhookUnreachable => {
                 Ok(Written::WebhookDown(
                     Error::new("cannot write the inventory while a webhook on ConfigMaps is down")
                         .hint("deploy again when it is up, so that the new objects are recorded"),
                 ))
             }
-            Err(refusal) => Err(failure("write", refusal)),
+            Err(api_error) => Err(failure("write", api_error)),
         }
     }
 
-    async fn create(&self, body: &Value, home: &str) -> Result<Value, ApiError> {
+    async fn create(&self, body: &Value, preferred: &str) -> Result<Value, ApiError> {
         let others = self
             .namespaces
             .iter()
             .map(String::as_str)
-            .filter(|other| *other != home);
+            .filter(|other| *other != preferred);
         let mut first_refusal = None;
-        for namespace in std::iter::once(home).chain(others) {
+        for namespace in std::iter::once(preferred).chain(others) {
             let request = Request::post(config_maps().path(namespace), body);
             match self.send(request.metadata_only()).await {
-                Err(refusal) if refusal.is_forbidden() || refusal.is_not_found() => {
-                    first_refusal.get_or_insert(refusal);
+                Err(api_error) if api_error.is_forbidden() || api_error.is_not_found() => {
+                    first_refusal.get_or_insert(api_error);
                 }
                 other => return other,
             }
@@ -252,9 +257,9 @@ fn placed(record: Record, config_map: &Value) -> Record {
     }
 }
 
-fn failure(verb: &str, refusal: ApiError) -> Error {
-    let hint = match refusal.code {
-        _ if refusal.is_outage() => return refusal.into(),
+fn failure(verb: &str, api_error: ApiError) -> Error {
+    let hint = match api_error.code {
+        _ if api_error.is_outage() => return api_error.into(),
         403 => {
             "devloop records what it creates in a ConfigMap; pass -n with a namespace where you may list and edit ConfigMaps"
         }
@@ -262,7 +267,7 @@ fn failure(verb: &str, refusal: ApiError) -> Error {
         413 | 422 => "split the project into several, each with a config file of its own",
         _ => "try again",
     };
-    Error::from(refusal)
+    Error::from(api_error)
         .about(format!("cannot {verb} the inventory"))
         .hint(hint)
 }

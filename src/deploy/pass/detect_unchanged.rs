@@ -43,7 +43,7 @@ impl Pass<'_> {
                         },
                     );
                 }
-                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
+                Err(api_error) if api_error.is_outage() => return Err(api_error.into()),
                 // The write will tell what is wrong.
                 Ok(None) | Err(_) => {}
             }

@@ -34,8 +34,8 @@ impl Pass<'_> {
                     .is_some_and(|first| first.object().id == id)
             };
             match self.prerequisites.get(&id).cloned() {
-                Some(home) if settings.mode == ApplyMode::Batch || is_first() => {
-                    self.send_all(index, vec![home]).await
+                Some(namespace) if settings.mode == ApplyMode::Batch || is_first() => {
+                    self.send_all(index, vec![namespace]).await
                 }
                 Some(_) => {}
                 None => self.create_implied(index, |implied| *implied == id).await,

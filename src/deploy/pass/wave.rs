@@ -103,15 +103,15 @@ impl Pass<'_> {
         failure: Failure,
         cause: Option<Cause>,
     ) -> Option<Failure> {
-        let (id, refusal) = (desired.id(), failure.refusal());
+        let (id, api_error) = (desired.id(), failure.api_error());
         if let Some(known) = self.deployer.known.get_mut(id) {
             known.applied = None;
         }
-        if !refusal.is_some_and(changed_nothing) {
+        if !api_error.is_some_and(changed_nothing) {
             self.unused.remove(id);
         }
         let trusts_last_pass = self.is_dev() && !self.is_full() && !self.to_retry.contains_key(id);
-        if trusts_last_pass && refusal.is_some_and(ApiError::is_not_found) {
+        if trusts_last_pass && api_error.is_some_and(ApiError::is_not_found) {
             self.is_stale = true;
             self.is_halted = true;
             return None;
@@ -122,7 +122,7 @@ impl Pass<'_> {
         if !self.request.interrupt.is_cancelled() {
             self.is_cut_off |= is_outage(&failure);
             self.is_halted |= self.is_cut_off;
-            let is_curable = refusal.is_some_and(|it| !it.is_invalid() || !id.is_built_in());
+            let is_curable = api_error.is_some_and(|it| !it.is_invalid() || !id.is_built_in());
             let error = self.explain(index, desired, failure).await;
             self.visit(id);
             self.fail_object(index, &Item::Placed(desired.clone()), error, is_curable);
@@ -161,8 +161,8 @@ impl Pass<'_> {
             let mut pause = Duration::from_millis(25);
             loop {
                 let sent = target.apply(desired, live.cloned(), options).await;
-                let refusal = sent.as_ref().err().and_then(Failure::refusal);
-                let limit = refusal.map(|it| self.time_to_settle(desired, it, patience));
+                let api_error = sent.as_ref().err().and_then(Failure::api_error);
+                let limit = api_error.map(|it| self.time_to_settle(desired, it, patience));
                 if limit.is_none_or(|limit| started.elapsed() >= limit) {
                     return sent;
                 }
@@ -179,12 +179,12 @@ impl Pass<'_> {
     fn time_to_settle(
         &self,
         desired: &DesiredObject,
-        refusal: &ApiError,
+        api_error: &ApiError,
         patience: Duration,
     ) -> Duration {
         let definition = definition_of(&desired.resource);
-        match refusal.code {
-            _ if self.is_catching_up(desired, refusal) => CATCH_UP.min(patience),
+        match api_error.code {
+            _ if self.is_catching_up(desired, api_error) => CATCH_UP.min(patience),
             422 | 500 if self.results.outcome(&definition) == Some(Outcome::Changed) => {
                 SCHEMA_CHANGE
             }
@@ -192,12 +192,13 @@ impl Pass<'_> {
         }
     }
 
-    fn is_catching_up(&self, desired: &DesiredObject, refusal: &ApiError) -> bool {
+    fn is_catching_up(&self, desired: &DesiredObject, api_error: &ApiError) -> bool {
         let crd = self.prerequisites.get(&definition_of(&desired.resource));
-        match refusal.code {
-            403 => refusal.lacks_default_service_account(),
+        match api_error.code {
+            403 => api_error.lacks_default_service_account(),
             404 => {
-                crd.is_some_and(|crd| self.deployer.is_current(crd)) && !is_about_namespace(refusal)
+                crd.is_some_and(|crd| self.deployer.is_current(crd))
+                    && !is_about_namespace(api_error)
             }
             _ => false,
         }
@@ -208,14 +209,14 @@ impl Pass<'_> {
         if matches!(failure, Failure::Terminating(_)) {
             return self.is_dev().then_some(Cause::Deletion);
         }
-        let refusal = failure.refusal()?;
+        let api_error = failure.api_error()?;
         let is_batch = self.settings(index).mode == ApplyMode::Batch;
-        if refusal.reason() == Reason::WebhookUnreachable {
+        if api_error.reason() == Reason::WebhookUnreachable {
             Some(Cause::Webhook)
-        } else if is_batch && self.declared_later(index, desired, refusal).is_some() {
+        } else if is_batch && self.declared_later(index, desired, api_error).is_some() {
             Some(Cause::LaterObject)
         } else {
-            (self.is_dev() && self.is_catching_up(desired, refusal)).then_some(Cause::CatchUp)
+            (self.is_dev() && self.is_catching_up(desired, api_error)).then_some(Cause::CatchUp)
         }
     }
 
@@ -224,9 +225,9 @@ impl Pass<'_> {
         &self,
         index: usize,
         desired: &DesiredObject,
-        refusal: &ApiError,
+        api_error: &ApiError,
     ) -> Option<&Arc<DesiredObject>> {
-        let missing = refusal.missing_name()?;
+        let missing = api_error.missing_name()?;
         let is_awaited = |other: &&Arc<DesiredObject>| {
             other.id() != desired.id()
                 && is_identity(other.id())
@@ -302,10 +303,10 @@ impl Pass<'_> {
         desired: &DesiredObject,
         failure: Failure,
     ) -> Error {
-        let Some(refusal) = failure.refusal() else {
+        let Some(api_error) = failure.api_error() else {
             return failure.into_error(&desired.object);
         };
-        let prerequisite = if is_about_namespace(refusal) {
+        let prerequisite = if is_about_namespace(api_error) {
             ObjectId::new("", "Namespace", "", &desired.id().namespace)
         } else {
             definition_of(&desired.resource)
@@ -313,13 +314,13 @@ impl Pass<'_> {
         let prerequisite = self
             .prerequisites
             .get(&prerequisite)
-            .filter(|_| refusal.is_not_found());
+            .filter(|_| api_error.is_not_found());
         let is_unsent = |other: &&Arc<DesiredObject>| {
             !self.deployer.is_current(other) && self.results.outcome(other.id()).is_none()
         };
         if let Some(later) = prerequisite
             .filter(is_unsent)
-            .or_else(|| self.declared_later(index, desired, refusal))
+            .or_else(|| self.declared_later(index, desired, api_error))
         {
             return declared_too_early(&desired.object, &later.object);
         }
@@ -354,13 +355,13 @@ impl Pass<'_> {
 }
 
 fn is_outage(failure: &Failure) -> bool {
-    failure.refusal().is_some_and(ApiError::is_outage)
+    failure.api_error().is_some_and(ApiError::is_outage)
 }
 
-fn is_about_namespace(refusal: &ApiError) -> bool {
-    refusal.reason() == Reason::NamespaceMissing
+fn is_about_namespace(api_error: &ApiError) -> bool {
+    api_error.reason() == Reason::NamespaceMissing
 }
 
-fn changed_nothing(refusal: &ApiError) -> bool {
-    matches!(refusal.code, 400 | 403 | 404 | 413 | 422) || refusal.blames_the_object()
+fn changed_nothing(api_error: &ApiError) -> bool {
+    matches!(api_error.code, 400 | 403 | 404 | 413 | 422) || api_error.blames_the_object()
 }

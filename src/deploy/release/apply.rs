@@ -122,11 +122,11 @@ pub async fn send(
                 }
                 return Ok(applied);
             }
-            Err(Failure::Refused(refusal))
-                if started.elapsed() < ARRIVAL && is_catching_up(desired, &refusal) => {}
+            Err(Failure::Refused(api_error))
+                if started.elapsed() < ARRIVAL && is_catching_up(desired, &api_error) => {}
             Err(mut failure) => {
-                if let (Failure::Refused(refusal), Some(release)) = (&mut failure, source) {
-                    refusal.message = release.secrets().hide(&refusal.message);
+                if let (Failure::Refused(api_error), Some(release)) = (&mut failure, source) {
+                    api_error.message = release.secrets().hide(&api_error.message);
                 }
                 return Err(failure.into_error(&desired.object));
             }
@@ -136,9 +136,9 @@ pub async fn send(
     }
 }
 
-fn is_catching_up(desired: &DesiredObject, refusal: &ApiError) -> bool {
-    let lacks_kind = refusal.is_not_found() && refusal.reason() != Reason::NamespaceMissing;
-    refusal.lacks_default_service_account() || (lacks_kind && !desired.id().is_built_in())
+fn is_catching_up(desired: &DesiredObject, api_error: &ApiError) -> bool {
+    let lacks_kind = api_error.is_not_found() && api_error.reason() != Reason::NamespaceMissing;
+    api_error.lacks_default_service_account() || (lacks_kind && !desired.id().is_built_in())
 }
 
 fn summarise(errors: Vec<Error>) -> Option<Error> {

@@ -84,7 +84,7 @@ impl Removal<'_> {
         }
         // The Namespace that holds a record goes last, so that a kill leaves the record.
         let records = self.inventory.records();
-        let (homes, others): (Vec<_>, Vec<_>) = (judged.going())
+        let (inventory_namespaces, others): (Vec<_>, Vec<_>) = (judged.going())
             .filter(|it| is_container(&it.live.id))
             .partition(|it| {
                 records
@@ -93,7 +93,8 @@ impl Removal<'_> {
             });
         self.delete_in_order(&judged, others, removed, results)
             .await?;
-        self.delete_in_order(&judged, homes, removed, results).await
+        self.delete_in_order(&judged, inventory_namespaces, removed, results)
+            .await
     }
 
     /// Makes sure that someone will still delete what outlives its release or its first project.
@@ -132,8 +133,8 @@ impl Removal<'_> {
         );
         let request = request.query("fieldManager", "devloop").metadata_only();
         match self.target().cluster.send(&request).await {
-            Err(refusal) if !refusal.is_not_found() => {
-                Err(Error::from(refusal).about(format!("cannot mark {id:#}, which stays")))
+            Err(api_error) if !api_error.is_not_found() => {
+                Err(Error::from(api_error).about(format!("cannot mark {id:#}, which stays")))
             }
             _ => Ok(()),
         }
@@ -230,15 +231,15 @@ impl Removal<'_> {
             Ok(reply) if reply.body["metadata"]["finalizers"].is_array() => Deletion::Begun,
             Ok(_) => Deletion::Done,
             // It went with its owner, or the first reply was lost.
-            Err(refusal)
-                if refusal.is_not_found() || refusal.reason() == Reason::AlreadyTerminating =>
+            Err(api_error)
+                if api_error.is_not_found() || api_error.reason() == Reason::AlreadyTerminating =>
             {
                 Deletion::Done
             }
-            Err(refusal) if refusal.is_conflict() => Deletion::Recreated,
-            Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
-            Err(refusal) => Deletion::Failed(
-                Error::from(refusal)
+            Err(api_error) if api_error.is_conflict() => Deletion::Recreated,
+            Err(api_error) if api_error.is_outage() => return Err(api_error.into()),
+            Err(api_error) => Deletion::Failed(
+                Error::from(api_error)
                     .about(format!("cannot delete {id:#}"))
                     .hint("put that right, then run `devloop delete`"),
             ),

@@ -94,7 +94,7 @@ impl Search<'_> {
         let mut found = Vec::new();
         for list in lists {
             match list {
-                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
+                Err(api_error) if api_error.is_outage() => return Err(api_error.into()),
                 other => found.extend(other.into_iter().flatten().flatten()),
             }
         }

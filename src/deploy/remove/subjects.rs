@@ -155,15 +155,15 @@ impl Removal<'_> {
                     judged.resources.insert(id.clone(), resource);
                     subjects.push(Subject::new(candidate.clone(), live));
                 }
-                Err(refusal) if refusal.is_outage() => return Err(refusal.into()),
-                Err(refusal) if candidate.is_recorded => {
-                    let error = Error::from(refusal).about(format!("cannot look at {id:#}"));
+                Err(api_error) if api_error.is_outage() => return Err(api_error.into()),
+                Err(api_error) if candidate.is_recorded => {
+                    let error = Error::from(api_error).about(format!("cannot look at {id:#}"));
                     judged
                         .failures
                         .push((id.clone(), candidate.release.clone(), error));
                 }
-                Err(refusal) if candidate.is_declared => {
-                    let warning = Error::from(refusal).about(format!("cannot look at {id:#}"));
+                Err(api_error) if candidate.is_declared => {
+                    let warning = Error::from(api_error).about(format!("cannot look at {id:#}"));
                     target
                         .reporter
                         .warn(warning.note("it is on no record, and is left alone"));

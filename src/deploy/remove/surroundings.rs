@@ -74,9 +74,9 @@ pub async fn add_for_containers(
                 seen.contents.extend(contents);
             }
             Ok(None) => {}
-            Err(refusal) if refusal.is_outage() => return Err(refusal),
-            Err(refusal) => {
-                let doubt = format!("cannot tell who else uses it: {}", refusal.message);
+            Err(api_error) if api_error.is_outage() => return Err(api_error),
+            Err(api_error) => {
+                let doubt = format!("cannot tell who else uses it: {}", api_error.message);
                 seen.unreadable.insert(crd.clone(), doubt);
             }
         }
@@ -117,12 +117,12 @@ async fn add_lists(
     while let Some((in_doubt, reply)) = replies.next().await {
         match reply {
             Ok(contents) => seen.contents.extend(contents),
-            Err(refusal) if refusal.is_outage() => return Err(refusal),
+            Err(api_error) if api_error.is_outage() => return Err(api_error),
             // The kind has no list.
-            Err(refusal) if refusal.code == 405 => {}
-            Err(refusal) => {
+            Err(api_error) if api_error.code == 405 => {}
+            Err(api_error) => {
                 for id in in_doubt {
-                    let doubt = format!("cannot tell what depends on it: {}", refusal.message);
+                    let doubt = format!("cannot tell what depends on it: {}", api_error.message);
                     seen.unreadable.entry((*id).clone()).or_insert(doubt);
                 }
             }

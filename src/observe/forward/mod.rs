@@ -213,7 +213,7 @@ impl Forwarder {
             {
                 return Err(self
                     .pods
-                    .refusal()
+                    .api_error()
                     .map_or_else(|| Error::new("it has no running pod"), Error::from));
             }
         }

@@ -103,7 +103,7 @@ async fn tail_every_pod(shared: Arc<Shared>) {
     let mut known: HashMap<String, watch::Sender<Arc<Pod>>> = HashMap::new();
     let mut tails = JoinSet::new();
     loop {
-        if let Some(error) = shared.pods.refusal() {
+        if let Some(error) = shared.pods.api_error() {
             shared.warn_once(&error);
         }
         let mut before = std::mem::take(&mut known);

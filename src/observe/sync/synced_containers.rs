@@ -119,7 +119,7 @@ impl SyncedContainers {
         let containers: Vec<_> = attached
             .map(|attached| attached.container.clone())
             .collect();
-        match self.pods.refusal() {
+        match self.pods.api_error() {
             _ if !containers.is_empty() => Ok(containers),
             Some(error) => Err(error.message),
             None => Err("no running container has its image".into()),
