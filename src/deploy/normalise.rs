@@ -40,7 +40,6 @@ pub fn normalise(object: &mut Object) -> Result<()> {
     });
     check_secret_keys(object)?;
     check_text_maps(object)?;
-    check_base64(object)?;
     let Some(body) = object.body.as_object_mut() else {
         return Ok(());
     };
@@ -147,7 +146,7 @@ fn check_text_maps(object: &Object) -> Result<()> {
 }
 
 /// The server's own error names no key, and reads like a fault of the cluster.
-fn check_base64(object: &Object) -> Result<()> {
+pub fn check_base64(object: &Object) -> Result<()> {
     /// As in Go, line breaks and the unused bits of the last character do not matter.
     const LENIENT: GeneralPurpose = GeneralPurpose::new(
         &alphabet::STANDARD,

@@ -18,6 +18,7 @@ use write::Method;
 pub use super::live::Manager;
 
 use super::live::Live;
+use super::normalise::check_base64;
 use super::place::DesiredObject;
 use super::{DeployTarget, fields};
 use crate::cluster::{ApiError, Detail, Reply};
@@ -103,6 +104,7 @@ impl DeployTarget {
         known: Option<Live>,
         options: ApplyOptions,
     ) -> Result<Applied, Failure> {
+        check_base64(&desired.object).map_err(Failure::Other)?;
         let mut attempt = Attempt::new(desired, known, options);
         for _ in 0..MOST_ATTEMPTS {
             if attempt.live.as_ref().is_some_and(|live| live.terminating) {

@@ -8,6 +8,7 @@ use crate::cluster::{ApiError, Reason};
 use crate::compare::{Action, Comparison};
 use crate::deploy::fields::{self, overlaid};
 use crate::deploy::live::Live;
+use crate::deploy::normalise::check_base64;
 use crate::deploy::place::DesiredObject;
 
 impl DeployTarget {
@@ -21,6 +22,9 @@ impl DeployTarget {
         schema_changes: bool,
     ) -> Comparison {
         let object = &desired.object;
+        if let Err(error) = check_base64(object) {
+            return Comparison::of(object).failed(error);
+        }
         let failed = |api_error| {
             Comparison::of(object).failed(Failure::Refused(api_error).into_error(object))
         };
