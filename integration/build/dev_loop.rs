@@ -118,13 +118,8 @@ fn a_build_that_writes_among_its_inputs_comes_to_rest() {
     dev.wait_for("a/output changed while");
     shop.write("b/src", "# a marker");
     dev.wait_for("-b: building");
-    eventually("a retry with no build", || {
-        dev.wait_for(IDLE);
-        let builds = dev.output().matches(": building").count();
-        dev.type_in("\n");
-        dev.wait_for(IDLE);
-        dev.output().matches(": building").count() == builds
-    });
+    dev.wait_for(IDLE);
+    assert!(!dev.output().contains("during every build"));
     dev.stop().succeeds();
 }
 

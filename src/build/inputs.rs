@@ -85,7 +85,7 @@ impl Builder {
     /// Those of `changed` for which the artifact's running build should start again.
     ///
     /// A builder that runs on this machine may write among its inputs and so cancel itself for
-    /// ever. For such a builder each path counts once.
+    /// ever. For such a builder each path counts once, and not if the last build may have written it.
     pub fn outdated_sources(&self, artifact: usize, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         let is_isolated = self.artifacts[artifact].recipe.is_docker();
         let mut inputs = locked(&self.known[artifact].inputs);
@@ -94,7 +94,9 @@ impl Builder {
             if inputs.is_building
                 && !path.is_dir()
                 && inputs.has_missed(path)
-                && (is_isolated || inputs.interrupted_by.insert(path.clone()))
+                && (is_isolated
+                    || (!inputs.written_meanwhile.contains(path)
+                        && inputs.interrupted_by.insert(path.clone())))
             {
                 outdated.push(path.clone());
             }
