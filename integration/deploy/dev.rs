@@ -76,6 +76,18 @@ fn a_broken_file_is_reported_nothing_is_deleted_and_the_fix_deploys() {
 }
 
 #[test]
+fn a_config_that_is_saved_as_it_was_is_not_loaded_again() {
+    let project = project_of(&[&config_map("paint")]);
+    let mut dev = start(&project, "");
+    std::fs::File::open(project.path("skaffold.yaml"))
+        .and_then(|file| file.set_modified(std::time::SystemTime::now()))
+        .unwrap();
+    project.edit("app.yaml", "red", "blue");
+    dev.wait_for("changed ConfigMap/paint");
+    dev.stop().succeeds().never_says("The config has changed");
+}
+
+#[test]
 fn it_starts_on_a_refused_manifest_and_deploys_the_fix() {
     let project = project_of(&[&service("web", 70_000)]);
     let mut dev = start(&project, "");

@@ -25,6 +25,8 @@ pub struct Changes {
     pub self_writes: SelfWrites,
     pub pruning: PruningDelay,
     pub config_files: Vec<PathBuf>,
+    /// What the config's files held when it was loaded. Empty once one of them has changed.
+    config_contents: HashMap<PathBuf, Vec<u8>>,
     pub manifest_inputs: Vec<watch::Input>,
     /// Every file that has changed since the last render began.
     pub unrendered: BTreeSet<PathBuf>,
@@ -41,11 +43,12 @@ pub struct Changes {
 
 impl Changes {
     pub fn new(watch: &super::Watch<'_>, loaded: &Loaded, reporter: &Reporter) -> Self {
-        Self {
+        let mut changes = Self {
             watcher: Watcher::new(watch.trigger, reporter),
             self_writes: SelfWrites::default(),
             pruning: PruningDelay::new(&loaded.project.dir),
             config_files: watch.config_files.clone(),
+            config_contents: HashMap::new(),
             manifest_inputs: Vec::new(),
             unrendered: BTreeSet::new(),
             follow_at: Some(Instant::now()),
@@ -53,7 +56,25 @@ impl Changes {
             undecided: HashMap::new(),
             read_since: watch.read_since,
             reporter: reporter.clone(),
-        }
+        };
+        changes.remember_config(watch.read_since);
+        changes
+    }
+
+    /// A new config cancels every build, so a file that is saved as it was must not count. One that
+    /// has changed since `loaded_at` may not be what was loaded.
+    pub fn remember_config(&mut self, loaded_at: SystemTime) {
+        let read = |file: &PathBuf| {
+            let content = std::fs::read(file).ok()?;
+            (change_time(file) < loaded_at).then(|| (file.clone(), content))
+        };
+        self.config_contents = self.config_files.iter().filter_map(read).collect();
+    }
+
+    fn changes_config(&self, path: &PathBuf) -> bool {
+        let is_as_loaded = |loaded: &Vec<u8>| std::fs::read(path).is_ok_and(|now| now == *loaded);
+        self.config_files.iter().any(|file| file.starts_with(path))
+            && !self.config_contents.get(path).is_some_and(is_as_loaded)
     }
 
     pub fn follow_soon(&mut self) {
@@ -131,9 +152,7 @@ impl Changes {
                 .collect()
         };
         match (job, builder) {
-            (Job::LoadConfig, _) => {
-                those(&|path| self.config_files.iter().any(|file| file.starts_with(path)))
-            }
+            (Job::LoadConfig, _) => those(&|path| self.changes_config(path)),
             (Job::Deploy, _) => {
                 those(&|path| self.manifest_inputs.iter().any(|input| input.covers(path)))
             }
@@ -157,6 +176,9 @@ impl Changes {
     fn judge(&mut self, job: Job, paths: Vec<PathBuf>, state: &State) -> Option<Input> {
         if paths.is_empty() {
             return None;
+        }
+        if job == Job::LoadConfig {
+            self.config_contents.clear();
         }
         if matches!(job, Job::LoadConfig | Job::Deploy) {
             self.pruning.note_change();

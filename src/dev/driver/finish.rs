@@ -37,7 +37,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn finish(&mut self, job: Job, finished: Finished) {
-        self.running.remove(&job);
+        let began = self.running.remove(&job).map(|(_, began)| began);
         let result = match finished {
             Finished::Load(reload) => self.take_config(*reload),
             Finished::Deploy(outcome) => self.take_deploy(*outcome),
@@ -59,6 +59,10 @@ impl Driver<'_> {
         };
         changes.self_writes.end(job, SystemTime::now());
         changes.follow_soon();
+        if let Some(began) = began.filter(|_| job == Job::LoadConfig && !self.state.config.is_due())
+        {
+            changes.remember_config(began);
+        }
         if let Some(input) = changes.missed_by(job, &self.state, self.loaded.builder()) {
             self.take_news(input);
         }
