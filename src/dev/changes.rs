@@ -1,7 +1,7 @@
 //! Watches what the stages read, and says which jobs a changed file makes due.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
@@ -26,7 +26,7 @@ pub struct Changes {
     pub pruning: PruningDelay,
     pub config_files: Vec<PathBuf>,
     /// What the config's files held when it was loaded. Empty once one of them has changed.
-    config_contents: HashMap<PathBuf, Vec<u8>>,
+    config_contents: HashMap<PathBuf, Option<Vec<u8>>>,
     pub manifest_inputs: Vec<watch::Input>,
     /// Every file that has changed since the last render began.
     pub unrendered: BTreeSet<PathBuf>,
@@ -65,16 +65,20 @@ impl Changes {
     /// has changed since `loaded_at` may not be what was loaded.
     pub fn remember_config(&mut self, loaded_at: SystemTime) {
         let read = |file: &PathBuf| {
-            let content = std::fs::read(file).ok()?;
+            let content = content_of(file).ok()?;
             (change_time(file) < loaded_at).then(|| (file.clone(), content))
         };
         self.config_contents = self.config_files.iter().filter_map(read).collect();
     }
 
-    fn changes_config(&self, path: &PathBuf) -> bool {
-        let is_as_loaded = |loaded: &Vec<u8>| std::fs::read(path).is_ok_and(|now| now == *loaded);
-        self.config_files.iter().any(|file| file.starts_with(path))
-            && !self.config_contents.get(path).is_some_and(is_as_loaded)
+    /// `path` may be a folder above the files.
+    fn changes_config(&self, path: &Path) -> bool {
+        let is_as_loaded = |file: &PathBuf| {
+            let loaded = self.config_contents.get(file);
+            loaded.is_some_and(|loaded| content_of(file).is_ok_and(|now| now == *loaded))
+        };
+        let mut files = self.config_files.iter();
+        files.any(|file| file.starts_with(path) && !is_as_loaded(file))
     }
 
     pub fn follow_soon(&mut self) {
@@ -200,7 +204,15 @@ impl Changes {
     }
 }
 
-fn loop_error(job: Job, file: &std::path::Path) -> Error {
+/// `None` for a file that is absent, such as an optional one.
+fn content_of(file: &Path) -> std::io::Result<Option<Vec<u8>>> {
+    match std::fs::read(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+fn loop_error(job: Job, file: &Path) -> Error {
     let (work, cure) = match job {
         Job::LoadConfig | Job::Deploy => ("deploy", "write it only when its content changes"),
         Job::Test(_) => ("test", "list it under the test's `dependencies.ignore`"),
