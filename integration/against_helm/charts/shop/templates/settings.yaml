@@ -14,5 +14,8 @@ metadata:
 data:
   release: {{ toJson .Release | quote }}
   kubernetes: {{ .Capabilities.KubeVersion.Version | quote }}
+  {{- /* On an install, Helm may read discovery before the server lists the chart's new CRD. */}}
+  {{- if .Release.IsUpgrade }}
   hasBaskets: {{ .Capabilities.APIVersions.Has "@ID@.test/v1/Basket" | quote }}
+  {{- end }}
   hasKettles: {{ .Capabilities.APIVersions.Has "@ID@.test/v1/Kettle" | quote }}
