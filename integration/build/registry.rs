@@ -7,8 +7,6 @@ use super::*;
 use crate::support::Registry;
 
 const APP: &str = "build: {artifacts: [{image: @ID@}]}\nmanifests: {rawYaml: [pod.yaml]}";
-/// The password is `sesame`.
-const USERS: &str = "dev:$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW\n";
 const GIVE_PASSWORD: &str = r#"echo '{"Username": "dev", "Secret": "sesame"}'"#;
 
 fn pushing(config: &str, registry: &Registry) -> Workshop {
@@ -78,7 +76,7 @@ fn a_tag_that_was_moved_is_moved_back() {
 #[test]
 #[ignore = "needs Docker"]
 fn a_credential_helper_serves_both_pushes_and_lookups() {
-    let registry = Registry::with_users(USERS);
+    let registry = Registry::with_login();
     let mut shop = pushing(APP, &registry);
     shop.devloop("build -t v1").exits(1).says("docker login");
     shop.mock("docker-credential-test", GIVE_PASSWORD);
@@ -100,7 +98,7 @@ fn a_credential_helper_serves_both_pushes_and_lookups() {
 #[ignore = "needs Docker"]
 fn lookups_choose_credentials_as_docker_does_and_name_a_failed_helper() {
     const LOOK_UP: &str = "render --offline --digest-source=remote -t v1";
-    let registry = Registry::with_users(USERS);
+    let registry = Registry::with_login();
     let mut shop = pushing(APP, &registry);
     let file = shop.home.join(".docker/config.json");
     let keep = |store: &str, password: &str| {
@@ -119,6 +117,28 @@ fn lookups_choose_credentials_as_docker_does_and_name_a_failed_helper() {
         .fails()
         .says("`docker-credential-missing` was not found")
         .says("docker login");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_registry_with_tls_and_a_login_serves_pushes_lookups_and_bases() {
+    let registry = Registry::with_tls_and_login(&[]);
+    let mut shop = pushing(APP, &registry);
+    shop.env("SSL_CERT_FILE", registry.ca_file());
+    shop.devloop("build -t v1").exits(1).says("docker login");
+    registry.log_in(&shop);
+    let pushed = image(&shop.build("-t v1"), 0);
+    shop.docker.remove_images();
+    let reused = shop.build("-t v2 -v=trace").says("(cached)");
+    let reused = image(&reused.never_says(Registry::PASSWORD), 0);
+    assert_eq!(digest(&reused), digest(&pushed));
+
+    shop.write("Dockerfile", format!("FROM {pushed}\nLABEL on=top\n"));
+    // An older engine's BuildKit speaks only plain HTTP to loopback.
+    shop.env("DOCKER_BUILDKIT", "0");
+    let on_top = shop.build("-t v3 --push=false");
+    let layers = &shop.docker.inspect(&image(&on_top, 0))["RootFS"]["Layers"];
+    assert_eq!(layers.as_array().unwrap().len(), 1);
 }
 
 #[test]

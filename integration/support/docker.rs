@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use serde_json::Value;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
 
 use super::{Exec, Project, Run, Running, find_tool, tool};
 
@@ -115,37 +116,60 @@ impl Drop for Docker {
 
 /// A real registry that lasts as long as this value.
 pub struct Registry {
-    /// Such as `127.0.0.1:40123`. Docker needs no certificate for loopback.
+    /// Such as `127.0.0.1:40123`. Docker checks no certificate on loopback.
     pub host: String,
     _server: Running,
-    _folder: tempfile::TempDir,
+    folder: tempfile::TempDir,
 }
 
 impl Registry {
+    pub const USER: &str = "dev";
+    pub const PASSWORD: &str = "sesame";
+    /// [`Self::USER`] and [`Self::PASSWORD`], as a line of an htpasswd file.
+    const USERS: &str = "dev:$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW\n";
+
     pub fn start() -> Self {
-        Self::serve(None)
+        Self::serve(false, None)
     }
 
-    /// Open only to the users in these lines of an htpasswd file.
-    pub fn with_users(htpasswd: &str) -> Self {
-        Self::serve(Some(htpasswd))
+    /// Open only to [`Self::USER`].
+    pub fn with_login() -> Self {
+        Self::serve(true, None)
     }
 
-    fn serve(users: Option<&str>) -> Self {
+    /// The same over TLS. The certificate is for `127.0.0.1`, and for these hosts or addresses.
+    pub fn with_tls_and_login(other_names: &[&str]) -> Self {
+        Self::serve(true, Some(other_names))
+    }
+
+    /// The authority that signed the certificate, in PEM.
+    pub fn ca_file(&self) -> PathBuf {
+        self.folder.path().join("ca.crt")
+    }
+
+    /// Runs `docker login`, in a project that has a [`Docker`].
+    pub fn log_in(&self, project: &Project) {
+        let (user, password) = (Self::USER, Self::PASSWORD);
+        let arguments = format!("login -u {user} -p {password} {}", self.host);
+        project.program("docker", &arguments).run().succeeds();
+    }
+
+    fn serve(needs_login: bool, tls_names: Option<&[&str]>) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        let (config_file, users_file) = (
-            folder.path().join("config.yml"),
-            folder.path().join("users"),
-        );
-        let mut config = serde_json::json!({
+        let config_file = folder.path().join("config.yml");
+        let mut config = json!({
             "version": "0.1",
             "log": {"accesslog": {"disabled": true}},
             "storage": {"filesystem": {"rootdirectory": folder.path().join("data")}},
             "http": {"addr": "127.0.0.1:0"},
         });
-        if let Some(users) = users {
-            fs_err::write(&users_file, users).unwrap();
-            config["auth"] = serde_json::json!({"htpasswd": {"realm": "test", "path": users_file}});
+        if needs_login {
+            let users_file = folder.path().join("users");
+            fs_err::write(&users_file, Self::USERS).unwrap();
+            config["auth"] = json!({"htpasswd": {"realm": "test", "path": users_file}});
+        }
+        if let Some(names) = tls_names {
+            config["http"]["tls"] = write_certificates(folder.path(), names);
         }
         fs_err::write(&config_file, config.to_string()).unwrap();
         let mut server = tool("docker-registry")
@@ -156,13 +180,36 @@ impl Registry {
         let host = line
             .split("listening on ")
             .nth(1)
-            .and_then(|rest| rest.split('"').next());
+            .and_then(|rest| rest.split(['"', ',']).next());
         Self {
             host: host.unwrap().to_owned(),
             _server: server,
-            _folder: folder,
+            folder,
         }
     }
+}
+
+/// Gives the registry's `tls` settings.
+fn write_certificates(folder: &Path, other_names: &[&str]) -> Value {
+    let mut authority = CertificateParams::default();
+    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let name = &mut authority.distinguished_name;
+    name.push(DnType::CommonName, "registry authority");
+    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+    let names = other_names.iter().chain(&["127.0.0.1"]);
+    let server = CertificateParams::new(Vec::from_iter(names.map(|name| name.to_string())));
+    let key = KeyPair::generate().unwrap();
+    let certificate = server.unwrap().signed_by(&key, &authority).unwrap();
+    let write = |name: &str, text: String| {
+        let file = folder.join(name);
+        fs_err::write(&file, text).unwrap();
+        file
+    };
+    write("ca.crt", authority.pem());
+    json!({
+        "certificate": write("server.crt", certificate.pem()),
+        "key": write("server.key", key.serialize_pem()),
+    })
 }
 
 fn docker(arguments: &[&str]) -> Run {
