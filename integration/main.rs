@@ -8,6 +8,7 @@ mod kustomize;
 mod layers;
 mod node;
 mod observe;
+mod on_node;
 mod reliability;
 mod render;
 mod snapshots;

@@ -94,3 +94,15 @@ need_image_tools() {
   has docker-registry || from_debian docker-registry docker-registry
   { has busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; } || from_debian busybox-static busybox
 }
+
+# busybox_image NAME INSTRUCTION: an image of BusyBox alone, which needs no pull.
+busybox_image() {
+  local root name
+  root=$(mktemp -d)
+  install -d -m 755 "$root" "$root/bin"
+  install -d -m 1777 "$root/tmp"
+  install "$(command -v busybox)" "$root/bin/busybox"
+  for name in $(busybox --list | grep -vx busybox); do ln -s busybox "$root/bin/$name"; done
+  tar -c --owner=0 --group=0 -C "$root" . | docker import --change 'ENV PATH=/bin' --change "$2" - "$1" >/dev/null
+  rm -r "$root"
+}

@@ -9,7 +9,6 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use super::Result;
-use super::pod::RETRY;
 
 const OUTAGE: Duration = Duration::from_secs(60);
 
@@ -72,7 +71,7 @@ impl Api {
                 .header("content-type", format);
             match self.0.request(request.body(body.clone())?).await {
                 Err(kube::Error::Service(_)) if began.elapsed() < OUTAGE => {
-                    tokio::time::sleep(RETRY).await
+                    tokio::time::sleep(Duration::from_secs(1)).await
                 }
                 outcome => return Ok(outcome?),
             }

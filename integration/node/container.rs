@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::pod::{Pod, RETRY, discard};
-use super::{Result, docker, items, now, settings, text, volumes};
+use super::pod::{Pod, discard};
+use super::{Result, docker, items, now, settings, text};
 
 const FIRST_BACKOFF_SECONDS: u64 = 10;
 const PROBE_EVERY: Duration = Duration::from_millis(50);
@@ -58,53 +58,19 @@ impl<'a> Container<'a> {
 
     /// Tries until it works or the pod ends.
     async fn create(&self) -> Option<String> {
-        let image = text(&self.spec["image"]);
         while !self.pod.ended.is_cancelled() {
-            if let Err(error) = settings::find_image(image).await {
-                self.pod
-                    .warn(
-                        "Failed",
-                        &format!("Failed to pull image \"{image}\": {error}"),
-                    )
-                    .await;
-                self.wait_because("ErrImagePull", &error.to_string()).await;
-                self.pod.pause(RETRY).await;
-                self.wait_because(
-                    "ImagePullBackOff",
-                    &format!("Back-off pulling image \"{image}\""),
-                )
-                .await;
-                self.pod
-                    .pause(Duration::from_secs(FIRST_BACKOFF_SECONDS))
-                    .await;
-                continue;
+            let created = async {
+                settings::find_image(text(&self.spec["image"])).await?;
+                let settings = settings::of_container(self.pod, self.spec);
+                docker::call("POST", "/containers/create", settings).await
+            };
+            match created.await {
+                Ok(created) => return Some(text(&created["Id"]).to_owned()),
+                Err(error) => self.wait_because("ErrImagePull", &error.to_string()).await,
             }
-            match settings::of_container(self.pod, self.spec).await {
-                Err(error) => {
-                    self.wait_because("CreateContainerConfigError", &error.to_string())
-                        .await
-                }
-                Ok(settings) => match self.create_with(settings).await {
-                    Ok(id) => return Some(id),
-                    Err(error) => {
-                        self.wait_because("CreateContainerError", &error.to_string())
-                            .await
-                    }
-                },
-            }
-            self.pod.pause(RETRY).await;
+            self.pod.pause(Duration::from_secs(1)).await;
         }
         None
-    }
-
-    async fn create_with(&self, settings: Value) -> Result<String> {
-        let created = docker::call("POST", "/containers/create", settings).await?;
-        let id = text(&created["Id"]);
-        let copied = volumes::copy_in(self.pod, self.spec, id).await;
-        if copied.is_err() {
-            docker::remove(id).await;
-        }
-        copied.map(|()| id.to_owned())
     }
 
     async fn wait_because(&self, reason: &str, message: &str) {
@@ -162,7 +128,11 @@ impl<'a> Container<'a> {
             "exitCode": code, "reason": reason, "message": message,
             "startedAt": started_at, "finishedAt": now(), "containerID": container_id,
         });
-        self.enter(json!({"terminated": exit}), identify).await;
+        let end = |status: &mut Value| {
+            identify(status);
+            status["ready"] = (self.is_init && code == 0).into();
+        };
+        self.enter(json!({"terminated": exit}), end).await;
         code
     }
 

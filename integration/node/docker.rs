@@ -25,12 +25,6 @@ pub async fn call(method: &str, path: &str, body: Value) -> Result<Value> {
     read(open(method, path, body).await?).await
 }
 
-/// Unpacks a tar archive at a container's root.
-pub async fn unpack(container: &str, archive: Vec<u8>) -> Result<()> {
-    let request = Request::put(format!("/containers/{container}/archive?path=/"));
-    send(request, archive).await.map(drop)
-}
-
 pub async fn remove(container: &str) {
     let _ = call(
         "DELETE",

@@ -1,11 +1,12 @@
-//! A stand-in for a Kubernetes node, for tests and demonstrations. It is not a kubelet.
+//! A stand-in for a Kubernetes node, for the tests and benchmarks that emulation would make too slow.
+//! It is not a kubelet.
 //!
 //! It registers with a real API server, binds every pod to itself, runs each container as an
 //! ordinary unprivileged Docker container, reports status, and serves logs, exec and port-forward
-//! on loopback. Statuses and streams have the shapes that the kubelet gives them.
+//! on loopback. `on_node/shapes.rs` compares its statuses with a kubelet's.
 //!
-//! It has no Service addresses or DNS, no resource limits and no liveness probes, and the
-//! containers of a pod share neither a network nor volumes.
+//! It has no volumes, events, resource limits or liveness probes, takes only literal variables, and
+//! gives each container a network of its own.
 
 mod api;
 mod container;
@@ -15,7 +16,6 @@ mod pod;
 mod server;
 mod settings;
 mod streams;
-mod volumes;
 
 use std::collections::HashMap;
 use std::os::unix::process::CommandExt;

@@ -9,10 +9,7 @@ use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 use super::container::Container;
-use super::{NAME, Result, Shared, docker, items, now, text, volumes};
-
-/// How soon a step that lacks something is tried again.
-pub const RETRY: Duration = Duration::from_secs(1);
+use super::{NAME, Result, Shared, docker, items, now, text};
 
 pub struct Pod {
     pub node: Arc<Shared>,
@@ -98,15 +95,6 @@ impl Pod {
                 .insert(text(&spec["name"]).into(), status);
         }
         self.publish().await;
-        let mut told = None;
-        while let Err(lack) = volumes::check(self).await {
-            if told.replace(lack.to_string()) != told {
-                self.warn("FailedMount", &lack.to_string()).await;
-            }
-            if !self.pause(RETRY).await {
-                return Ok(());
-            }
-        }
         for spec in items(&self.spec()["initContainers"]) {
             if !Container::new(self, spec, true).run().await {
                 return Ok(());
@@ -119,32 +107,14 @@ impl Pod {
         Ok(())
     }
 
-    /// The scheduler's part. Of all that it weighs, only `nodeSelector` is looked at.
+    /// The scheduler's part.
     async fn bind(&self) -> Result<bool> {
         if let Some(node) = self.spec()["nodeName"].as_str() {
             return Ok(node == NAME);
         }
-        let api = &self.node.api;
-        let mut wanted = self.spec()["nodeSelector"]
-            .as_object()
-            .into_iter()
-            .flatten();
-        if wanted.all(|(label, _)| label.starts_with("kubernetes.io/")) {
-            let binding = json!({"metadata": {"name": self.name()}, "target": {"name": NAME}});
-            return api
-                .post(&self.path("/binding"), binding)
-                .await
-                .map(|_| true);
-        }
-        let message =
-            "0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.";
-        let condition = json!({"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message});
-        api.patch(
-            &self.path("/status"),
-            json!({"status": {"conditions": [condition]}}),
-        )
-        .await
-        .map(|_| false)
+        let binding = json!({"metadata": {"name": self.name()}, "target": {"name": NAME}});
+        self.node.api.post(&self.path("/binding"), binding).await?;
+        Ok(true)
     }
 
     pub fn status(&self, container: &str) -> Value {
@@ -183,23 +153,6 @@ impl Pod {
         });
         let patch = json!({"metadata": {"uid": self.uid()}, "status": status});
         let _ = self.node.api.patch(&self.path("/status"), patch).await;
-    }
-
-    pub async fn warn(&self, reason: &str, message: &str) {
-        let event = json!({
-            "metadata": {"generateName": format!("{}.e", self.name())},
-            "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": self.namespace(), "name": self.name(), "uid": self.uid()},
-            "type": "Warning", "reason": reason, "message": message, "count": 1,
-            "firstTimestamp": now(), "lastTimestamp": now(), "source": {"component": "kubelet"},
-        });
-        let _ = self
-            .node
-            .api
-            .post(
-                &format!("/api/v1/namespaces/{}/events", self.namespace()),
-                event,
-            )
-            .await;
     }
 
     async fn remove(&self) -> Result<Value> {

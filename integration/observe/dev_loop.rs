@@ -1,6 +1,8 @@
 //! What `dev` does about each edit.
 
-use super::world::{IDLE, Site, World, finish_pass, pods, start_dev, with_nodes, write_services};
+use super::world::{
+    IDLE, Site, World, finish_pass, pods, start_dev, with_nodes, with_stand_in, write_services,
+};
 use crate::support::Running;
 
 /// Each build announces itself, then waits for as long as the file `hold-NAME` exists.
@@ -245,4 +247,17 @@ fn going_back_to_the_deployed_source_undoes_what_was_synced() {
     project.write("a/Dockerfile", dockerfile + "# Only a comment is new.\n");
     site.wait_for("a 1");
     assert_eq!(project.field("deployment/a", "/metadata/generation"), 1);
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn files_are_synced_through_a_server_that_cannot_end_a_commands_input() {
+    let project = with_stand_in();
+    write_services(&project, &["a"], "sync: {infer: ['site/**']}", "");
+    let as_before_1_30 = "metadata: {annotations: {stand-in/only-v4: ''}, labels:";
+    project.edit("k8s/a.yaml", "metadata: {labels:", as_before_1_30);
+    let mut dev = start_dev(&project, "");
+    project.write("a/site/index.html", "a 2");
+    dev.wait_for("a/site/index.html in");
+    assert_eq!(Site::of(&mut dev, "Service/a").page("/"), "a 2");
 }

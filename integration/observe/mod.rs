@@ -1,12 +1,8 @@
-//! What follows a deploy, and the loop around it.
+//! What follows a deploy, and the loop around it. Tests that need a kubelet are in `on_node`.
 
-mod causes;
 mod dev_loop;
-mod example;
-mod forward;
-mod logs;
-mod outages;
+pub mod outages;
+mod passing;
 mod status;
-mod sync;
 mod triggers;
-mod world;
+pub mod world;

@@ -1,12 +1,12 @@
-//! Logs, ports and sync while the way to the cluster breaks and comes back.
+//! Logs, ports and sync across a restart of the API server.
 
-use super::world::{Site, project_on, stand_in, start_dev, with_nodes, write_services};
-use crate::support::{Exec, Fault, Project, Running, eventually};
+use super::world::{Site, project_on, stand_in, start_dev, write_services};
+use crate::support::{Exec, Project, Running, eventually};
 
 /// A service that prints `tick 1`, `tick 2` and so on.
-fn write_ticker(project: &Project) {
+pub fn write_ticker(project: &Project) {
     write_services(project, &["web"], "sync: {infer: ['site/**']}", "");
-    let ticker = "i=0; while usleep 20000; do echo tick $((i+=1)); done &";
+    let ticker = "i=0; while usleep 100000; do echo tick $((i+=1)); done &";
     project.edit("web/start.sh", "echo 'web has started'", ticker);
 }
 
@@ -18,7 +18,7 @@ fn ticks(output: &str) -> Vec<usize> {
 }
 
 /// Waits for a tick that the container has yet to print.
-fn wait_for_news(project: &Project, dev: &mut Running) {
+pub fn wait_for_news(project: &Project, dev: &mut Running) {
     let latest = project
         .kubectl("logs deployment/web --tail 1")
         .succeeds()
@@ -32,7 +32,7 @@ fn wait_for_news(project: &Project, dev: &mut Running) {
     dev.wait_for_anywhere(&format!("[web] tick {}\n", latest + 5));
 }
 
-fn assert_all_works(project: &Project, mut dev: Running) {
+pub fn assert_all_works(project: &Project, mut dev: Running) {
     wait_for_news(project, &mut dev);
     let site = Site::of(&mut dev, "Service/web");
     site.wait_for("web 1");
@@ -47,31 +47,6 @@ fn assert_all_works(project: &Project, mut dev: Running) {
     );
     dev.stop().never_says("Rebuilding");
     assert!(!project.exists("deployment/web"));
-}
-
-#[test]
-#[ignore = "needs Docker"]
-fn dropped_connections_and_expired_watches_lose_nothing() {
-    let project = with_nodes();
-    write_ticker(&project);
-    let proxy = project.proxy();
-    let mut dev = start_dev(&project, "");
-    for _ in 0..3 {
-        proxy.cut_connections();
-        wait_for_news(&project, &mut dev);
-    }
-    let before = proxy.request_count();
-    proxy.inject(|request| {
-        Some(if request.is_watch() {
-            Fault::ExpireWatch
-        } else {
-            Fault::Refuse(503)
-        })
-    });
-    proxy.cut_connections();
-    eventually("retries", || proxy.request_count() > before + 6);
-    proxy.heal();
-    assert_all_works(&project, dev);
 }
 
 /// Always on the stand-in: a test may not restart a cluster that it was lent.

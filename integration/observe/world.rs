@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::node::{APISERVER_FLAGS, Node};
 use crate::support::{Cluster, Docker, Exec, Project, Running, eventually, patience};
 
-/// Names the kubeconfig of a cluster with real nodes, to use in place of the stand-in.
+/// Names the kubeconfig of a cluster with real nodes. `integration/guest/run` sets it.
 const REAL_CLUSTER: &str = "DEVLOOP_TEST_NODES_KUBECONFIG";
 /// A registry that such a cluster pulls from. Local clusters such as kind need none.
 const REAL_REPO: &str = "DEVLOOP_TEST_NODES_REPO";
@@ -24,16 +24,24 @@ pub fn stand_in() -> (Node, Cluster) {
     (Node::start(cluster.kubeconfig()).unwrap(), cluster)
 }
 
+/// On the real node if there is one, and else on the stand-in.
 pub fn with_nodes() -> World {
-    static SHARED: LazyLock<(Option<Node>, Cluster)> =
-        LazyLock::new(|| match Cluster::named_by(REAL_CLUSTER) {
-            Some(cluster) => (None, cluster),
-            None => {
-                let (node, cluster) = stand_in();
-                (Some(node), cluster)
-            }
-        });
+    match std::env::var_os(REAL_CLUSTER) {
+        Some(_) => with_real_node(),
+        None => with_stand_in(),
+    }
+}
+
+pub fn with_stand_in() -> World {
+    static SHARED: LazyLock<(Node, Cluster)> = LazyLock::new(stand_in);
     project_on(&SHARED.1)
+}
+
+pub fn with_real_node() -> World {
+    static SHARED: LazyLock<Cluster> = LazyLock::new(|| {
+        Cluster::named_by(REAL_CLUSTER).expect("no real node: run this with integration/test")
+    });
+    project_on(&SHARED)
 }
 
 /// A project that can build images and run them. Its pods and images go with it.
@@ -47,6 +55,12 @@ impl Deref for World {
 
     fn deref(&self) -> &Project {
         &self.project
+    }
+}
+
+impl DerefMut for World {
+    fn deref_mut(&mut self) -> &mut Project {
+        &mut self.project
     }
 }
 
@@ -89,6 +103,44 @@ pub fn write_services(project: &Project, names: &[&str], artifact: &str, config:
         "devloop.yaml",
         serde_yaml::to_string(&with_fields(fixed, config)).unwrap(),
     );
+}
+
+/// Gives the project one image, and these workloads: kind, name, the pod's fields, the container's.
+pub fn write_workloads(project: &Project, workloads: &[(&str, &str, &str, &str)]) {
+    write_services(project, &["app"], "", "");
+    project.remove("k8s/app.yaml");
+    for (kind, name, pod, container) in workloads {
+        let container = with_fields(json!({"name": "main", "image": "@ID@-app"}), container);
+        let pod = with_fields(
+            json!({"terminationGracePeriodSeconds": 1, "containers": [container]}),
+            pod,
+        );
+        let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod});
+        let (version, spec) = match *kind {
+            "Pod" => ("v1", pod),
+            "Job" => ("batch/v1", json!({"backoffLimit": 0, "template": template})),
+            _ => (
+                "apps/v1",
+                json!({"selector": {"matchLabels": {"app": name}}, "template": template}),
+            ),
+        };
+        let object =
+            json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "spec": spec});
+        project.write(&format!("k8s/{name}.yaml"), object.to_string());
+    }
+}
+
+/// Records an event about a pod, as an autoscaler or a kubelet would.
+pub fn record_event(project: &Project, pod: &str, kind: &str, reason: &str, message: &str) {
+    let uid = project.field(&format!("pod/{pod}"), "/metadata/uid");
+    let now = format!("{:.0}", jiff::Timestamp::now());
+    let event = json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": {"generateName": format!("{pod}-")},
+        "involvedObject": {"kind": "Pod", "namespace": project.id, "name": pod, "uid": uid},
+        "type": kind, "reason": reason, "message": message, "firstTimestamp": now, "lastTimestamp": now,
+    });
+    project.write("event.json", event.to_string());
+    project.kubectl("create -f event.json").succeeds();
 }
 
 /// A port that no other test is likely to want, even after this one has let it go.

@@ -1,6 +1,6 @@
 //! File sync, and hooks that run in containers.
 
-use super::world::{IDLE, Site, pods, start_dev, with_nodes, write_services};
+use crate::observe::world::{IDLE, Site, pods, start_dev, with_real_node, write_services};
 use crate::support::{Project, Running, eventually};
 
 const INFER: &str = "sync: {infer: ['site/**']}";
@@ -16,9 +16,9 @@ fn wait_for_sync(dev: &mut Running) {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn edits_reach_every_replica_and_every_later_container() {
-    let project = with_nodes();
+    let project = with_real_node();
     write_services(&project, &["web"], INFER, "");
     project.edit("k8s/web.yaml", "replicas: 1", "replicas: 2");
     project.edit(
@@ -72,21 +72,15 @@ fn edits_reach_every_replica_and_every_later_container() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn manual_rules_run_their_hooks_and_other_files_rebuild() {
-    let project = with_nodes();
+    let project = with_real_node();
     let sync = r#"sync: {
         manual: [{src: 'site/*.html', strip: site/, dest: site/copy}],
         hooks: {
           before: [{host: {command: [sh, -c, 'echo "before $SKAFFOLD_FILES_ADDED_OR_MODIFIED"']}}],
           after: [{container: {command: [sh, -c, 'echo "after $(cat /app/site/copy/index.html)"; ! grep -q bad /app/site/copy/*']}}]}}"#;
     write_services(&project, &["web"], sync, "");
-    // A server that cannot signal the end of a command's input.
-    project.edit(
-        "k8s/web.yaml",
-        "metadata: {labels:",
-        "metadata: {annotations: {stand-in/only-v4: ''}, labels:",
-    );
     let mut dev = start_dev(&project, "");
     let site = Site::of(&mut dev, "Service/web");
 
@@ -107,9 +101,9 @@ fn manual_rules_run_their_hooks_and_other_files_rebuild() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn where_sync_cannot_work_devloop_says_why_and_rebuilds() {
-    let project = with_nodes();
+    let project = with_real_node();
     write_services(&project, &["bare", "locked"], INFER, "");
     project.edit(
         "bare/Dockerfile",
@@ -134,9 +128,9 @@ fn where_sync_cannot_work_devloop_says_why_and_rebuilds() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn a_deploy_hook_runs_in_the_containers_that_it_names() {
-    let project = with_nodes();
+    let project = with_real_node();
     let hooks = "deploy: {kubectl: {hooks: {after: [{container: {podName: 'web-*', command: [cat, site/index.html]}}]}}}";
     write_services(&project, &["web", "api"], "", hooks);
     project

@@ -1,12 +1,12 @@
 //! `examples/two-services`, from the first `dev` to Ctrl-C.
 
-use super::world::{IDLE, Site, finish_pass, pods, spare_port, start_dev, with_nodes};
+use crate::observe::world::{IDLE, Site, finish_pass, pods, spare_port, start_dev, with_real_node};
 use crate::support::eventually;
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn the_whole_loop() {
-    let project = with_nodes();
+    let project = with_real_node();
     project.copy_example("two-services");
     // Images of its own, which go when the test ends.
     for file in ["devloop.yaml", "k8s/web.yaml", "k8s/api.yaml"] {

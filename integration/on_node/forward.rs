@@ -2,12 +2,12 @@
 
 use std::net::TcpListener;
 
-use super::world::{Site, finish_pass, start_dev, with_nodes, write_services};
+use crate::observe::world::{Site, finish_pass, start_dev, with_real_node, write_services};
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn a_port_stays_on_loopback_follows_the_new_pod_and_carries_much_at_once() {
-    let project = with_nodes();
+    let project = with_real_node();
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = taken.local_addr().unwrap().port();
     let entry = format!(
@@ -38,9 +38,9 @@ fn a_port_stays_on_loopback_follows_the_new_pod_and_carries_much_at_once() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn modes_add_ports_and_a_wrong_entry_is_explained() {
-    let project = with_nodes();
+    let project = with_real_node();
     let entries = "portForward: [
         {resourceType: service, resourceName: web, port: 81, localPort: 18081},
         {resourceType: deployment, resourceName: web, port: 9999}]";

@@ -1,11 +1,11 @@
 //! Containers' logs.
 
-use super::world::{start_dev, with_nodes, write_services};
+use crate::observe::world::{start_dev, with_real_node, write_services};
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn init_containers_sidecars_and_restarts_are_shown_but_no_stranger() {
-    let project = with_nodes();
+    let project = with_real_node();
     write_services(&project, &["web"], "", "");
     let others = r#"initContainers: [{name: setup, image: '@ID@-web', command: [echo, prepared]}]
       containers:
@@ -42,9 +42,9 @@ fn init_containers_sidecars_and_restarts_are_shown_but_no_stranger() {
 }
 
 #[test]
-#[ignore = "needs Docker"]
+#[ignore = "needs the real node"]
 fn run_tails_in_the_chosen_style_and_keeps_control_codes_from_the_terminal() {
-    let project = with_nodes();
+    let project = with_real_node();
     let style =
         "deploy: {kubectl: {}, logs: {prefix: podAndContainer, jsonParse: {fields: [message]}}}";
     write_services(&project, &["web"], "", style);

@@ -1,0 +1,10 @@
+//! Every promise about pods, on a real kubelet. `integration/test` runs these last, inside `guest/run`.
+
+mod causes;
+mod example;
+mod forward;
+mod logs;
+mod outages;
+mod registry;
+mod shapes;
+mod sync;
