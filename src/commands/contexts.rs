@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
-use crate::build::LocalCluster;
 use crate::cluster::{KubeconfigCopy, Target};
 use crate::config::model::Text;
 use crate::config::user_contexts::{Confirmed, UserContexts};
@@ -247,16 +246,11 @@ pub async fn confirm(project: &Project, flags: &ClusterFlags, reporter: &Reporte
         return Ok(());
     }
     let target = flags.target(None)?;
-    let settings = flags
-        .destination
-        .as_ref()
-        .and_then(|it| it.settings.as_ref().ok());
-    let is_local = LocalCluster::detect(&target, settings.and_then(|it| it.local_cluster), true);
     let cluster = Confirmed {
         server: target.server(),
         context: target.context,
     };
-    if is_local.is_some()
+    if flags.is_local()
         || cluster.context == sandbox::CONTEXT
         || UserContexts::read()?.confirmed_contexts.contains(&cluster)
     {

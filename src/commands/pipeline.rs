@@ -211,9 +211,10 @@ impl Pipeline {
 
     pub fn with_images(&self, project: Project, images: ImageSource) -> Result<Loaded> {
         let can_roll_out = !self.stages.target.options.has_no_nodes;
+        let is_local = self.flags.cluster.is_local();
         let mut rollouts = Vec::new();
         for module in &project.modules {
-            let status = self.flags.observe.status(&module.config.deploy)?;
+            let status = self.flags.observe.status(&module.config.deploy, is_local)?;
             rollouts.push(status.filter(|_| can_roll_out).map(Arc::new));
         }
         Ok(Loaded {

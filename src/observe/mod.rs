@@ -2,6 +2,7 @@
 //!
 //! Nothing here polls. With no workloads and no forwards, nothing here makes a request.
 
+mod exit;
 mod forward;
 pub mod hooks;
 mod logs;

@@ -1,11 +1,15 @@
 //! The parts of live objects that are observed. The rest is dropped on reading, to save memory.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use crate::cluster::Item;
+use crate::cluster::{Cluster, Item, Request};
+
+/// Other work waits while events or log lines are fetched, and a node may never answer.
+pub const EVIDENCE_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -33,11 +37,13 @@ pub struct Revision {
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Owner {
     pub kind: String,
     pub name: String,
     pub uid: String,
+    /// In an event, the part of the object that it is about, such as `spec.containers{web}`.
+    pub field_path: String,
 }
 
 impl Meta {
@@ -97,6 +103,7 @@ pub struct Condition {
     pub reason: String,
     pub message: String,
     pub observed_generation: Option<i64>,
+    pub last_transition_time: Option<String>,
 }
 
 impl Condition {
@@ -124,7 +131,31 @@ pub struct CoreEvent {
     pub involved_object: Owner,
     pub reason: String,
     pub message: String,
+    pub first_timestamp: Option<String>,
     pub last_timestamp: Option<String>,
+}
+
+impl CoreEvent {
+    /// The namespace's events that match a field selector, or none if they cannot be read.
+    pub async fn list(cluster: &Cluster, namespace: &str, fields: &str) -> Vec<Self> {
+        let request = Request::core(namespace, "events").query("fieldSelector", fields);
+        let listed = tokio::time::timeout(EVIDENCE_TIMEOUT, cluster.list_once(&request)).await;
+        listed.ok().and_then(Result::ok).unwrap_or_default().0
+    }
+
+    pub fn is_about(&self, container: &str) -> bool {
+        let path = self.involved_object.field_path.strip_suffix('}');
+        path.and_then(|path| path.split_once('{'))
+            .is_some_and(|(_, name)| name == container)
+    }
+
+    /// When it last happened. Events of the newer API give no such time.
+    pub fn time(&self) -> &Option<String> {
+        match &self.last_timestamp {
+            None => &self.metadata.creation_timestamp,
+            known => known,
+        }
+    }
 }
 
 impl Item for Live {

@@ -4,8 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use super::model::{Condition, Meta};
+use super::model::{Condition, CoreEvent, Meta};
 use crate::cluster::{Cluster, Exec, ExecError, Item, Request};
 
 #[derive(Debug, Default, Deserialize)]
@@ -22,14 +23,49 @@ pub struct Spec {
     pub node_name: String,
     pub init_containers: Vec<Container>,
     pub containers: Vec<Container>,
+    pub volumes: Vec<Volume>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Volume {
+    pub name: String,
+    /// The ConfigMap or Secret that it is made of.
+    #[serde(rename = "configMap", alias = "secret")]
+    pub data: Option<VolumeSource>,
+    pub persistent_volume_claim: Option<VolumeSource>,
+    pub ephemeral: Option<IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
+pub struct VolumeSource {
+    #[serde(alias = "secretName", alias = "claimName")]
+    pub name: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Container {
     pub name: String,
     pub image: String,
     pub ports: Vec<Port>,
+    pub resources: Resources,
+    pub restart_policy: String,
+    pub readiness_probe: Option<IgnoredAny>,
+    pub startup_probe: Option<IgnoredAny>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Resources {
+    pub limits: Limits,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub memory: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -44,7 +80,10 @@ pub struct Port {
 pub struct Status {
     pub observed_generation: Option<i64>,
     pub phase: String,
+    /// Why the node has stopped the whole pod, such as `Evicted`.
+    pub reason: String,
     pub message: String,
+    pub nominated_node_name: String,
     pub conditions: Vec<Condition>,
     pub init_container_statuses: Vec<ContainerStatus>,
     pub container_statuses: Vec<ContainerStatus>,
@@ -75,7 +114,10 @@ pub struct Waiting {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct Running {}
+#[serde(rename_all = "camelCase")]
+pub struct Running {
+    pub started_at: Option<String>,
+}
 
 #[derive(Debug, Default, Clone, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -83,6 +125,8 @@ pub struct Exit {
     pub exit_code: i32,
     pub reason: String,
     pub message: String,
+    pub started_at: Option<String>,
+    pub finished_at: Option<String>,
     #[serde(rename = "containerID")]
     pub container_id: String,
 }
@@ -138,6 +182,37 @@ impl Pod {
     pub fn status_of(&self, container: &str) -> Option<&ContainerStatus> {
         self.statuses().find(|status| status.name == container)
     }
+
+    pub fn container(&self, name: &str) -> Option<&Container> {
+        self.containers().find(|it| it.name == name)
+    }
+
+    /// The init containers that keep running beside the others.
+    pub fn sidecars(&self) -> impl Iterator<Item = &Container> {
+        let init = self.spec.init_containers.iter();
+        init.filter(|it| it.restart_policy == "Always")
+    }
+
+    /// The names of the claims that it mounts.
+    pub fn claims(&self) -> impl Iterator<Item = String> {
+        self.spec.volumes.iter().filter_map(|volume| {
+            let made_for_it = || format!("{}-{}", self.metadata.name, volume.name);
+            let named = volume.persistent_volume_claim.as_ref();
+            (named.map(|claim| claim.name.clone())).or(volume.ephemeral.map(|_| made_for_it()))
+        })
+    }
+
+    pub async fn events(&self, cluster: &Cluster) -> Vec<CoreEvent> {
+        let about_it = format!("involvedObject.uid={}", self.metadata.uid);
+        CoreEvent::list(cluster, &self.metadata.namespace, &about_it).await
+    }
+}
+
+impl Container {
+    /// Without one, Kubernetes calls it ready as soon as it has started.
+    pub fn has_probe(&self) -> bool {
+        self.readiness_probe.is_some() || self.startup_probe.is_some()
+    }
 }
 
 impl ContainerStatus {
@@ -180,18 +255,5 @@ impl fmt::Display for PodContainer {
             "container {} in pod {}",
             self.name, self.pod.metadata.name
         )
-    }
-}
-
-/// The text continues a sentence that starts with "container x".
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &*self.reason {
-            "OOMKilled" => f.write_str("ran out of memory"),
-            "StartError" | "ContainerCannotRun" => {
-                write!(f, "could not start: {}", self.message.trim())
-            }
-            _ => write!(f, "exited with code {}", self.exit_code),
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use crate::build::LocalCluster;
 use crate::cluster::Target;
 use crate::commands::contexts::Destination;
 use crate::config::ContextPattern;
@@ -41,6 +42,13 @@ impl ClusterFlags {
             self.kubeconfig.as_deref(),
             context.filter(|name| !name.is_empty()),
         )
+    }
+
+    /// Whether the context is one of a cluster on this machine, by its name or the user's setting.
+    pub fn is_local(&self) -> bool {
+        let settings = (self.destination.as_ref()).and_then(|it| it.settings.as_ref().ok());
+        let chosen = settings.and_then(|it| it.local_cluster);
+        (self.target(None)).is_ok_and(|it| LocalCluster::detect(&it, chosen, true).is_some())
     }
 
     /// How Helm and hooks find the same cluster.

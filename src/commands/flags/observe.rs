@@ -56,7 +56,7 @@ enum Mode {
 
 impl ObserveFlags {
     /// How to wait for a module's rollout, or `None` not to.
-    pub fn status(&self, deploy: &Deploy) -> Result<Option<Options>> {
+    pub fn status(&self, deploy: &Deploy, is_local: bool) -> Result<Option<Options>> {
         if !self.status_check.or(deploy.status_check).unwrap_or(true) {
             return Ok(None);
         }
@@ -70,6 +70,7 @@ impl ObserveFlags {
                 || deploy.tolerate_failures_until_deadline,
             fail_fast: self.fast_fail_status_check,
             selectors: selectors.transpose()?.unwrap_or_default(),
+            is_local,
         }))
     }
 

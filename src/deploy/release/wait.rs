@@ -129,6 +129,7 @@ async fn until_rolled_out<'a>(
         tolerate_failures: true,
         fail_fast: true,
         selectors: status::Selectors::default(),
+        is_local: false,
     });
     let mut rollouts = status::RolloutWatcher::new(&target.cluster, &target.reporter);
     let mut watched = 0;

@@ -10,6 +10,7 @@ use super::{Shared, style};
 use crate::cluster::{ApiError, Backoff};
 use crate::error::Error;
 use crate::event::{Event, LogSource};
+use crate::observe::exit::{EndedBy, describe};
 use crate::observe::pod::{ContainerStatus, Exit, Pod};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -52,12 +53,14 @@ impl Tail {
                 self.read_run_before().await;
             }
             let read = if status.is_running() {
-                self.report_exit(&status);
+                self.report_exit(&status).await;
                 self.read(false).await
             } else if status.last_exit().is_some() {
-                self.read(false)
-                    .await
-                    .inspect(|()| self.report_exit(&status))
+                let read = self.read(false).await;
+                if read.is_ok() {
+                    self.report_exit(&status).await;
+                }
+                read
             } else {
                 Ok(())
             };
@@ -97,26 +100,28 @@ impl Tail {
         while self.status() == *known && self.pod.changed().await.is_ok() {}
     }
 
-    fn report_exit(&mut self, status: &ContainerStatus) {
+    async fn report_exit(&mut self, status: &ContainerStatus) {
         let pod = self.pod.borrow().clone();
-        let news = status
-            .last_exit()
-            .filter(|exit| self.reported.as_ref() != Some(exit));
-        if let Some(exit) =
-            news.filter(|exit| exit.exit_code != 0 && !pod.metadata.is_terminating())
+        let Some(exit) = status.last_exit() else {
+            return;
+        };
+        // A sidecar is stopped once the other containers have ended.
+        let is_stopped_sidecar = pod.sidecars().any(|it| it.name == self.container)
+            && (pod.status.container_statuses.iter()).all(|it| it.state.terminated.is_some());
+        if self.reported.replace(exit.clone()).as_ref() == Some(exit)
+            || pod.metadata.is_terminating()
+            || is_stopped_sidecar
+            || (self.warned).is_some_and(|when| when.elapsed() < BETWEEN_WARNINGS)
         {
-            self.reported = Some(exit.clone());
-            if self
-                .warned
-                .is_some_and(|when| when.elapsed() < BETWEEN_WARNINGS)
-            {
-                return;
-            }
+            return;
+        }
+        // A program that its probe has stopped may well exit with 0.
+        let events = pod.events(&self.shared.pods.cluster).await;
+        let (by, how) = describe(&pod, &self.container, exit, &Vec::from_iter(&events));
+        if exit.exit_code != 0 || by != EndedBy::Itself {
             self.warned = Some(Instant::now());
-            let message = format!(
-                "container {} in pod {} {exit}",
-                self.container, pod.metadata.name
-            );
+            let (container, pod) = (&self.container, &pod.metadata.name);
+            let message = format!("container {container} in pod {pod} {how}");
             self.shared.reporter.warn(Error::new(message));
         }
     }

@@ -7,31 +7,55 @@ use futures::future::join_all;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Options;
+use super::confirm::confirm;
+use super::explain::{LastLines, explain, last_lines};
 use super::pod_problem::{Cause, PodProblem};
 use super::rollout::{Kind, Verdict};
-use super::view::{Finding, View};
-use super::{Options, explain};
-use crate::cluster::Cluster;
+use super::settle::{self, Settling};
+use super::view::{Finding, Pods, View};
+use crate::cluster::{Changed, Cluster};
 use crate::error::{Code, Error};
 use crate::event::Summary;
 use crate::manifest::{Object, ObjectId};
 
-/// How long a problem that often passes by itself may last.
+/// How often the cluster is asked about a problem that may pass by itself.
 const GRACE: Duration = Duration::from_secs(10);
-/// Of the failures found at one time, only this many are looked into.
-const MOST_EXPLAINED: usize = 5;
+/// Of the exits found at one time, only this many have their logs read.
+const MOST_LOGS: usize = 10;
 
 pub struct RolloutCheck {
     pub object: Arc<Object>,
     pub kind: Kind,
     /// A failed rollout is only watched for a recovery.
     pub has_failed: bool,
+    pub must_settle: bool,
     options: Arc<Options>,
     version: Weak<()>,
     began: Instant,
+    /// It has been seen before it was ready.
+    has_waited: bool,
+    settling: Option<Settling>,
     last_progress: Option<String>,
-    /// A problem that may yet pass, and since when it has lasted.
-    pending_problem: Option<(Cause, Instant)>,
+    pending_problem: Option<PendingProblem>,
+    /// Why its controller has given up. It is kept while the pods are listed, as a Job may expire.
+    given_up: Option<String>,
+    /// The latest exit of a container. It is kept because the pod may be gone when the rollout fails.
+    last_exit: Option<SeenExit>,
+    /// The failure to report, once its log has been read.
+    failure: Option<(Error, Option<PodProblem>)>,
+}
+
+/// A problem that may yet pass.
+struct PendingProblem {
+    cause: Cause,
+    since: Instant,
+    ask_at: Instant,
+}
+
+struct SeenExit {
+    problem: PodProblem,
+    lines: Option<LastLines>,
 }
 
 pub struct Update {
@@ -54,13 +78,6 @@ impl Update {
     }
 }
 
-/// The results of checking every rollout once.
-#[derive(Default)]
-struct Round {
-    updates: Vec<Update>,
-    failures: Vec<(Update, Option<PodProblem>)>,
-}
-
 /// Never returns: the watcher ends it when every check is done or forgotten.
 pub async fn run(
     cluster: Cluster,
@@ -73,12 +90,14 @@ pub async fn run(
         let began = Instant::now();
         let findings = view.look(&checks);
         let effort = began.elapsed();
-        let mut round = Round::default();
+        let mut news = Vec::new();
         for (check, finding) in checks.iter_mut().zip(findings) {
-            check.advance(finding, &cluster, &mut round).await;
+            check
+                .advance(finding, &cluster, &view.changed, &mut news)
+                .await;
         }
-        let _ = updates.send(round.updates);
-        let _ = updates.send(explain_all(&cluster, round.failures).await);
+        let _ = updates.send(news);
+        let _ = updates.send(explain_failures(&cluster, &mut checks).await);
 
         let next_look = checks
             .iter()
@@ -90,36 +109,37 @@ pub async fn run(
     }
 }
 
-async fn explain_all(
-    cluster: &Cluster,
-    failures: Vec<(Update, Option<PodProblem>)>,
-) -> Vec<Update> {
-    let explained =
-        failures
-            .into_iter()
-            .enumerate()
-            .map(|(index, (mut update, problem))| async move {
-                if let (Change::Failed(error), Some(problem)) = (&mut update.change, problem)
-                    && index < MOST_EXPLAINED
-                {
-                    *error = explain::explain(cluster, error.clone(), &problem).await;
-                }
-                update
-            });
-    join_all(explained).await
+async fn explain_failures(cluster: &Cluster, checks: &mut [RolloutCheck]) -> Vec<Update> {
+    let mut unread = Vec::from_iter(checks.iter_mut().filter(|check| check.has_unread_log()));
+    unread.sort_by_key(|check| check.failure.is_none());
+    let exits = unread.into_iter().filter_map(|it| it.last_exit.as_mut());
+    let reads = exits.take(MOST_LOGS).map(|exit| async {
+        exit.lines = last_lines(cluster, &exit.problem).await;
+    });
+    join_all(reads).await;
+    checks
+        .iter_mut()
+        .filter_map(RolloutCheck::explain)
+        .collect()
 }
 
 impl RolloutCheck {
     pub fn new(object: Arc<Object>, kind: Kind, options: Arc<Options>, version: Weak<()>) -> Self {
         Self {
+            must_settle: settle::is_needed(kind, &object),
             object,
             kind,
             has_failed: false,
             options,
             version,
             began: Instant::now(),
+            has_waited: false,
+            settling: None,
             last_progress: None,
             pending_problem: None,
+            given_up: None,
+            last_exit: None,
+            failure: None,
         }
     }
 
@@ -127,84 +147,167 @@ impl RolloutCheck {
     fn time_to_next_look(&self) -> Option<Duration> {
         let deadline = self.options.deadline.saturating_sub(self.began.elapsed());
         let grace =
-            (self.pending_problem.as_ref()).map(|(_, since)| GRACE.saturating_sub(since.elapsed()));
+            (self.pending_problem.as_ref()).map(|it| it.ask_at.duration_since(Instant::now()));
         (!self.has_failed).then(|| grace.map_or(deadline, |grace| grace.min(deadline)))
     }
 
-    async fn advance(&mut self, finding: Finding, cluster: &Cluster, round: &mut Round) {
-        let is_late = self.began.elapsed() >= self.options.deadline;
-        let (state, problem) = match finding {
-            Finding::Seen(Verdict::Done(detail), _) => {
-                return self.succeed(Summary::Ready(detail), round);
+    async fn advance(
+        &mut self,
+        finding: Finding,
+        cluster: &Cluster,
+        changed: &Changed,
+        news: &mut Vec<Update>,
+    ) {
+        let is_late = !self.has_failed && self.began.elapsed() >= self.options.deadline;
+        let (verdict, pods) = match finding {
+            Finding::Seen(verdict, pods) => (verdict, pods),
+            Finding::Hidden(refusal) if !self.has_failed => {
+                let warning = self.object.error("its rollout cannot be checked");
+                news.push(self.update(Change::Warning(warning.note(refusal.message))));
+                return self.succeed(Summary::NotChecked, news);
+            }
+            _ if !is_late => return,
+            _ => (
+                Verdict::Waiting("the cluster did not answer".into()),
+                Pods::default(),
+            ),
+        };
+        let pending = self.pending_problem.take();
+        let settling = self.settling.take();
+        self.remember(pods.problem.as_ref());
+        let state = match self.given_up.take().map_or(verdict, Verdict::Failed) {
+            Verdict::Done(detail) => {
+                if is_late || self.has_settled(&pods, settling, cluster, changed) {
+                    self.succeed(Summary::Ready(detail), news);
+                }
+                return;
             }
             _ if self.has_failed => return,
-            Finding::Unknown if !is_late => return,
-            Finding::Unknown => ("the cluster did not answer".to_owned(), None),
-            Finding::Hidden(refusal) => {
-                let warning = self
-                    .object
-                    .error("its rollout cannot be checked")
-                    .note(refusal.message);
-                round.updates.push(self.update(Change::Warning(warning)));
-                return self.succeed(Summary::NotChecked, round);
+            Verdict::Failed(why) if pods.are_unknown && !is_late => {
+                self.given_up = Some(why);
+                return;
             }
-            Finding::Seen(Verdict::Failed(cause), problem) => {
-                return self.fail(Some(&cause), problem, round);
+            Verdict::Failed(why) => return self.fail(Some(&why), pods.problem),
+            Verdict::Unseen => "waiting for its controller".to_owned(),
+            Verdict::Waiting(detail) => {
+                self.has_waited = true;
+                detail
             }
-            Finding::Seen(Verdict::Unseen, _) => ("waiting for its controller".to_owned(), None),
-            Finding::Seen(Verdict::Waiting(detail), problem) => (detail, problem),
         };
         if is_late {
-            let summary = format!(
-                "not ready after {} s ({state})",
-                self.options.deadline.as_secs()
-            );
-            return self.fail(Some(&summary), problem, round);
+            let seconds = self.options.deadline.as_secs();
+            let summary = format!("not ready after {seconds} s ({state})");
+            return self.fail(Some(&summary), pods.problem);
         }
-        if !self.options.tolerate_failures && self.is_hopeless(cluster, problem.as_ref()).await {
-            return self.fail(None, problem, round);
-        }
-        let detail = match problem {
-            Some(problem) => format!("{state}: {}", problem.message),
-            None => state,
-        };
-        if self.last_progress.replace(detail.clone()).as_ref() != Some(&detail) {
-            round.updates.push(self.update(Change::Progress(detail)));
-        }
-    }
-
-    async fn is_hopeless(&mut self, cluster: &Cluster, problem: Option<&PodProblem>) -> bool {
-        let pending = self.pending_problem.take();
-        let Some(problem) = problem.filter(|problem| problem.cause.is_likely()) else {
-            return problem.is_some_and(|problem| problem.cause.is_certain());
-        };
-        let since = match pending.filter(|(cause, _)| *cause == problem.cause) {
-            Some((_, since)) if since.elapsed() < GRACE => since,
-            Some(_) if !explain::is_passing(cluster, &self.object.id.namespace, problem).await => {
-                return true;
+        let mut detail = state;
+        if let Some(problem) = &pods.problem {
+            if let Some(confirmed) = self.confirm(cluster, problem, pending).await {
+                return self.fail(None, Some(confirmed));
             }
-            _ => Instant::now(),
-        };
-        self.pending_problem = Some((problem.cause.clone(), since));
-        false
+            detail = format!("{detail}: {}", problem.message);
+        }
+        if self.last_progress.replace(detail.clone()).as_ref() != Some(&detail) {
+            news.push(self.update(Change::Progress(detail)));
+        }
     }
 
-    fn fail(&mut self, summary: Option<&str>, problem: Option<PodProblem>, round: &mut Round) {
+    fn has_settled(
+        &mut self,
+        pods: &Pods,
+        settling: Option<Settling>,
+        cluster: &Cluster,
+        changed: &Changed,
+    ) -> bool {
+        let Some(pod) = &pods.newest else {
+            return !pods.are_unknown;
+        };
+        let unproven = settle::unproven(pod, self.has_waited || settling.is_some());
+        if unproven.is_empty() {
+            return true;
+        }
+        let settling = (settling.filter(|it| it.is_for(pod)))
+            .unwrap_or_else(|| Settling::start(cluster, pod, unproven, changed));
+        self.settling.insert(settling).is_over()
+    }
+
+    /// The problem to fail with, unless it may still pass.
+    async fn confirm(
+        &mut self,
+        cluster: &Cluster,
+        problem: &PodProblem,
+        pending: Option<PendingProblem>,
+    ) -> Option<PodProblem> {
+        let cause = &problem.cause;
+        if self.options.tolerate_failures || !cause.is_likely() {
+            return (cause.is_certain() && !self.options.tolerate_failures)
+                .then(|| problem.clone());
+        }
+        let now = Instant::now();
+        let pending = pending.filter(|it| it.cause == *cause);
+        let pending = self
+            .pending_problem
+            .insert(pending.unwrap_or(PendingProblem {
+                cause: cause.clone(),
+                since: now,
+                ask_at: now + GRACE,
+            }));
+        if now < pending.ask_at {
+            return None;
+        }
+        pending.ask_at = now + GRACE;
+        let (namespace, lasted) = (&self.object.id.namespace, now - pending.since);
+        confirm(cluster, namespace, problem, lasted, self.options.is_local).await
+    }
+
+    /// Keeps the log that has been read if it is of the same run.
+    fn remember(&mut self, problem: Option<&PodProblem>) {
+        let Some(problem) = problem.filter(|it| it.cause.run().is_some()) else {
+            return;
+        };
+        let id = |problem: &PodProblem| problem.cause.run().map(|run| run.id.clone());
+        match &mut self.last_exit {
+            Some(seen) if seen.problem.cause.is_exit() && !problem.cause.is_exit() => {}
+            Some(seen) if id(&seen.problem) == id(problem) => seen.problem = problem.clone(),
+            other => {
+                *other = Some(SeenExit {
+                    problem: problem.clone(),
+                    lines: None,
+                });
+            }
+        }
+    }
+
+    fn has_unread_log(&self) -> bool {
+        match self.last_exit.as_ref().map(|it| &it.lines) {
+            Some(None) => self.failure.is_some() || !self.has_failed,
+            Some(Some(Err(_))) => self.failure.is_some(),
+            _ => false,
+        }
+    }
+
+    fn fail(&mut self, summary: Option<&str>, problem: Option<PodProblem>) {
+        let exit = self.last_exit.as_ref().map(|it| it.problem.clone());
+        let problem = problem.filter(|it| it.cause.run().is_none()).or(exit);
         let cause = problem.as_ref().map(|problem| problem.message.as_str());
-        let message: Vec<_> = summary.into_iter().chain(cause).collect();
-        let error = self
-            .object
-            .error(message.join(": "))
-            .with_code(Code::Rollout);
-        round
-            .failures
-            .push((self.update(Change::Failed(error)), problem));
+        let summary = summary.filter(|it| !cause.is_some_and(|cause| cause.ends_with(it.trim())));
+        let message = Vec::from_iter(summary.into_iter().chain(cause)).join(": ");
+        let error = self.object.error(message).with_code(Code::Rollout);
+        self.failure = Some((error, problem));
         self.has_failed = true;
     }
 
-    fn succeed(&mut self, summary: Summary, round: &mut Round) {
-        round.updates.push(self.update(Change::Done(summary)));
-        self.version = Weak::new();
+    fn explain(&mut self) -> Option<Update> {
+        let (error, problem) = self.failure.take()?;
+        let lines = self.last_exit.take().and_then(|it| it.lines);
+        Some(self.update(Change::Failed(match problem {
+            Some(problem) => explain(error, &problem, lines),
+            None => error,
+        })))
+    }
+
+    fn succeed(&mut self, summary: Summary, news: &mut Vec<Update>) {
+        news.push(self.update(Change::Done(summary)));
+        (self.version, self.last_exit) = (Weak::new(), None);
     }
 
     fn update(&self, change: Change) -> Update {

@@ -3,10 +3,13 @@
 //! Each wait starts from a fresh read, so it cannot mistake the version before for this one.
 
 mod check;
+mod confirm;
+mod container_problem;
 mod explain;
 mod pod_problem;
 mod rollout;
 mod selectors;
+mod settle;
 mod view;
 mod watcher;
 
@@ -24,4 +27,6 @@ pub struct Options {
     /// The first failure ends the wait for the others.
     pub fail_fast: bool,
     pub selectors: Selectors,
+    /// No autoscaler adds nodes to this cluster.
+    pub is_local: bool,
 }

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::container_problem;
 use super::rollout::Kind;
+use crate::observe::exit::EndedBy;
 use crate::observe::messages::{Meaning, meaning};
 use crate::observe::model::{CoreEvent, Live, Meta};
-use crate::observe::pod::{ContainerStatus, Pod};
+use crate::observe::pod::Pod;
 
 #[derive(Debug, Clone)]
 pub struct PodProblem {
@@ -18,18 +20,16 @@ pub struct PodProblem {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Cause {
     Image,
-    /// It has ended more than once; `previous` if a later run has begun.
-    CrashLoop {
-        container: String,
-        previous: bool,
-    },
-    /// It has ended once, or belongs to a Job, which sets its own limit.
-    Exit {
-        container: String,
-        previous: bool,
-    },
-    /// A ConfigMap, Secret or key is missing, or the container's settings are refused.
+    /// A container has ended more than once.
+    CrashLoop(Run),
+    /// A container has ended once, or belongs to a Job, which sets its own limit.
+    Exit(Run),
+    /// A Job's time ran out while this container was running.
+    Overdue(Run),
+    /// A ConfigMap, Secret, key or claim is missing, or the container's settings are refused.
     Settings,
+    /// A claim has no volume.
+    Storage,
     Unschedulable,
     /// The controller may not create pods: quota, admission, a missing ServiceAccount.
     Refused,
@@ -39,25 +39,54 @@ pub enum Cause {
     Slow,
 }
 
+/// One run of a container, whose log explains a problem.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Run {
+    pub container: String,
+    pub id: String,
+    /// The status has it as the container's last state, not as its state.
+    pub is_previous: bool,
+    pub ended_by: EndedBy,
+}
+
+impl Run {
+    pub fn was_killed(&self) -> bool {
+        self.ended_by != EndedBy::Itself
+    }
+}
+
 /// What else is known in a namespace, by the uid of the object that it belongs to.
 #[derive(Default)]
 pub struct NamespaceIndex<'a> {
     pods: HashMap<&'a str, Vec<&'a Arc<Pod>>>,
     replica_sets: HashMap<&'a str, Vec<&'a Live>>,
-    warnings: HashMap<&'a str, Vec<&'a CoreEvent>>,
+    events: HashMap<&'a str, Vec<&'a CoreEvent>>,
+    /// Some pod is about to make room on its node.
+    has_terminating_pod: bool,
 }
 
 impl Cause {
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::CrashLoop(run) | Self::Exit(run) | Self::Overdue(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    pub fn is_exit(&self) -> bool {
+        matches!(self, Self::CrashLoop(_) | Self::Exit(_))
+    }
+
     /// Whether it ends the wait at once.
     pub fn is_certain(&self) -> bool {
-        matches!(self, Self::Image | Self::CrashLoop { .. })
+        matches!(self, Self::Image | Self::CrashLoop(_))
     }
 
     /// Whether it ends the wait if it lasts. On a first deploy these often pass by themselves.
     pub fn is_likely(&self) -> bool {
         matches!(
             self,
-            Self::Settings | Self::Unschedulable | Self::Refused | Self::Blocked
+            Self::Settings | Self::Storage | Self::Unschedulable | Self::Refused | Self::Blocked
         )
     }
 }
@@ -74,6 +103,7 @@ impl PodProblem {
 
 impl<'a> NamespaceIndex<'a> {
     pub fn add_pod(&mut self, pod: &'a Arc<Pod>) {
+        self.has_terminating_pod |= pod.metadata.is_terminating();
         let owners = pod.metadata.owner_references.iter().map(|owner| &owner.uid);
         for uid in owners.chain([&pod.metadata.uid]) {
             self.pods.entry(uid).or_default().push(pod);
@@ -86,8 +116,8 @@ impl<'a> NamespaceIndex<'a> {
         }
     }
 
-    pub fn add_warning(&mut self, event: &'a CoreEvent) {
-        self.warnings
+    pub fn add_event(&mut self, event: &'a CoreEvent) {
+        self.events
             .entry(&event.involved_object.uid)
             .or_default()
             .push(event);
@@ -95,30 +125,49 @@ impl<'a> NamespaceIndex<'a> {
 
     /// The worst problem of the pods that run the workload's current template.
     pub fn problem(&self, kind: Kind, live: &Live) -> Option<PodProblem> {
-        let owner = match kind {
-            Kind::Deployment => self.newest_replica_set(live)?,
-            _ => live,
-        };
-        let (current, old): (Vec<&Arc<Pod>>, Vec<_>) =
-            (self.pods.get(&*owner.metadata.uid).into_iter().flatten())
-                .filter(|pod| !pod.metadata.is_terminating())
-                .partition(|pod| is_current(kind, live, pod));
+        let owner = self.owner_of_pods(kind, live)?;
+        let (current, old): (Vec<_>, Vec<_>) =
+            (self.pods_of(kind, owner)).partition(|pod| is_current(kind, live, pod));
         let blocked = old.iter().filter_map(|pod| self.blockage(kind, pod));
+        let overdue = current.iter().filter_map(|pod| overdue(kind, live, pod));
         (current.iter().filter_map(|pod| self.of_pod(kind, pod)))
             .chain(self.refusal(kind, owner, &current))
             .chain(blocked)
+            .chain(overdue)
             .max_by_key(|it| {
-                let created = it
-                    .pod
-                    .as_ref()
-                    .map(|pod| pod.metadata.creation_timestamp.clone());
+                let pod = it.pod.as_ref();
                 (
                     it.cause.is_certain(),
                     it.cause.is_likely(),
+                    it.cause.is_exit(),
                     it.cause != Cause::Slow,
-                    created,
+                    pod.map(|pod| pod.metadata.creation_timestamp.clone()),
                 )
             })
+    }
+
+    /// The newest of the pods that run the workload's current template. A paused one has no such pods.
+    pub fn newest_pod(&self, kind: Kind, live: &Live) -> Option<Arc<Pod>> {
+        if live.spec["paused"] == true {
+            return None;
+        }
+        (self.pods_of(kind, self.owner_of_pods(kind, live)?))
+            .filter(|pod| is_current(kind, live, pod) && !pod.is_over())
+            .max_by_key(|pod| &pod.metadata.creation_timestamp)
+            .cloned()
+    }
+
+    fn owner_of_pods<'b>(&'b self, kind: Kind, live: &'b Live) -> Option<&'b Live> {
+        match kind {
+            Kind::Deployment => self.newest_replica_set(live),
+            _ => Some(live),
+        }
+    }
+
+    /// A Job deletes its running pods when it gives up, so those still count.
+    fn pods_of(&self, kind: Kind, owner: &Live) -> impl Iterator<Item = &'a Arc<Pod>> {
+        let pods = self.pods.get(&*owner.metadata.uid).into_iter().flatten();
+        (pods.copied()).filter(move |pod| kind == Kind::Job || !pod.metadata.is_terminating())
     }
 
     fn newest_replica_set(&self, deployment: &Live) -> Option<&Live> {
@@ -135,10 +184,14 @@ impl<'a> NamespaceIndex<'a> {
             })
     }
 
+    fn events(&self, about: &Meta) -> &[&'a CoreEvent] {
+        self.events.get(&*about.uid).map_or(&[], Vec::as_slice)
+    }
+
     fn warning(&self, about: &Meta, reason: &str) -> Option<&CoreEvent> {
-        (self.warnings.get(&*about.uid)?.iter().copied())
+        (self.events(about).iter().copied())
             .filter(|it| it.reason == reason)
-            .max_by_key(|it| &it.last_timestamp)
+            .max_by_key(|it| it.time())
     }
 
     fn refusal(&self, kind: Kind, owner: &Live, pods: &[&Arc<Pod>]) -> Option<PodProblem> {
@@ -169,51 +222,88 @@ impl<'a> NamespaceIndex<'a> {
     fn of_pod(&self, kind: Kind, pod: &Arc<Pod>) -> Option<PodProblem> {
         // A controller replaces an evicted pod, but does not delete it.
         let is_replaced = pod.is_over() && !matches!(kind, Kind::Job | Kind::Pod);
-        if pod.is_ready() || pod.status.phase == "Succeeded" || is_replaced {
+        // A container that is ready as soon as it starts may have used up its Job's restarts.
+        let is_well = pod.is_ready() && kind != Kind::Job;
+        if is_well || pod.status.phase == "Succeeded" || is_replaced {
             return None;
         }
-        let (cause, message) = (pod
-            .statuses()
-            .filter_map(|status| of_container(kind, pod, status)))
-        .min_by_key(|(cause, _)| !cause.is_certain())
-        .or_else(|| self.before_containers(pod))?;
+        let (cause, message) = container_problem::worst(kind, pod, self.events(&pod.metadata))
+            .or_else(|| self.before_containers(pod))?;
         Some(PodProblem::new(cause, message, Some(pod)))
     }
 
     fn before_containers(&self, pod: &Pod) -> Option<(Cause, String)> {
-        if pod.spec.node_name.is_empty() {
-            return Some(match pod.condition("PodScheduled") {
-                Some(it) if it.reason == "Unschedulable" => (
-                    Cause::Unschedulable,
-                    format!("no node can take the pod: {}", it.text()),
-                ),
-                _ => (Cause::Slow, "waiting for a node".into()),
-            });
+        if pod.is_ready() {
+            return None;
         }
-        let has_started = pod
-            .statuses()
-            .any(|it| it.is_running() || it.last_exit().is_some());
-        let reasons: &[&str] = match has_started {
-            true => &["Unhealthy"],
-            false => &[
+        if pod.spec.node_name.is_empty() {
+            return Some(self.unscheduled(pod));
+        }
+        let has_started = (pod.statuses()).any(|it| it.is_running() || it.last_exit().is_some());
+        // The sandbox is made only once every volume is mounted.
+        let has_sandbox =
+            (pod.condition("PodReadyToStartContainers")).is_some_and(|it| it.is_true());
+        let reasons: &[&str] = match (has_started, has_sandbox) {
+            (true, _) => &["Unhealthy"],
+            (false, true) => &[],
+            (false, false) => &[
                 "FailedMount",
                 "FailedAttachVolume",
                 "FailedCreatePodSandBox",
             ],
         };
-        let event = reasons
-            .iter()
-            .find_map(|reason| self.warning(&pod.metadata, reason))?;
-        let lacks_source = matches!(
-            meaning(&event.message),
-            Meaning::ObjectMissing { .. } | Meaning::SourceMissing
-        );
-        let cause = match event.reason == "FailedMount" && lacks_source {
+        let events = self.events(&pod.metadata).iter();
+        // The kubelet also reports that it has waited long for the volume that lacks its source.
+        let lacks_source = |event: &CoreEvent| {
+            let said = meaning(&event.message);
+            event.reason == "FailedMount"
+                && matches!(
+                    said,
+                    Meaning::ObjectMissing { .. } | Meaning::KeyMissing { .. }
+                )
+        };
+        let event = (events.filter(|it| reasons.contains(&&*it.reason)))
+            .max_by_key(|it| (lacks_source(it), it.time()))?;
+        let cause = match lacks_source(event) {
             true => Cause::Settings,
             false => Cause::Slow,
         };
         Some((cause, event.message.trim().to_owned()))
     }
+
+    fn unscheduled(&self, pod: &Pod) -> (Cause, String) {
+        let refusal = pod.condition("PodScheduled");
+        let Some(refusal) = refusal.filter(|it| it.reason == "Unschedulable") else {
+            return (Cause::Slow, "waiting for a node".into());
+        };
+        let cause = match meaning(&refusal.message) {
+            // Other pods are being preempted for this one.
+            _ if !pod.status.nominated_node_name.is_empty() => Cause::Slow,
+            Meaning::NodeStarting => Cause::Slow,
+            Meaning::NodesFull if self.has_terminating_pod => Cause::Slow,
+            Meaning::ClaimsUnbound => Cause::Storage,
+            Meaning::ObjectMissing { .. } => Cause::Settings,
+            _ => Cause::Unschedulable,
+        };
+        let message = format!("no node can take the pod: {}", refusal.text());
+        (cause, message)
+    }
+}
+
+fn overdue(kind: Kind, job: &Live, pod: &Arc<Pod>) -> Option<PodProblem> {
+    let failure = job.holds("FailureTarget").or_else(|| job.holds("Failed"));
+    failure.filter(|it| kind == Kind::Job && it.reason == "DeadlineExceeded")?;
+    let status = (pod.status.container_statuses.iter()).find(|it| {
+        it.is_running() || (pod.metadata.is_terminating() && it.last_exit().is_some())
+    })?;
+    let run = Run {
+        container: status.name.clone(),
+        id: String::new(),
+        is_previous: false,
+        ended_by: EndedBy::Itself,
+    };
+    let message = format!("container {} was still running", status.name);
+    Some(PodProblem::new(Cause::Overdue(run), message, Some(pod)))
 }
 
 fn is_current(kind: Kind, live: &Live, pod: &Pod) -> bool {
@@ -230,49 +320,6 @@ fn is_current(kind: Kind, live: &Live, pod: &Pod) -> bool {
         _ => return true,
     };
     pod.metadata.label(label) == current
-}
-
-fn of_container(kind: Kind, pod: &Pod, status: &ContainerStatus) -> Option<(Cause, String)> {
-    let name = &status.name;
-    let waiting = status.state.waiting.clone().unwrap_or_default();
-    match &*waiting.reason {
-        "ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName" => {
-            let image = &pod.containers().find(|it| it.name == *name)?.image;
-            Some((
-                Cause::Image,
-                format!("cannot pull image {image}: {}", waiting.message),
-            ))
-        }
-        "CreateContainerConfigError" | "CreateContainerError" => Some((
-            Cause::Settings,
-            format!("container {name} cannot start: {}", waiting.message),
-        )),
-        reason => {
-            let is_backing_off = reason == "CrashLoopBackOff";
-            let exit = status
-                .last_exit()
-                .filter(|exit| exit.exit_code != 0 || is_backing_off)?;
-            let (container, previous) = (name.clone(), status.is_running());
-            let again = status.restart_count > 0 && !status.is_running();
-            Some(if again && kind != Kind::Job {
-                (
-                    Cause::CrashLoop {
-                        container,
-                        previous,
-                    },
-                    format!("container {name} keeps crashing: it {exit}"),
-                )
-            } else {
-                (
-                    Cause::Exit {
-                        container,
-                        previous,
-                    },
-                    format!("container {name} {exit}"),
-                )
-            })
-        }
-    }
 }
 
 #[cfg(test)]
@@ -368,7 +415,7 @@ mod tests {
                 "{{involvedObject: {{uid: a}}, reason: FailedCreate, lastTimestamp: '2026-01-01T00:00:0{second}Z'}}"
             ));
             let mut index = index(&pod);
-            index.add_warning(&event);
+            index.add_event(&event);
             assert_eq!(index.problem(Kind::Job, &job).map(|it| it.cause), expected);
         }
     }

@@ -1,8 +1,9 @@
 //! The watches behind a group of rollout checks: one for each kind in a namespace, never one for each object.
 //!
-//! Pods and events are watched only where something is not ready at the first look.
+//! Pods and events are watched only where something is not ready at the first look, or has no probe.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use tokio::sync::watch;
 
@@ -19,12 +20,22 @@ pub enum Finding {
     /// The server has not answered the first list yet.
     Unknown,
     Hidden(ApiError),
-    Seen(Verdict, Option<PodProblem>),
+    Seen(Verdict, Pods),
+}
+
+/// What the pods of an object's current version show.
+#[derive(Default)]
+pub struct Pods {
+    /// They or their events have yet to be listed.
+    pub are_unknown: bool,
+    pub problem: Option<PodProblem>,
+    /// Given only for an object that has rolled out.
+    pub newest: Option<Arc<Pod>>,
 }
 
 pub struct View {
     cluster: Cluster,
-    changed: Changed,
+    pub changed: Changed,
     changes: watch::Receiver<()>,
     collections: HashMap<Collection, Result<Reflector<Live>>>,
     namespaces: HashMap<String, Namespace>,
@@ -36,7 +47,8 @@ struct Collection([String; 3]);
 struct Namespace {
     pods: Reflector<Pod>,
     replica_sets: Reflector<Live>,
-    warnings: Reflector<CoreEvent>,
+    /// Warnings, and the reasons for which containers were stopped.
+    events: [Reflector<CoreEvent>; 2],
 }
 
 impl Collection {
@@ -95,8 +107,7 @@ impl View {
         self.collections
             .retain(|collection, _| needed.contains(collection));
         let waiting = checks.iter().filter(|check| !check.has_failed);
-        let needed: HashSet<_> = waiting.map(|check| &check.object.id.namespace).collect();
-        self.namespaces.retain(|name, _| needed.contains(name));
+        let mut needed: HashSet<_> = waiting.map(|it| &*it.object.id.namespace).collect();
 
         let mut findings: Vec<_> = checks.iter().map(|_| Finding::Unknown).collect();
         let mut by_namespace: BTreeMap<&str, Vec<_>> = BTreeMap::new();
@@ -105,38 +116,41 @@ impl View {
             let contents = match self.collections.get(&Collection::of(object)) {
                 Some(Ok(reflector)) => reflector.read(),
                 Some(Err(error)) => {
-                    *finding = Finding::Seen(Verdict::Failed(error.message().into()), None);
+                    *finding =
+                        Finding::Seen(Verdict::Failed(error.message().into()), Pods::default());
                     continue;
                 }
                 None => continue,
             };
             *finding = judge(check, &contents);
-            let live = contents
-                .items
-                .get(&object.id.name)
-                .filter(|_| !check.has_failed && !matches!(kind, Kind::Custom { .. }));
-            if let (Finding::Seen(Verdict::Waiting(_) | Verdict::Failed(_), _), Some(live)) =
-                (&*finding, live)
-            {
-                by_namespace.entry(&object.id.namespace).or_default().push((
-                    kind,
-                    live.clone(),
-                    finding,
-                ));
+            let needs_pods = match &*finding {
+                Finding::Seen(Verdict::Done(_), _) => check.must_settle,
+                Finding::Seen(Verdict::Waiting(_) | Verdict::Failed(_), _) => {
+                    !check.has_failed && !matches!(kind, Kind::Custom { .. })
+                }
+                _ => false,
+            };
+            if let Some(live) = contents.items.get(&object.id.name).filter(|_| needs_pods) {
+                let members = by_namespace.entry(&object.id.namespace).or_default();
+                members.push((kind, live.clone(), finding));
             }
         }
-        for (name, unready) in by_namespace {
+        needed.extend(by_namespace.keys());
+        self.namespaces.retain(|name, _| needed.contains(&**name));
+        for (name, members) in by_namespace {
             let namespace = (self.namespaces.entry(name.to_owned()))
                 .or_insert_with(|| Namespace::watch(&self.cluster, name, &self.changed));
-            namespace.inspect(|index, is_complete| {
-                for (kind, live, finding) in unready {
-                    match finding {
-                        // The pods, which show the cause, have yet to be listed.
-                        Finding::Seen(Verdict::Failed(_), _) if !is_complete => {
-                            *finding = Finding::Unknown
+            namespace.inspect(|index| {
+                for (kind, live, finding) in members {
+                    let Finding::Seen(verdict, pods) = finding else {
+                        continue;
+                    };
+                    match (index, verdict) {
+                        (None, _) => pods.are_unknown = true,
+                        (Some(index), Verdict::Done(_)) => {
+                            pods.newest = index.newest_pod(kind, &live)
                         }
-                        Finding::Seen(_, problem) => *problem = index.problem(kind, &live),
-                        _ => {}
+                        (Some(index), _) => pods.problem = index.problem(kind, &live),
                     }
                 }
             });
@@ -147,7 +161,10 @@ impl View {
 
 impl Namespace {
     fn watch(cluster: &Cluster, name: &str, changed: &Changed) -> Self {
-        let warnings = Request::core(name, "events").query("fieldSelector", "type=Warning");
+        let events = |fields| {
+            let request = Request::core(name, "events").query("fieldSelector", fields);
+            Reflector::start(cluster, request, changed)
+        };
         Self {
             pods: Reflector::start(cluster, Request::core(name, "pods"), changed),
             replica_sets: Reflector::start(
@@ -155,26 +172,27 @@ impl Namespace {
                 Request::collection("apps", "v1", name, "replicasets"),
                 changed,
             ),
-            warnings: Reflector::start(cluster, warnings, changed),
+            events: ["type=Warning", "type=Normal,reason=Killing"].map(events),
         }
     }
 
-    fn inspect(&self, look: impl FnOnce(&NamespaceIndex, bool)) {
-        let (pods, sets, warnings) = (
-            self.pods.read(),
-            self.replica_sets.read(),
-            self.warnings.read(),
-        );
+    /// `look` gets nothing until every list has been answered.
+    fn inspect(&self, look: impl FnOnce(Option<&NamespaceIndex>)) {
+        let (pods, sets) = (self.pods.read(), self.replica_sets.read());
+        let events = self.events.each_ref().map(Reflector::read);
         let mut index = NamespaceIndex::default();
-        pods.items.values().for_each(|pod| index.add_pod(pod));
-        sets.items
-            .values()
-            .for_each(|set| index.add_replica_set(set));
-        warnings
-            .items
-            .values()
-            .for_each(|event| index.add_warning(event));
-        look(&index, pods.has_answer() && sets.has_answer());
+        for pod in pods.items.values() {
+            index.add_pod(pod);
+        }
+        for set in sets.items.values() {
+            index.add_replica_set(set);
+        }
+        for event in events.iter().flat_map(|it| it.items.values()) {
+            index.add_event(event);
+        }
+        let is_complete =
+            pods.has_answer() && sets.has_answer() && events.iter().all(|it| it.has_answer());
+        look(is_complete.then_some(&index));
     }
 }
 
@@ -195,7 +213,7 @@ fn judge(check: &RolloutCheck, contents: &Contents<Live>) -> Finding {
         (_, None) if expires => Verdict::Done("finished and removed".into()),
         (_, None) => Verdict::Failed("it was deleted while devloop waited for it".into()),
     };
-    Finding::Seen(verdict, None)
+    Finding::Seen(verdict, Pods::default())
 }
 
 async fn collection_request(cluster: &Cluster, object: &Object) -> Result<Request> {
