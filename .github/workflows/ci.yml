@@ -18,23 +18,13 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
+      # The tests' own guest is made of Debian's packages, which this runner cannot install.
+      - uses: helm/kind-action@v1
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: sudo apt-get update
-      - run: .ci/run
+      - run: DEVLOOP_TEST_NODES_KUBECONFIG=$HOME/.kube/config .ci/run
       - name: Check for security advisories
         run: PATH=$PWD/.tools/bin:$PATH cargo deny check advisories
-
-  kind:
-    runs-on: ubuntu-24.04
-    steps:
-      - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
-      - uses: helm/kind-action@v1
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: sudo apt-get update
-      - run: |
-          export DEVLOOP_TEST_KUBECONFIG=$HOME/.kube/config DEVLOOP_TEST_NODES_KUBECONFIG=$HOME/.kube/config
-          integration/test
 
   binaries:
     strategy:

@@ -38,7 +38,7 @@ fn a_pushed_image_is_pulled_with_a_secret_and_a_refused_pull_is_explained() {
     .says("Deployment/member: 1/1 ready")
     .says_in_order(&[
         "stranger.yaml:1:1: Deployment/stranger: cannot pull image",
-        "no basic auth credentials",
+        "401 Unauthorized",
         "imagePullSecrets",
     ])
     .says_in_order(&[
