@@ -32,7 +32,8 @@ const LAYERS: [&[&str]; 8] = [
 ];
 
 /// Who may use what in its own layer. In the lowest layer, any part may use any other.
-const WITHIN_A_LAYER: [(&str, &str); 4] = [
+const WITHIN_A_LAYER: [(&str, &str); 5] = [
+    ("api", "report"),
     ("hooks", "config"),
     ("render", "helm"),
     ("deploy", "observe"),

@@ -40,9 +40,27 @@ pub enum Code {
     ContextNotAllowed,
     /// `dev` was being set off by files that its own work wrote.
     RebuildLoop,
+    /// No `dev` runs for the project.
+    NotRunning,
+    /// An edit is not deployed until someone resumes its service or presses Enter.
+    Held,
+    Timeout,
 }
 
 impl Code {
+    /// The code that another devloop process has reported. Only failures are passed on.
+    pub fn named(name: &str) -> Self {
+        use Code::*;
+        #[rustfmt::skip]
+        let failures = [
+            Config, Build, Test, Sync, Hook, Render, Deploy, Helm, Rollout, CleanUp, ProgramMissing,
+            Unreachable, Unauthorized, Forbidden, Rejected, ContextNotAllowed, RebuildLoop,
+            NotRunning, Held, Timeout,
+        ];
+        let found = failures.into_iter().find(|code| code.name() == name);
+        found.unwrap_or(Failed)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Failed | Self::Exit(_) => "failed",
@@ -65,6 +83,9 @@ impl Code {
             Self::Rejected => "rejected",
             Self::ContextNotAllowed => "context-not-allowed",
             Self::RebuildLoop => "rebuild-loop",
+            Self::NotRunning => "not-running",
+            Self::Held => "held",
+            Self::Timeout => "timeout",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! devloop: builds, deploys and watches a Kubernetes project described by a `skaffold.yaml`.
 
+mod api;
 mod build;
 mod cluster;
 mod commands;

@@ -24,7 +24,10 @@ pub async fn run_quietly(task: &RunningTask, program: Program) -> Result<Vec<Str
     let on_line = |line: String| {
         if is_verbose {
             log(line.clone());
-        } else if let Some(step) = step_of(&line).filter(|step| *step != last_step) {
+        } else {
+            task.keep_line(&line);
+        }
+        if let Some(step) = step_of(&line).filter(|step| !is_verbose && *step != last_step) {
             step.clone_into(&mut last_step);
             task.progress(Progress::Reported(step.into()));
         }
@@ -34,7 +37,7 @@ pub async fn run_quietly(task: &RunningTask, program: Program) -> Result<Vec<Str
     let outcome = program.stream(on_line).await;
     if outcome.is_err() && !is_verbose {
         for line in kept.drain(..).filter(|line| !line.is_empty()) {
-            log(line);
+            task.print_kept_line(line);
         }
     }
     outcome.map(|()| kept.into())

@@ -6,6 +6,7 @@ mod completion;
 mod config;
 mod connect;
 mod contexts;
+mod control;
 mod delete;
 mod deploy;
 mod dev;
@@ -51,6 +52,22 @@ struct Cli {
 enum Command {
     /// Build, deploy and follow every edit; clean up on exit
     Dev(dev::Args),
+    /// Wait until the running dev has deployed every saved edit, and it is ready
+    Wait(control::wait::Args),
+    /// Show each service, from the running dev or else from the cluster
+    Status(control::status::Args),
+    /// Print logs, from the running dev or else from the cluster
+    Logs(control::logs::Args),
+    /// Have the running dev replace the pods of services
+    Restart(control::steer::Args),
+    /// Have the running dev build and deploy services again
+    Rebuild(control::steer::Args),
+    /// Have the running dev hold back the edits to services
+    Pause(control::steer::Args),
+    /// Have the running dev go on with what is paused or waits for Enter
+    Resume(control::steer::Args),
+    /// End the running dev, and wait for its cleanup
+    Stop(control::find::Which),
     /// Build and deploy once
     Run(run::Args),
     /// Remove what devloop created for this project
@@ -155,6 +172,7 @@ impl Command {
         !matches!(
             self,
             Self::Dev(_)
+                | Self::Logs(_)
                 | Self::Run(_)
                 | Self::Deploy(_)
                 | Self::Apply(_)
@@ -169,6 +187,14 @@ impl Command {
 async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
     match command {
         Command::Dev(args) => dev::run(args, reporter).await,
+        Command::Wait(args) => control::wait::run(args, reporter).await,
+        Command::Status(args) => control::status::run(args, reporter).await,
+        Command::Logs(args) => control::logs::run(args, reporter).await,
+        Command::Restart(args) => control::steer::run("restart", args).await,
+        Command::Rebuild(args) => control::steer::run("rebuild", args).await,
+        Command::Pause(args) => control::steer::run("pause", args).await,
+        Command::Resume(args) => control::steer::run("resume", args).await,
+        Command::Stop(which) => control::steer::stop(which).await,
         Command::Run(args) => run::run(args, reporter).await,
         Command::Delete(args) => delete::run(args, reporter).await,
         Command::Build(args) => build::run(args, reporter).await,

@@ -18,7 +18,7 @@ use super::flags::render::RenderFlags;
 use super::stop::Stop;
 use crate::config::{Mode, Project};
 use crate::deploy::Options;
-use crate::dev::{self, Command, ImageSource, Loaded, Manifests, Stages};
+use crate::dev::{self, ImageSource, Loaded, Manifests, Message, Stages};
 use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
 use crate::observe::Observer;
@@ -70,6 +70,10 @@ impl PipelineFlags {
             Some(format!(" {flag} {quoted}"))
         });
         format!("devloop delete{}", given.collect::<String>())
+    }
+
+    pub fn tails_in_dev(&self) -> bool {
+        self.observe.follow(true).is_ok_and(|follow| follow.logs)
     }
 
     /// Hooks are told the default repo, which is a flag of the build.
@@ -232,7 +236,7 @@ impl Pipeline {
                 Err(error) = check_reachable(&self.stages.target) => outage.set(Some(error)),
                 () = stop.requested() => {}
             }
-            Command::Stop
+            Message::Stop
         };
         let commands = stopped.into_stream().boxed_local();
         match dev::run(&self.stages, loaded, None, commands).await {

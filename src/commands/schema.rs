@@ -20,6 +20,8 @@ enum Action {
         #[arg(value_name = "VERSION")]
         name: String,
     },
+    /// Print the JSON Schema of `status -o json`
+    Status,
     /// Print every apiVersion that devloop reads
     List {
         /// How to print them
@@ -33,6 +35,7 @@ pub async fn run(args: Args) -> Result<()> {
     report::data(&match args.action {
         None => schema::text(Version::native())?,
         Some(Action::Get { name }) => schema::text(Version::named(&name)?)?,
+        Some(Action::Status) => include_str!("../../schemas/status-v1.json").into(),
         Some(Action::List { output }) if output == "json" => {
             format!("{}\n", json!({"versions": names.collect::<Vec<_>>()}))
         }

@@ -56,6 +56,11 @@ impl Stop {
         self.asked.cancel();
     }
 
+    /// Cancelling it is a [`Self::request`].
+    pub fn token(&self) -> CancellationToken {
+        self.asked.clone()
+    }
+
     pub async fn requested(&self) {
         self.asked.cancelled().await;
     }

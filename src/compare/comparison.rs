@@ -1,11 +1,17 @@
 //! One object, before and after.
 
+use std::time::Duration;
+
 use serde::Serialize;
 use serde_json::Value;
+use similar::TextDiff;
 
 use crate::error::Error;
 use crate::location::Location;
 use crate::manifest::{Object, ObjectId, mask, without_noise};
+use crate::yaml;
+
+const CONTEXT_LINES: usize = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -91,6 +97,18 @@ impl Comparison {
             error: Some(error.at(&self.at)),
             ..self
         }
+    }
+
+    /// With no file names. After `patience`, it is correct but may not be the shortest.
+    pub fn unified_diff(&self, patience: Duration) -> String {
+        let as_yaml = |object: &Option<Value>| object.as_ref().map(yaml::emit).unwrap_or_default();
+        let (before, after) = (as_yaml(&self.before), as_yaml(&self.after));
+        let diff = TextDiff::configure()
+            .timeout(patience)
+            .diff_lines(&before, &after);
+        diff.unified_diff()
+            .context_radius(CONTEXT_LINES)
+            .to_string()
     }
 
     pub fn differs(&self) -> bool {

@@ -26,6 +26,8 @@ pub struct DeployRequest<'a> {
     /// True while files are still changing, so that a missing object may yet come back.
     pub defers_pruning: bool,
     pub held_images: &'a [HeldImage],
+    /// Objects and releases that are held until the user resumes them.
+    pub paused: &'a HashSet<ObjectId>,
     /// The rollouts from earlier calls that have not ended.
     pub rolling_out: &'a HashSet<ObjectId>,
     pub failed_rollouts: &'a HashSet<ObjectId>,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use crate::error::{Error, Result};
-use crate::event::{Event, Outcome, Reporter};
+use crate::event::{Detail, Event, Outcome, Reporter, Task};
 use crate::manifest::ObjectId;
 
 pub struct Results {
@@ -98,7 +98,11 @@ impl Results {
         line.warnings
             .drain(..)
             .for_each(|warning| self.reporter.warn(warning));
-        self.failures.extend(line.error.take());
+        if let Some(error) = line.error.take() {
+            self.failures.push(error.clone());
+            let task = Task::Apply(id.clone());
+            self.reporter.detail(Detail::Failure { task, error });
+        }
     }
 
     pub(super) fn record_and_flush(
@@ -120,7 +124,11 @@ impl Results {
         self.outcome(id) == Some(Outcome::Failed)
     }
 
-    pub(super) fn outcome(&self, id: &ObjectId) -> Option<Outcome> {
+    pub fn outcomes(&self) -> impl Iterator<Item = (&ObjectId, Outcome)> {
+        self.lines.iter().map(|(id, line)| (id, line.outcome))
+    }
+
+    pub fn outcome(&self, id: &ObjectId) -> Option<Outcome> {
         self.lines.get(id).map(|line| line.outcome)
     }
 

@@ -187,7 +187,7 @@ impl Teardown<'_> {
 
 impl Deployer {
     /// Removes what this process deployed, unless another has deployed over it since.
-    pub async fn clean_up(&mut self, results: &mut Results) -> Result<()> {
+    pub async fn clean_up(&self, dry_run: bool, results: &mut Results) -> Result<()> {
         let (target, Some(scope)) = (&self.target, &self.scope) else {
             return Ok(());
         };
@@ -222,6 +222,7 @@ impl Deployer {
         let removal = Removal {
             declared: Some(&declared),
             grace_period: self.grace_period,
+            dry_run,
             ..Removal::new(&inventory, Cause::DevExit, &selection)
         };
         remove(&removal, candidates, results).await?;

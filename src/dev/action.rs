@@ -7,14 +7,13 @@ use crate::build::{Built, Outline};
 use crate::image::Reference;
 use crate::manifest::ObjectId;
 
-/// What a person asks of a running loop.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Command {
+/// What a person asks of the whole project. The second includes the first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Request {
     /// Do what is waiting, try again what failed, and put back what has drifted.
     Go,
     /// Build everything whatever the cache holds, and compare every object with the cluster.
     Rebuild,
-    Stop,
 }
 
 /// A job of the driver. Only one of each runs at a time. The number is an artifact's, or in
@@ -35,8 +34,23 @@ pub enum Input {
     Changed(Job, Vec<PathBuf>),
     /// This file has changed during each of the job's last runs, which are taken to be the cause.
     Looping(Job, PathBuf),
-    Command(Command),
+    Request(Request),
+    /// Build these artifacts whatever the cache holds, and perhaps send again what has failed.
+    Rebuild {
+        artifacts: Vec<usize>,
+        redeploys: bool,
+    },
+    /// From now on just these artifacts are paused, or else the whole project is.
+    Paused {
+        artifacts: Vec<usize>,
+        is_all: bool,
+    },
+    /// A pause has ended. What these artifacts and the deploy have waiting needs no Enter.
+    Proceed(Vec<usize>),
+    Stop,
     Done(Job, JobResult),
+    /// One that no deploy has started, such as a restart.
+    RolloutStarted(ObjectId),
     Rollout(ObjectId, End),
     /// The first deploy has waited long enough for images.
     ImagesAreSlow,
@@ -114,7 +128,7 @@ pub struct Deploy {
     pub images: Vec<Option<Reference>>,
     /// Objects that use these artifacts are declared, but not sent.
     pub held: Vec<HeldArtifact>,
-    pub request: Option<Command>,
+    pub request: Option<Request>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -54,7 +54,8 @@ impl Decision {
             return;
         }
         if is_idle && state.config.is_waiting() {
-            self.start_or_hold(Action::LoadConfig, hold_of(&state.config, true));
+            let hold = pause(state.is_paused).or(hold_of(&state.config, true));
+            self.start_or_hold(Action::LoadConfig, hold);
         }
         if state.deploy.slot.is_waiting() {
             self.holds.push((Job::Deploy, Hold::Config));
@@ -78,7 +79,8 @@ impl Decision {
         // Files that match no rule need a build, which may not have to wait for Enter.
         let is_dry_run =
             !is_allowed && state.automatic.build && artifact.syncable < artifact.sync.wanted();
-        let hold = hold_of(&artifact.sync, is_allowed || is_dry_run);
+        let hold = pause(state.is_paused || artifact.is_paused)
+            .or(hold_of(&artifact.sync, is_allowed || is_dry_run));
         let starts = hold.is_none();
         let sync = Action::Sync {
             artifact: index,
@@ -158,6 +160,12 @@ impl Decision {
         }
         let is_coming = |index: usize| is_coming(state, &state.artifacts[index], outlooks[index]);
         let mut renders = deploy.slot.is_waiting();
+        if state.is_paused {
+            let is_due = renders || (deploy.has_rendered && deploy.must_resume);
+            return self
+                .holds
+                .extend(is_due.then_some((Job::Deploy, Hold::Paused)));
+        }
         if renders {
             let first_image = (0..state.artifacts.len())
                 .find(|index| deploy.awaits_first_images && is_coming(*index))
@@ -198,6 +206,10 @@ impl Decision {
     }
 }
 
+fn pause(is_paused: bool) -> Option<Hold> {
+    is_paused.then_some(Hold::Paused)
+}
+
 fn hold_of(slot: &Slot, is_allowed: bool) -> Option<Hold> {
     let looping = slot.looping_on.clone().map(Hold::Loop);
     looping.or((!is_allowed).then_some(Hold::Manual))
@@ -205,7 +217,10 @@ fn hold_of(slot: &Slot, is_allowed: bool) -> Option<Hold> {
 
 /// Tests start by themselves when builds do.
 fn build_hold(state: &State, artifact: &ArtifactState, slot: &Slot) -> Option<Hold> {
-    hold_of(slot, state.automatic.build || artifact.is_requested)
+    pause(state.is_paused || artifact.is_paused).or(hold_of(
+        slot,
+        state.automatic.build || artifact.is_requested,
+    ))
 }
 
 fn name_of(state: &State, artifact: usize) -> String {

@@ -24,6 +24,15 @@ impl Holds {
         show(&mut self.jobs, holds.collect(), reporter);
     }
 
+    pub fn held_objects(&self) -> impl Iterator<Item = (&ObjectId, &Hold)> {
+        let held = self.objects.iter();
+        held.filter_map(|(task, hold)| Some((task.object()?, hold)))
+    }
+
+    pub fn failed_objects(&self) -> impl Iterator<Item = &ObjectId> {
+        self.failed_objects.iter()
+    }
+
     /// Without a watcher, an object that is still held at the end is a failure.
     pub fn unsent(&self) -> Option<Error> {
         let (Task::Apply(id), _) = self.objects.first()? else {

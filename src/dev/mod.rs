@@ -7,19 +7,22 @@
 mod action;
 mod changes;
 mod decide;
+mod declared;
 mod driver;
 mod holds;
 mod loaded;
+mod message;
 mod pruning_delay;
 mod self_writes;
 mod slot;
 mod stages;
+mod standing;
 mod state;
 #[cfg(test)]
 mod tests;
 
-pub use action::Command;
 pub use driver::{Reload, Watch, run};
 pub use loaded::{ImageSource, Loaded};
+pub use message::{Command, Failure, Message, OnExit, Reply};
 pub use stages::{Manifests, Stages};
 pub use state::Automatic;

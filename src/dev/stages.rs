@@ -6,16 +6,18 @@ use std::path::PathBuf;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::action::{Command, Deploy, SyncResult};
+use super::action::{Deploy, Request, SyncResult};
+use super::declared::Declared;
 use super::loaded::{DeployImages, Loaded};
+use super::message::OnExit;
 use crate::build::Builder;
-use crate::deploy::{DeployRequest, DeployTarget, Deployed, Deployer, Results};
+use crate::deploy::{DeployRequest, DeployTarget, Deployed, Deployer, ExitOutcome, Results};
 use crate::error::{Code, Result};
-use crate::event::Task;
+use crate::event::{Outcome, Task};
 use crate::hooks::HookEnv;
 use crate::image::Images;
 use crate::manifest::ObjectId;
-use crate::observe::{Observer, Synced};
+use crate::observe::{Deployment, Observer, Synced};
 use crate::program::until_cancelled;
 use crate::render::{Rendered, Renderer};
 use crate::watch;
@@ -34,6 +36,7 @@ pub struct Stages {
     /// Where objects that name no namespace went.
     namespace: std::cell::RefCell<String>,
     deploys: Mutex<Deploys>,
+    pub(super) declared: std::cell::RefCell<Declared>,
 }
 
 struct Deploys {
@@ -51,6 +54,7 @@ pub struct DeployJob {
     /// The files that have changed since the last render.
     pub changed: BTreeSet<PathBuf>,
     pub defers_pruning: bool,
+    pub paused: HashSet<ObjectId>,
     pub rolling_out: HashSet<ObjectId>,
     pub failed_rollouts: HashSet<ObjectId>,
 }
@@ -61,6 +65,11 @@ pub struct DeployOutcome {
     /// `None` if the render failed.
     pub deployed: Option<Deployed>,
     pub has_changes: bool,
+    /// The objects that it has written, and those that it failed to.
+    pub written: Vec<ObjectId>,
+    pub refused: Vec<ObjectId>,
+    /// A deploy hook has failed, perhaps in an earlier job, and has not run again.
+    pub has_failed_hooks: bool,
     /// It went on with a render that is older than the files.
     pub is_outdated: bool,
     pub result: Result<()>,
@@ -83,6 +92,7 @@ impl Stages {
                 shared_results: None,
                 has_listed_all: false,
             }),
+            declared: Declared::default().into(),
             target,
             observer,
             waits_between_modules,
@@ -156,7 +166,7 @@ impl Stages {
     ) -> DeployOutcome {
         let deploys = &mut *self.deploys.lock().await;
         match job.order.request {
-            Some(Command::Rebuild) => deploys.deployer.forget(),
+            Some(Request::Rebuild) => deploys.deployer.forget(),
             Some(_) => {
                 deploys.deployer.retry_failed();
                 deploys.deployer.restore_drifted();
@@ -167,6 +177,9 @@ impl Stages {
             inputs: None,
             deployed: None,
             has_changes: false,
+            written: Vec::new(),
+            refused: Vec::new(),
+            has_failed_hooks: false,
             is_outdated: job.order.is_outdated,
             result: Ok(()),
         };
@@ -188,15 +201,21 @@ impl Stages {
                 outcome.inputs = Some(deploys.manifests.inputs());
                 deploys.last_render = Some(rendered?);
             }
-            Ok(self
-                .write(deploys, loaded, &job, &images, own, cancel)
-                .await)
+            let written = self.write(deploys, loaded, &job, &images, own, cancel);
+            let (deployed, result) = written.await;
+            if let Some(deployed) = deployed.as_ref().filter(|_| !is_shared) {
+                outcome.written = self.describe(deploys, &images, own, deployed);
+            }
+            Ok((deployed, result))
         };
         match work.await {
             Ok((deployed, result)) => (outcome.deployed, outcome.result) = (deployed, result),
             Err(error) => outcome.result = Err(error),
         }
         outcome.has_changes = own.has_changes();
+        outcome.has_failed_hooks = deploys.deployer.has_failed_hooks();
+        let refused = own.outcomes().filter(|(_, it)| *it == Outcome::Failed);
+        outcome.refused = refused.map(|(id, _)| id.clone()).collect();
         let is_unfinished = (outcome.deployed.as_ref())
             .is_some_and(|it| !it.held.is_empty() || it.resume.is_some() || it.has_deferred_prunes);
         let is_whole = outcome.deployed.is_some() && !is_unfinished && outcome.result.is_ok();
@@ -211,6 +230,45 @@ impl Stages {
             deploys.has_listed_all = true;
         }
         outcome
+    }
+
+    /// Reports the services, and what a deploy has changed. Returns the objects that it wrote.
+    fn describe(
+        &self,
+        deploys: &Deploys,
+        images: &DeployImages,
+        results: &Results,
+        deployed: &Deployed,
+    ) -> Vec<ObjectId> {
+        let (options, reporter) = (&self.target.options, &self.target.reporter);
+        let modules = deploys.last_render.iter().flat_map(|it| &it.modules);
+        let releases = modules.flat_map(|module| &module.releases);
+        let objects = deploys.deployer.objects_by_release();
+        let deployment = Deployment {
+            objects: objects.map(|(id, it)| (id.cloned(), it.clone())).collect(),
+            releases: releases.map(|it| it.id(&options.namespace)).collect(),
+            missing: Vec::new(),
+        };
+        let mut declared = self.declared.borrow_mut();
+        declared.report_services(&deployment, &options.context, &images.to_render, reporter);
+        declared.report_changes(&deployment, results, &deployed.removed, reporter)
+    }
+
+    pub(super) async fn preview_exit(&self, on_exit: OnExit) -> Result<Vec<ExitOutcome>> {
+        let deploys = self.deploys.lock().await;
+        let (deleted, reason) = match on_exit {
+            OnExit::Keep => (false, "--cleanup=false"),
+            OnExit::Discard => (true, "it goes with the sandbox"),
+            OnExit::CleanUp => {
+                let preview = deploys.deployer.preview_exit();
+                drop(deploys);
+                return preview.await;
+            }
+        };
+        let outcome = |id: ObjectId| ExitOutcome::new(&id, deleted, Some(reason.into()));
+        Ok(Vec::from_iter(
+            deploys.deployer.declared_ids().into_iter().map(outcome),
+        ))
     }
 
     async fn render(
@@ -251,6 +309,7 @@ impl Stages {
             prunes: matches!(deploys.manifests, Manifests::Files(_)),
             defers_pruning: job.defers_pruning,
             held_images: &images.held,
+            paused: &job.paused,
             rolling_out: &job.rolling_out,
             failed_rollouts: &job.failed_rollouts,
             interrupt,

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::action::{
-    Action, Command, DeployResult, HeldArtifact, Input, Job, JobResult, ProjectOutline, SyncResult,
+    Action, DeployResult, HeldArtifact, Input, Job, JobResult, ProjectOutline, Request, SyncResult,
 };
 use super::slot::{End, Revision, Slot};
 use crate::build::{Built, Outline};
@@ -33,6 +33,8 @@ pub struct State {
     /// If not, the first failure stops the loop.
     pub is_watching: bool,
     pub is_stopping: bool,
+    /// The user has paused the whole project.
+    pub is_paused: bool,
     pub config: Slot,
     pub artifacts: Vec<ArtifactState>,
     /// Each module's `after` build hooks.
@@ -41,7 +43,7 @@ pub struct State {
     pub rolling_out: HashSet<ObjectId>,
     pub failed_rollouts: HashSet<ObjectId>,
     /// A request that came while the config was due, and applies to the new one.
-    deferred_request: Option<Command>,
+    deferred_request: Option<Request>,
     /// Goes up when a job starts, so changes that come together share a number.
     edit: u64,
 }
@@ -75,13 +77,14 @@ pub struct ArtifactState {
     /// The user has asked for its work, all the way to the deploy.
     pub is_requested: bool,
     pub is_forced: bool,
+    pub is_paused: bool,
 }
 
 #[derive(Debug, Clone, Default)]
 pub struct DeployState {
     /// Due while the last render is outdated. The deployer remembers the objects that failed.
     pub slot: Slot,
-    pub request: Option<Command>,
+    pub request: Option<Request>,
     pub is_requested: bool,
     /// The next deploy is the first of this config, and waits for images that are on their way.
     pub awaits_first_images: bool,
@@ -101,13 +104,14 @@ impl State {
             automatic,
             is_watching,
             is_stopping: false,
+            is_paused: false,
             config: Slot::default(),
             artifacts: Vec::new(),
             after_hooks: Vec::new(),
             deploy: DeployState::default(),
             rolling_out: HashSet::new(),
             failed_rollouts: HashSet::new(),
-            deferred_request: Some(Command::Go),
+            deferred_request: Some(Request::Go),
             edit: 0,
         };
         state.load(project);
@@ -129,9 +133,39 @@ impl State {
                 slot.mark();
                 slot.looping_on = Some(file);
             }
-            Input::Command(Command::Stop) => self.is_stopping = true,
-            Input::Command(request) => self.request(request),
+            Input::Stop => self.is_stopping = true,
+            Input::Request(request) => self.request(request),
+            Input::Rebuild {
+                artifacts,
+                redeploys,
+            } => {
+                self.config.retry();
+                for index in artifacts {
+                    self.artifacts[index].force(self.edit);
+                    self.after_hooks[self.artifacts[index].outline.module].retry();
+                }
+                if redeploys {
+                    self.request_deploy(Request::Go);
+                }
+            }
+            Input::Paused { artifacts, is_all } => {
+                self.is_paused = is_all;
+                for (index, artifact) in self.artifacts.iter_mut().enumerate() {
+                    artifact.is_paused = artifacts.contains(&index);
+                }
+            }
+            Input::Proceed(artifacts) => {
+                for index in artifacts {
+                    self.artifacts[index].is_requested = true;
+                }
+                self.deploy.is_requested |= self.deploy.slot.is_waiting();
+                self.deploy.must_resume = true;
+            }
             Input::Done(job, result) => self.finish(job, result),
+            Input::RolloutStarted(id) => {
+                self.failed_rollouts.remove(&id);
+                self.rolling_out.insert(id);
+            }
             Input::Rollout(id, end) => {
                 self.rolling_out.remove(&id);
                 if end == End::Failed {
@@ -233,6 +267,7 @@ impl State {
                 deployed: known.deployed,
                 edit: self.edit,
                 is_forced: known.is_forced,
+                is_paused: known.is_paused,
                 ..ArtifactState::default()
             });
         }
@@ -248,30 +283,27 @@ impl State {
         }
     }
 
-    fn request(&mut self, request: Command) {
-        let strongest = |earlier: Option<Command>| {
-            earlier
-                .filter(|earlier| *earlier == Command::Rebuild)
-                .or(Some(request))
-        };
+    fn request(&mut self, request: Request) {
         for job in self.jobs() {
             self.slot_mut(job).retry();
         }
         if self.config.is_due() {
-            self.deferred_request = strongest(self.deferred_request);
+            self.deferred_request = self.deferred_request.max(Some(request));
             return;
         }
         for artifact in &mut self.artifacts {
-            if request == Command::Rebuild {
-                artifact.build.mark();
-                artifact.edit = self.edit;
-                artifact.is_forced = true;
+            if request == Request::Rebuild {
+                artifact.force(self.edit);
             }
             artifact.is_requested = true;
         }
+        self.request_deploy(request);
+    }
+
+    fn request_deploy(&mut self, request: Request) {
         self.deploy.slot.mark();
         self.deploy.is_requested = true;
-        self.deploy.request = strongest(self.deploy.request);
+        self.deploy.request = self.deploy.request.max(Some(request));
     }
 
     fn change_sources(&mut self, index: usize, paths: Vec<PathBuf>) {
@@ -389,6 +421,14 @@ impl State {
 }
 
 impl ArtifactState {
+    fn force(&mut self, edit: u64) {
+        self.build.mark();
+        self.test.retry();
+        self.edit = edit;
+        self.is_forced = true;
+        self.is_requested = true;
+    }
+
     /// An image that is on its way would take synced files away again.
     pub fn runs_newest_image(&self) -> bool {
         self.built.is_some() && self.built == self.deployed && !self.build.is_running()

@@ -1,11 +1,12 @@
 //! The facts that stages report.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Phase, Task};
+use super::{Detail, Phase, Task};
 use crate::error::Error;
 use crate::manifest::ObjectId;
 
@@ -73,6 +74,7 @@ pub enum Event {
     Notice(String),
     Warning(Error),
     Error(Error),
+    Detail(Detail),
 }
 
 /// What printed a log line.
@@ -87,6 +89,8 @@ pub enum LogSource {
         container: String,
         /// What `deploy.logs.prefix` chooses to call it. It may be empty.
         label: String,
+        /// The deployed object that the pod belongs to. None for the output of a hook.
+        workload: Option<Arc<ObjectId>>,
     },
 }
 
@@ -109,6 +113,13 @@ pub enum Outcome {
     /// Not deleted; the reason says why.
     Kept,
     Failed,
+}
+
+impl Outcome {
+    /// Whether a new version of the object is in the cluster.
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::Created | Self::Changed | Self::Replaced)
+    }
 }
 
 impl std::fmt::Display for Outcome {

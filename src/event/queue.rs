@@ -71,7 +71,6 @@ impl Queue {
     }
 
     /// The events so far, with no wait.
-    #[cfg(test)]
     pub fn take(&self) -> Vec<Event> {
         let events = std::mem::take(&mut self.backlog().events);
         events.iter().map(|it| it.event.clone()).collect()
@@ -101,6 +100,7 @@ mod tests {
             pod: "web".into(),
             container: "web".into(),
             label: "web".into(),
+            workload: None,
         };
         for _ in 0..10 {
             let line = "x".repeat(CONTAINER_BACKLOG / 4);

@@ -4,14 +4,28 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use tokio::sync::watch;
 
-use super::{Envelope, Event, Hold, LogSource, Phase, Progress, Queue, Status, Summary, Task};
+use super::log_store::LogStore;
+use super::{
+    Detail, Envelope, Event, Hold, LogPage, LogRange, LogSource, Origin, Phase, Progress, Queue,
+    Status, Summary, Task,
+};
 use crate::error::{Code, Error, Result};
 
 /// Numbers events and queues them for each reader. Sending never waits for a reader, and with no
 /// reader the events go nowhere.
 #[derive(Clone, Default)]
-pub struct Reporter(Arc<Mutex<Shared>>);
+pub struct Reporter(Arc<Inner>);
+
+#[derive(Default)]
+struct Inner {
+    shared: Mutex<Shared>,
+    status_changed: watch::Sender<()>,
+    /// It has a lock of its own, so that reading it holds up no other event.
+    logs: Mutex<Option<LogStore>>,
+    logs_changed: watch::Sender<()>,
+}
 
 #[derive(Default)]
 struct Shared {
@@ -31,8 +45,18 @@ impl Reporter {
     }
 
     pub fn send(&self, event: Event) {
+        if let Event::Log { source, line } = &event {
+            self.keep_line(source, line);
+        }
+        self.publish(event);
+    }
+
+    pub fn detail(&self, detail: Detail) {
+        self.publish(Event::Detail(detail));
+    }
+
+    fn publish(&self, event: Event) {
         let mut shared = self.shared();
-        shared.status.update(&event);
         shared.sequence += 1;
         let envelope = Arc::new(Envelope {
             sequence: shared.sequence,
@@ -43,6 +67,41 @@ impl Reporter {
         shared.iteration += u32::from(matches!(envelope.event, Event::Watching));
         for reader in &shared.readers {
             reader.push(&envelope);
+        }
+        if !matches!(envelope.event, Event::Log { .. } | Event::Trace(_)) {
+            shared.status.update(&envelope);
+            let _ = self.0.status_changed.send(());
+        }
+    }
+
+    /// `look` must send no event.
+    pub fn with_status<T>(&self, look: impl FnOnce(&Status) -> T) -> T {
+        look(&self.shared().status)
+    }
+
+    pub fn status_changes(&self) -> watch::Receiver<()> {
+        self.0.status_changed.subscribe()
+    }
+
+    /// Keeps log lines from now on, for [`Self::read_logs`].
+    pub fn keep_logs(&self) -> std::io::Result<()> {
+        *self.logs() = Some(LogStore::new()?);
+        Ok(())
+    }
+
+    pub fn read_logs(&self, range: LogRange, is_wanted: impl Fn(&Origin) -> bool) -> LogPage {
+        let page = self.logs().as_mut().map(|logs| logs.read(range, is_wanted));
+        page.unwrap_or_default()
+    }
+
+    pub fn log_changes(&self) -> watch::Receiver<()> {
+        self.0.logs_changed.subscribe()
+    }
+
+    fn keep_line(&self, source: &LogSource, line: &str) {
+        if let Some(logs) = &mut *self.logs() {
+            logs.push(source, line, Timestamp::now());
+            let _ = self.0.logs_changed.send(());
         }
     }
 
@@ -97,7 +156,11 @@ impl Reporter {
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn logs(&self) -> MutexGuard<'_, Option<LogStore>> {
+        self.0.logs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -122,6 +185,17 @@ impl RunningTask {
             let source = source.clone();
             reporter.send(Event::Log { source, line });
         }
+    }
+
+    /// Keeps a line of output for `devloop logs` and the page, without printing it.
+    pub fn keep_line(&self, line: &str) {
+        (self.reporter).keep_line(&LogSource::Task(self.task.clone()), line);
+    }
+
+    /// Prints a line that has only been kept so far.
+    pub fn print_kept_line(&self, line: String) {
+        let source = LogSource::Task(self.task.clone());
+        self.reporter.publish(Event::Log { source, line });
     }
 
     pub fn succeed(mut self, summary: Summary) {

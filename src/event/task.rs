@@ -33,6 +33,26 @@ pub enum Task {
     CleanUp,
 }
 
+impl Task {
+    pub fn artifact(&self) -> Option<&str> {
+        match self {
+            Self::Build(name)
+            | Self::Tag(name)
+            | Self::Load(name)
+            | Self::Test(name)
+            | Self::Sync(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn object(&self) -> Option<&ObjectId> {
+        match self {
+            Self::Apply(id) | Self::Release(id) | Self::Rollout(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Phase {
     Held(Hold),
@@ -50,6 +70,8 @@ pub enum Phase {
 pub enum Hold {
     /// It starts only when the user asks.
     Manual,
+    /// The user has paused its service.
+    Paused,
     /// It is built from this artifact, which is due itself.
     Requires(String),
     /// This artifact's image is not ready.

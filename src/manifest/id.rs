@@ -37,6 +37,11 @@ impl ObjectId {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
     }
 
+    /// Whether its controller replaces the pods when the pod template changes.
+    pub fn can_restart(&self) -> bool {
+        self.group == "apps" && matches!(&*self.kind, "Deployment" | "StatefulSet" | "DaemonSet")
+    }
+
     pub fn release(namespace: &str, name: &str) -> Self {
         Self::new("helm.sh", "Release", namespace, name)
     }

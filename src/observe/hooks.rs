@@ -111,6 +111,7 @@ impl Output<'_> {
                 pod: self.container.pod.metadata.name.clone(),
                 container: self.container.name.clone(),
                 label: self.container.name.clone(),
+                workload: None,
             },
             line: String::from_utf8_lossy(line)
                 .trim_end_matches(['\r', '\n'])

@@ -2,6 +2,8 @@
 //!
 //! Nothing here polls. With no workloads and no forwards, nothing here makes a request.
 
+mod cluster_events;
+mod deployment;
 mod exit;
 mod forward;
 pub mod hooks;
@@ -9,8 +11,10 @@ mod logs;
 mod messages;
 mod model;
 mod pod;
+mod pod_facts;
 mod pods;
 mod scope;
+mod services;
 pub mod status;
 mod sync;
 
@@ -19,8 +23,11 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use cluster_events::{ClusterEvent, cluster_events};
+pub use deployment::Deployment;
 use forward::Forwards;
 pub use forward::Modes as ForwardModes;
+pub use logs::LogOptions;
 use logs::Logs;
 use pods::Pods;
 use scope::Scope;
@@ -53,6 +60,8 @@ pub struct Observer {
     forwards: tokio::sync::Mutex<Forwards>,
     has_forwards: AtomicBool,
     syncer: Option<Syncer>,
+    /// Only `dev` reports pods, for its status.
+    pod_reports: Option<AbortOnDropHandle<()>>,
 }
 
 impl Observer {
@@ -64,6 +73,8 @@ impl Observer {
             forwards: Forwards::new(follow.forwards, &pods, reporter).into(),
             has_forwards: AtomicBool::new(false),
             syncer: follow.sync.then(|| Syncer::start(&pods, reporter)),
+            pod_reports: (follow.sync)
+                .then(|| spawn(pod_facts::follow(pods.clone(), reporter.clone()))),
             pods,
         }
     }
@@ -94,7 +105,7 @@ impl Observer {
         let mut namespaces: BTreeSet<_> = forwards.namespaces().collect();
         self.has_forwards
             .store(!namespaces.is_empty(), Ordering::Relaxed);
-        if self.logs.is_some() || self.syncer.as_ref().is_some_and(Syncer::is_needed) {
+        if self.logs.is_some() || self.pod_reports.is_some() {
             namespaces.extend(scope.namespaces());
         }
         self.pods.follow(scope, namespaces);

@@ -9,6 +9,7 @@ use super::lock;
 use super::pod::Pod;
 use super::scope::Scope;
 use crate::cluster::{ApiError, Changed, Cluster, Reflector, Request};
+use crate::manifest::ObjectId;
 
 #[derive(Clone)]
 pub struct Pods {
@@ -80,6 +81,10 @@ impl Pods {
             );
         }
         ours
+    }
+
+    pub fn workload_of(&self, pod: &Pod) -> Option<Arc<ObjectId>> {
+        lock(&self.state).scope.workload_of(pod).cloned()
     }
 
     pub fn all_in(&self, namespace: &str) -> Vec<Arc<Pod>> {

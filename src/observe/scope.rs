@@ -1,6 +1,7 @@
 //! Tells the project's pods from other people's. Objects carry no run id, so ownership decides.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde_json::Value;
 
@@ -16,10 +17,10 @@ pub struct Scope(HashMap<String, Owned>);
 
 #[derive(Default, PartialEq)]
 struct Owned {
-    /// The names of the deployed objects, by kind.
-    owners: HashMap<String, HashSet<String>>,
+    /// The deployed objects, by kind and name.
+    owners: HashMap<String, HashMap<String, Arc<ObjectId>>>,
     /// Built images that a custom resource names: its controller may own pods by any route.
-    images: HashSet<String>,
+    images: HashMap<String, Arc<ObjectId>>,
     makes_pods: bool,
 }
 
@@ -44,15 +45,12 @@ impl Scope {
                 continue;
             }
             let owned = scope.0.entry(id.namespace.clone()).or_default();
-            owned
-                .owners
-                .entry(id.kind.clone())
-                .or_default()
-                .insert(id.name.clone());
+            let shared = Arc::new(id.clone());
+            let of_kind = owned.owners.entry(id.kind.clone()).or_default();
+            of_kind.insert(id.name.clone(), shared.clone());
             if !is_workload {
-                owned
-                    .images
-                    .extend(built.iter().filter(|image| mentions(body, image)).cloned());
+                let named = built.iter().filter(|image| mentions(body, image));
+                (owned.images).extend(named.map(|image| (image.clone(), shared.clone())));
             }
             owned.makes_pods |= is_workload || !owned.images.is_empty();
         }
@@ -66,41 +64,43 @@ impl Scope {
     }
 
     pub fn includes(&self, pod: &Pod) -> bool {
-        self.0.get(&pod.metadata.namespace).is_some_and(|owned| {
-            owned.has("Pod", &pod.metadata.name)
-                || (pod.metadata.owner_references.iter()).any(|owner| owned.owns(owner, pod))
-                || pod.containers().any(|it| owned.images.contains(&it.image))
-        })
+        self.workload_of(pod).is_some()
+    }
+
+    /// The deployed object that the pod belongs to.
+    pub fn workload_of(&self, pod: &Pod) -> Option<&Arc<ObjectId>> {
+        let owned = self.0.get(&pod.metadata.namespace)?;
+        let mut owners = pod.metadata.owner_references.iter();
+        (owned.get("Pod", &pod.metadata.name))
+            .or_else(|| owners.find_map(|owner| owned.workload_of(owner, pod)))
+            .or_else(|| pod.containers().find_map(|it| owned.images.get(&it.image)))
     }
 }
 
 impl Owned {
-    fn has(&self, kind: &str, name: &str) -> bool {
-        self.owners
-            .get(kind)
-            .is_some_and(|names| names.contains(name))
+    fn get(&self, kind: &str, name: &str) -> Option<&Arc<ObjectId>> {
+        self.owners.get(kind)?.get(name)
     }
 
     /// Deployments and CronJobs own pods through a ReplicaSet or Job, whose name starts with theirs.
-    fn owns(&self, owner: &Owner, pod: &Pod) -> bool {
+    fn workload_of(&self, owner: &Owner, pod: &Pod) -> Option<&Arc<ObjectId>> {
         let (stem, suffix) = owner.name.rsplit_once('-').unwrap_or_default();
-        let is_cut_from =
-            |name: &String| owner.name.len() == LONGEST_NAME && name.starts_with(stem);
-        self.has(&owner.kind, &owner.name)
-            || match &*owner.kind {
-                "ReplicaSet" if pod.metadata.label("pod-template-hash") == Some(suffix) => {
-                    self.has("Deployment", stem)
-                        || self
-                            .owners
-                            .get("Deployment")
-                            .is_some_and(|all| all.iter().any(is_cut_from))
-                }
-                // The suffix counts minutes since 1970.
-                "Job" => {
-                    suffix.len() >= 8 && suffix.parse::<u64>().is_ok() && self.has("CronJob", stem)
-                }
-                _ => false,
+        let cut_short = || {
+            let is_cut = owner.name.len() == LONGEST_NAME;
+            let mut all = self.owners.get("Deployment").filter(|_| is_cut)?.values();
+            all.find(|id| id.name.starts_with(stem))
+        };
+        let indirect = || match &*owner.kind {
+            "ReplicaSet" if pod.metadata.label("pod-template-hash") == Some(suffix) => {
+                self.get("Deployment", stem).or_else(cut_short)
             }
+            // The suffix counts minutes since 1970.
+            "Job" if suffix.len() >= 8 && suffix.parse::<u64>().is_ok() => {
+                self.get("CronJob", stem)
+            }
+            _ => None,
+        };
+        self.get(&owner.kind, &owner.name).or_else(indirect)
     }
 }
 

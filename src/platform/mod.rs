@@ -1,5 +1,8 @@
 //! Everything that differs between operating systems.
 
+#[cfg_attr(unix, path = "unix_socket.rs")]
+#[cfg_attr(windows, path = "windows_socket.rs")]
+pub mod socket;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;

@@ -34,7 +34,7 @@ pub fn of(envelope: &Envelope, status: &Status) -> Option<Value> {
             json!({"outcome": outcome, "reason": reason}),
         ),
         Event::Drift { id, change } => with(of_object("drift", id), json!({"change": change})),
-        Event::Applying { .. } | Event::Trace(_) => return None,
+        Event::Applying { .. } | Event::Trace(_) | Event::Detail(_) => return None,
         Event::Log { source, line } => with(
             json!({"event": "log", "source": line::label(source), "line": line}),
             of_source(source),

@@ -61,7 +61,7 @@ impl Formatter<'_> {
                 let name = self.paint(&wording::name(task), style);
                 format!("{name}: {}", printable(&detail))
             }
-            Event::Applying { .. } => return None,
+            Event::Applying { .. } | Event::Detail(_) => return None,
             Event::Drift { id, change } => {
                 let verb = match change {
                     Drift::Changed => "changed",

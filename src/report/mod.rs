@@ -5,6 +5,8 @@ mod json;
 mod line;
 mod live;
 mod printer;
+pub mod table;
+pub mod view;
 mod wording;
 
 use std::io::{self, Write};

@@ -81,7 +81,7 @@ impl Printer {
 
     pub fn print(&mut self, envelope: &Envelope) {
         self.show(envelope);
-        self.status.update(&envelope.event);
+        self.status.update(envelope);
     }
 
     fn show(&mut self, envelope: &Envelope) {

@@ -63,6 +63,7 @@ pub fn detail(
 pub fn hold(hold: &Hold) -> String {
     match hold {
         Hold::Manual => "waits for Enter".into(),
+        Hold::Paused => "is paused".into(),
         Hold::Requires(name) | Hold::Image(name) => format!("waits for the image {name}"),
         Hold::Rollout(id) => format!("waits for {id} to roll out"),
         Hold::After(id) => format!("waits for {id}"),
@@ -72,7 +73,7 @@ pub fn hold(hold: &Hold) -> String {
     }
 }
 
-fn doing(task: &Task, progress: &Progress) -> String {
+pub fn doing(task: &Task, progress: &Progress) -> String {
     match progress {
         Progress::Starting if *task == Task::Sandbox => "starting an empty control plane",
         Progress::Starting => "starting",

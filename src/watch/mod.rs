@@ -3,6 +3,7 @@
 //! An event only says where to look. What changed is decided by comparing the files with their
 //! last scan, so lost events, polling and replaced folders all take the same path.
 
+mod barrier;
 mod input;
 mod scan;
 mod scope;
@@ -84,6 +85,21 @@ impl Watcher {
         let (done, finished) = oneshot::channel();
         let _ = self.worker.send(Message::Flush(done));
         async move { drop(finished.await) }
+    }
+
+    /// Completes once every change from before this call is in a batch, provided that
+    /// [`Self::changes`] is being asked. Without `scans_all`, only changes that are known count.
+    pub fn barrier(&self, scans_all: bool) -> impl Future<Output = ()> + use<> {
+        let (done, finished) = oneshot::channel();
+        let _ = self.worker.send(Message::Barrier { done, scans_all });
+        async move { drop(finished.await) }
+    }
+
+    /// The batch that [`Self::changes`] would give at once, if there is one.
+    pub fn delivered(&mut self) -> Option<BTreeSet<PathBuf>> {
+        let batch = self.batches.try_recv().ok()?;
+        self.asked = false;
+        Some(batch)
     }
 
     /// Waits for files to be created, changed or removed, and gives them as the inputs spell

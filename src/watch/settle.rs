@@ -68,6 +68,10 @@ impl Pending {
         self.open.clear();
     }
 
+    pub fn has(&self, path: &Path) -> bool {
+        self.changes.contains_key(path)
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.changes.keys()
     }

@@ -12,6 +12,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 
 use super::Input;
+use super::barrier::Barriers;
 use super::scan::{FileState, Scan};
 use super::scope::{Scope, below, outermost, take_below};
 use super::settle::Pending;
@@ -35,6 +36,10 @@ pub enum Message {
     },
     /// Is answered once the messages before it have been handled.
     Flush(oneshot::Sender<()>),
+    Barrier {
+        done: oneshot::Sender<()>,
+        scans_all: bool,
+    },
     Event(notify::Result<notify::Event>),
     /// The owner is waiting for the next batch of changes.
     Wanted,
@@ -76,6 +81,7 @@ pub struct Worker {
     watches_are_stale: bool,
     dirty: DirtyPaths,
     pending: Pending,
+    barriers: Barriers,
     wanted: bool,
     deliver: UnboundedSender<BTreeSet<PathBuf>>,
     reporter: Reporter,
@@ -90,6 +96,7 @@ impl Worker {
             watches_are_stale: false,
             dirty: DirtyPaths::default(),
             pending: Pending::default(),
+            barriers: Barriers::default(),
             wanted: false,
             deliver,
             reporter,
@@ -117,6 +124,7 @@ impl Worker {
                     self.follow(Scope::new(inputs), read_since);
                 }
                 Ok(Message::Flush(done)) => drop(done.send(())),
+                Ok(Message::Barrier { done, scans_all }) => self.barriers.add(done, scans_all),
                 Ok(Message::Event(event)) => {
                     self.handle_event(event);
                     // A flood of events must not delay the rescan for ever.
@@ -134,6 +142,7 @@ impl Worker {
     fn due(&self) -> Option<Instant> {
         let settled = || self.pending.due(self.detection.quiet());
         match &self.detection {
+            _ if self.barriers.await_scan() => self.dirty.due().or(Some(Instant::now())),
             Detection::Events(_) => self.dirty.due().or_else(settled),
             Detection::Polling { next, .. } => Some(settled().map_or(*next, |at| at.min(*next))),
         }
@@ -148,6 +157,9 @@ impl Worker {
             if next <= Instant::now() {
                 self.dirty.paths.extend(self.scope.roots().cloned());
             }
+        }
+        if self.barriers.take_full_scan() {
+            self.dirty.paths.extend(self.scope.roots().cloned());
         }
         let dirty = std::mem::take(&mut self.dirty);
         for top in outermost(dirty.paths) {
@@ -168,6 +180,7 @@ impl Worker {
             self.wanted = false;
             let _ = self.deliver.send(self.pending.take_ready(quiet, now));
         }
+        self.barriers.release(&self.pending);
     }
 
     /// Brings what is known at and below `top` up to date.

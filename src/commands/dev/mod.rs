@@ -1,5 +1,6 @@
 //! `devloop dev`: the loop of `run` with a watcher, and then `delete`.
 
+mod announce;
 mod flags;
 mod keys;
 mod reload;
@@ -13,15 +14,17 @@ use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt, stream};
 use keys::{Key, Keys};
 use reload::{Reloader, load};
+use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::contexts;
 use super::flags::build::BuildFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags};
 use super::stop::Stop;
+use crate::api::{Handle, Socket};
 use crate::config::Mode;
 use crate::deploy::{Deployer, Results};
-use crate::dev::{self, Command, Watch};
+use crate::dev::{self, Command, Message, OnExit, Watch};
 use crate::error::{Code, Error, Result};
 use crate::event::{Reporter, Task};
 use crate::report;
@@ -40,6 +43,24 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let stop = Stop::listen(reporter)?;
+    let (handle, messages) = Handle::new(reporter, stop.token());
+    let mut socket = announce::open_socket(&handle, &args.pipeline, reporter);
+    let outcome = develop(args, &handle, messages, socket.as_mut(), &stop, reporter).await;
+    match socket {
+        Some(socket) => socket.close(&handle, &outcome).await,
+        None => handle.end(&outcome),
+    }
+    outcome
+}
+
+async fn develop(
+    args: Args,
+    handle: &Handle,
+    messages: UnboundedReceiver<Message>,
+    socket: Option<&mut Socket>,
+    stop: &Stop,
+    reporter: &Reporter,
+) -> Result<()> {
     let read_since = SystemTime::now();
     // This fails only where there is nothing to watch or nowhere to deploy.
     let open = async {
@@ -70,24 +91,33 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         opened = open => opened?,
         () = stop.requested() => return Ok(()),
     };
-    let cleans_up = args.watch.cleanup && !pipelines.iter().any(Pipeline::is_sandbox);
+    if let Some(socket) = socket {
+        announce::add_project(socket, &projects, reporter).await;
+    }
+    let on_exit = match args.watch.cleanup {
+        _ if pipelines.iter().any(Pipeline::is_sandbox) => OnExit::Discard,
+        true => OnExit::CleanUp,
+        false => OnExit::Keep,
+    };
+    let cleans_up = on_exit == OnExit::CleanUp;
     if cleans_up {
         stop.set_how_to_finish(format!("run `{delete_command}`"));
     }
 
-    // Each context has a loop of its own, and every key goes to all of them.
+    // Each context has a loop of its own, and every message goes to all of them.
     let (mut senders, mut loops) = (Vec::new(), Vec::new());
     for (pipeline, loaded) in pipelines.iter().zip(projects) {
-        let (sender, pressed) = mpsc::unbounded();
+        let (sender, received) = mpsc::unbounded();
         senders.push(sender);
-        let signalled = stop.requested().map(|()| Command::Stop).into_stream();
-        let commands = stream::select(signalled, pressed).boxed_local();
+        let signalled = stop.requested().map(|()| Message::Stop).into_stream();
+        let commands = stream::select(signalled, received).boxed_local();
         let (flags, config_files) = (&args.watch, config_files.clone());
         let reloader = Reloader::new(pipeline, &args.build);
         loops.push(async move {
             let watch = Watch {
                 trigger: flags.trigger(),
                 automatic: flags.automatic(),
+                on_exit,
                 only: flags.watch_image.clone(),
                 config_files,
                 read_since,
@@ -102,7 +132,8 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     }
     tokio::select! {
         ended = try_join_all(loops) => drop(ended?),
-        never = send_keys(keys, &senders, &stop) => match never {},
+        never = send_keys(keys, handle) => match never {},
+        () = pass_on(messages, senders) => {}
     }
 
     // These own the copies of the kubeconfig, which `helm` may need for the cleanup.
@@ -121,26 +152,28 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 }
 
 /// Dropping the future gives the terminal back.
-async fn send_keys(mut keys: Keys, loops: &[UnboundedSender<Command>], stop: &Stop) -> Infallible {
+async fn send_keys(mut keys: Keys, handle: &Handle) -> Infallible {
     loop {
-        let command = match keys.next().await {
+        handle.send_and_forget(match keys.next().await {
             Key::Go => Command::Go,
-            Key::Rebuild => Command::Rebuild,
-            Key::Quit => {
-                stop.request();
-                continue;
-            }
-        };
-        for sender in loops {
-            let _ = sender.unbounded_send(command);
+            Key::Rebuild => Command::Rebuild(Vec::new()),
+            Key::Quit => Command::Stop,
+        });
+    }
+}
+
+async fn pass_on(mut messages: UnboundedReceiver<Message>, loops: Vec<UnboundedSender<Message>>) {
+    while let Some(message) = messages.recv().await {
+        for sender in &loops {
+            let _ = sender.unbounded_send(message.clone());
         }
     }
 }
 
-async fn clean_up(mut deployer: Deployer, reporter: &Reporter) -> Result<()> {
+async fn clean_up(deployer: Deployer, reporter: &Reporter) -> Result<()> {
     let task = reporter.start(Task::CleanUp);
     let mut results = Results::new(reporter);
-    let outcome = deployer.clean_up(&mut results).await;
+    let outcome = deployer.clean_up(false, &mut results).await;
     let outcome = task.finish(outcome.map_err(|error| error.with_code(Code::CleanUp)));
     if outcome.is_ok() || !results.is_empty() {
         results.summarise();

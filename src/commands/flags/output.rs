@@ -21,7 +21,7 @@ pub struct OutputFlags {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     /// Live progress on a terminal, plain lines anywhere else
     Auto,
     /// Plain lines

@@ -72,6 +72,10 @@ impl HookRuns {
         (self.0.values()).any(|run| matches!(run.state, State::Running(..)))
     }
 
+    pub fn has_failed(&self) -> bool {
+        (self.0.values()).any(|run| matches!(run.state, State::Failed(_)))
+    }
+
     pub fn retry_failed(&mut self) {
         self.0
             .retain(|_, run| !matches!(run.state, State::Failed(When::Before)));

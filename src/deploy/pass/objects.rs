@@ -70,7 +70,8 @@ impl Pass<'_> {
         let object = self.item(position).object();
         let for_order = || self.order_hold_of(position);
         let for_predecessor = || self.predecessors.get(&object.id).cloned().map(Hold::After);
-        self.image_hold(&object.body)
+        (self.pause_hold(&object.id))
+            .or_else(|| self.image_hold(&object.body))
             .or_else(for_predecessor)
             .or_else(for_order)
     }

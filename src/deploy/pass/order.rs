@@ -104,6 +104,10 @@ impl Pass<'_> {
         });
     }
 
+    pub(super) fn pause_hold(&self, id: &ObjectId) -> Option<Hold> {
+        self.request.paused.contains(id).then_some(Hold::Paused)
+    }
+
     pub(super) fn image_hold(&self, body: &Value) -> Option<Hold> {
         let named = (self.request.held_images.iter()).filter(|held| held.is_named_in(body));
         let held = named.min_by_key(|held| held.is_building)?;

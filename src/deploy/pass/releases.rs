@@ -66,7 +66,7 @@ impl<'a> Pass<'a> {
         let change = |id: &ObjectId| {
             let inputs = &self.release_inputs[id];
             let hold = match self.status(id) {
-                Status::Due => self.hold_of_releases(module),
+                Status::Due => self.pause_hold(id).or(self.hold_of_releases(module)),
                 Status::Running { is_outdated, .. } if is_outdated => None,
                 Status::Ended(Err(Failure::Held(hold))) => Some(hold.clone()),
                 _ => return None,
@@ -281,8 +281,8 @@ impl<'a> Pass<'a> {
 
     /// Why a release that is due cannot start. After its first deploy, it waits only for writes.
     fn hold_of_release(&self, group: &Group, member: &Member) -> Option<Hold> {
-        if group.hold.is_some() {
-            return group.hold.clone();
+        if let Some(hold) = self.pause_hold(&member.id).or(group.hold.clone()) {
+            return Some(hold);
         }
         let (id, settings) = (&member.id, self.settings(group.module));
         let is_first = self.is_first(id);

@@ -6,12 +6,12 @@ use std::time::SystemTime;
 use tokio::time::Instant;
 
 use super::{Driver, FIRST_IMAGES, Finished, Reload};
-use crate::dev::action::{Command, DeployResult, Input, Job, JobResult};
+use crate::dev::action::{DeployResult, Input, Job, JobResult};
 use crate::dev::holds::task_of;
 use crate::dev::slot::End;
 use crate::dev::stages::DeployOutcome;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Task};
+use crate::event::{Detail, Event, Task};
 use crate::manifest::ObjectId;
 
 impl Driver<'_> {
@@ -30,7 +30,7 @@ impl Driver<'_> {
             }
             let waits = self.patient_rollouts.contains(&id) || self.rollouts.has_pending_failures();
             if !self.state.is_watching && !waits {
-                self.state.update(Input::Command(Command::Stop));
+                self.state.update(Input::Stop);
             }
         }
         self.state.update(Input::Rollout(id, end));
@@ -52,8 +52,17 @@ impl Driver<'_> {
                 self.stages.observer.resync(&artifact.outline.name);
             }
         }
-        let result = result.unwrap_or_else(|error| JobResult::Ended(self.fail(error)));
+        let result = result.unwrap_or_else(|error| {
+            if error.code() != Code::Cancelled {
+                self.waits.job_errors.insert(job, error.clone());
+            }
+            JobResult::Ended(self.fail(error))
+        });
         self.state.update(Input::Done(job, result));
+        self.waits.note_end_of_job(began);
+        if matches!(job, Job::LoadConfig | Job::Deploy) {
+            self.update_pauses();
+        }
         let Some(changes) = &mut self.changes else {
             return;
         };
@@ -64,7 +73,7 @@ impl Driver<'_> {
             changes.remember_config(began);
         }
         if let Some(input) = changes.missed_by(job, &self.state, self.loaded.builder()) {
-            self.take_news(input);
+            self.take_edits(vec![input]);
         }
     }
 
@@ -107,9 +116,27 @@ impl Driver<'_> {
             changes.manifest_inputs = inputs;
         }
         self.has_news |= outcome.has_changes;
-        let Some(deployed) = outcome.deployed else {
+        let Some(mut deployed) = outcome.deployed else {
             return Err(outcome.result.err().unwrap_or_else(Error::cancelled));
         };
+        let is_remembered = |id| deployed.failed.binary_search(id).is_ok();
+        let is_of_objects =
+            !outcome.refused.is_empty() && outcome.refused.iter().all(is_remembered);
+        match &outcome.result {
+            Err(error) if outcome.has_failed_hooks || !is_of_objects => {
+                self.waits.deploy_error = Some(error.clone());
+            }
+            // A hook's error is given once, but it stays failed until it runs again.
+            _ if outcome.has_failed_hooks => {
+                if let Some(error) = self.waits.deploy_error.clone() {
+                    let task = Task::Deploy;
+                    self.reporter.detail(Detail::Failure { task, error });
+                }
+            }
+            _ => self.waits.deploy_error = None,
+        }
+        deployed.failed.extend(outcome.refused);
+        self.doubt_failed_rollouts(&outcome.written);
         let mut result = DeployResult {
             rollouts: Vec::new(),
             removed: deployed.removed,
@@ -121,6 +148,7 @@ impl Driver<'_> {
         };
         for id in &result.removed {
             self.rollouts.forget(id);
+            self.rollout_options.remove(id);
             self.reporter.clear(Task::Rollout(id.clone()));
         }
         for (object, options) in deployed.rollouts {
@@ -128,6 +156,8 @@ impl Driver<'_> {
             if !options.fail_fast {
                 self.patient_rollouts.insert(id.clone());
             }
+            self.rollout_options.insert(id.clone(), options.clone());
+            self.waits.doubtful_rollouts.remove(&id);
             if self.rollouts.watch(object, options) {
                 result.rollouts.push(id);
             }

@@ -1,12 +1,16 @@
 //! Carries out what `decide` says, and feeds it what happens.
 
 mod finish;
+mod saves;
 mod start;
+mod steer;
+mod waits;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::future::pending;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use futures::future::{BoxFuture, LocalBoxFuture};
@@ -15,18 +19,21 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use super::action::{Command, Input, Job, JobResult};
+use self::steer::Restarted;
+use self::waits::Waits;
+use super::action::{Input, Job, JobResult};
 use super::changes::Changes;
 use super::decide::decide;
 use super::holds::Holds;
 use super::loaded::Loaded;
+use super::message::{Message, OnExit};
 use super::stages::{DeployOutcome, Stages};
 use super::state::{Automatic, State};
 use crate::error::{Error, Result};
 use crate::event::{Event, Reporter};
 use crate::location::shown;
 use crate::manifest::ObjectId;
-use crate::observe::status::RolloutWatcher;
+use crate::observe::status::{self, RolloutWatcher};
 use crate::watch;
 
 /// Cached images take less than this, and are worth waiting for: hooks then run only once.
@@ -38,6 +45,7 @@ const LAST_WRITES: Duration = Duration::from_secs(3);
 pub struct Watch<'a> {
     pub trigger: watch::Trigger,
     pub automatic: Automatic,
+    pub on_exit: OnExit,
     /// Only the sources of artifacts whose names contain one of these are followed, if there are any.
     pub only: Vec<String>,
     pub config_files: Vec<PathBuf>,
@@ -56,7 +64,10 @@ enum Finished {
 }
 
 enum Wake {
-    Command(Command),
+    Message(Message),
+    Errand(Option<Restarted>),
+    /// The watcher has delivered all that came before this barrier.
+    Barrier(u64),
     Finished(Job, Finished),
     Changed(BTreeSet<PathBuf>),
     Rollout(ObjectId, Result<()>),
@@ -79,6 +90,12 @@ struct Driver<'a> {
     rollouts: RolloutWatcher,
     /// The rollouts whose failure does not end the wait for the others.
     patient_rollouts: HashSet<ObjectId>,
+    /// How each rollout was last checked, to check it again.
+    rollout_options: HashMap<ObjectId, Arc<status::Options>>,
+    /// Requests to the cluster that someone has asked for, and that no job depends on.
+    errands: FuturesUnordered<LocalBoxFuture<'a, Option<Restarted>>>,
+    waits: Waits,
+    on_exit: OnExit,
     /// Completes when the last deploy can go on.
     resume: Option<BoxFuture<'static, ()>>,
     first_images_at: Option<Instant>,
@@ -97,7 +114,7 @@ pub async fn run<'a>(
     stages: &'a Stages,
     loaded: Loaded,
     watch: Option<Watch<'a>>,
-    mut commands: LocalBoxStream<'_, Command>,
+    mut messages: LocalBoxStream<'_, Message>,
 ) -> Result<()> {
     let reporter = &stages.target.reporter;
     let automatic = watch.as_ref().map_or(Automatic::ALL, |it| it.automatic);
@@ -115,6 +132,10 @@ pub async fn run<'a>(
         loaded: Rc::new(loaded),
         rollouts: RolloutWatcher::new(&stages.target.cluster, reporter),
         patient_rollouts: HashSet::new(),
+        rollout_options: HashMap::new(),
+        errands: FuturesUnordered::new(),
+        waits: Waits::default(),
+        on_exit: watch.as_ref().map_or(OnExit::Keep, |it| it.on_exit),
         resume: None,
         first_images_at: watch.as_ref().map(|_| Instant::now() + FIRST_IMAGES),
         prune_at: None,
@@ -123,13 +144,17 @@ pub async fn run<'a>(
         has_news: true,
         failure: None,
     };
+    if watch.is_some() {
+        driver.report_start();
+    }
     loop {
         driver.act();
         if driver.is_over() {
             break;
         }
+        driver.answer_waits();
         driver.announce_rest().await;
-        let wake = driver.next(&mut commands).await;
+        let wake = driver.next(&mut messages).await;
         driver.handle(wake);
         // With many artifacts, results that come together are decided on together.
         while let Some(Some((job, finished))) = driver.jobs.next().now_or_never() {
@@ -182,7 +207,7 @@ impl<'a> Driver<'a> {
         self.has_news = false;
     }
 
-    async fn next(&mut self, commands: &mut LocalBoxStream<'_, Command>) -> Wake {
+    async fn next(&mut self, messages: &mut LocalBoxStream<'_, Message>) -> Wake {
         let follow_at = self.changes.as_ref().and_then(|changes| changes.follow_at);
         let timers = [
             follow_at,
@@ -195,10 +220,12 @@ impl<'a> Driver<'a> {
         let changes = self.changes.as_mut().map(|it| it.watcher.changes());
         tokio::select! {
             biased;
-            Some(command) = commands.next() => Wake::Command(command),
+            Some(message) = messages.next() => Wake::Message(message),
             () = or_never(timer) => Wake::Timer,
             Some((job, finished)) = self.jobs.next() => Wake::Finished(job, finished),
             changed = or_never(changes) => Wake::Changed(changed),
+            Some(number) = self.waits.barriers.next() => Wake::Barrier(number),
+            Some(restarted) = self.errands.next() => Wake::Errand(restarted),
             (id, result) = self.rollouts.next() => Wake::Rollout(id, result),
             () = or_never(self.resume.as_mut()) => Wake::Resume,
             () = or_never(builder.map(|it| it.inputs_listed())) => Wake::InputsListed,
@@ -207,26 +234,12 @@ impl<'a> Driver<'a> {
 
     fn handle(&mut self, wake: Wake) {
         match wake {
-            Wake::Command(command) => {
-                if command == Command::Stop {
-                    self.leave_at.get_or_insert(Instant::now() + LAST_WRITES);
-                    if !self.state.is_watching {
-                        self.failure.get_or_insert_with(Error::cancelled);
-                    }
-                }
-                if let Some(changes) = &mut self.changes {
-                    changes.self_writes.reset();
-                }
-                self.take_news(Input::Command(command));
-            }
+            Wake::Message(message) => self.take_message(message),
+            Wake::Errand(None) => {}
+            Wake::Errand(Some(restarted)) => self.finish_restart(restarted),
+            Wake::Barrier(number) => self.pass_barrier(number),
             Wake::Finished(job, finished) => self.finish(job, finished),
-            Wake::Changed(changed) => {
-                let (state, builder) = (&self.state, self.loaded.builder());
-                let changes = self.changes.as_mut();
-                for input in changes.map_or_else(Vec::new, |it| it.sort(&changed, state, builder)) {
-                    self.take_news(input);
-                }
-            }
+            Wake::Changed(changed) => self.take_changes(&changed),
             Wake::Rollout(id, result) => self.end_rollout(id, result),
             Wake::InputsListed => self.changes.iter_mut().for_each(Changes::follow_soon),
             Wake::Resume => {
@@ -234,6 +247,29 @@ impl<'a> Driver<'a> {
                 self.state.update(Input::Resume);
             }
             Wake::Timer => self.check_timers(),
+        }
+    }
+
+    fn take_changes(&mut self, changed: &BTreeSet<PathBuf>) {
+        let Some(changes) = &mut self.changes else {
+            return;
+        };
+        let inputs = changes.sort(changed, &self.state, self.loaded.builder());
+        self.take_edits(inputs);
+    }
+
+    fn take_edits(&mut self, inputs: Vec<Input>) {
+        self.report_save(&inputs);
+        for input in inputs {
+            self.take_news(input);
+        }
+    }
+
+    /// Tells the watcher of every input that is known by now.
+    fn follow_inputs(&mut self) {
+        if let Some(changes) = &mut self.changes {
+            let oldest_job = self.running.values().map(|(_, began)| *began).min();
+            changes.follow(self.loaded.builder(), oldest_job);
         }
     }
 
@@ -251,13 +287,12 @@ impl<'a> Driver<'a> {
         if self.first_images_at.take_if(is_due).is_some() {
             self.state.update(Input::ImagesAreSlow);
         }
-        let Some(changes) = &mut self.changes else {
+        if (self.changes.as_mut()).is_some_and(|it| it.follow_at.take_if(is_due).is_some()) {
+            self.follow_inputs();
+        }
+        let Some(changes) = &self.changes else {
             return;
         };
-        if changes.follow_at.take_if(is_due).is_some() {
-            let oldest_job = self.running.values().map(|(_, began)| *began).min();
-            changes.follow(self.loaded.builder(), oldest_job);
-        }
         if self.prune_at.take_if(is_due).is_some() {
             if changes.pruning.is_at_rest() {
                 self.state.update(Input::Resume);

@@ -70,6 +70,7 @@ impl<'a> Driver<'a> {
         let mut job = DeployJob {
             changed: BTreeSet::new(),
             defers_pruning: order.is_outdated,
+            paused: self.paused_objects(),
             rolling_out: self.state.rolling_out.clone(),
             failed_rollouts: self.state.failed_rollouts.clone(),
             order,

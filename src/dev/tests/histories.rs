@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use super::{artifact, project};
 use crate::build::Built;
 use crate::dev::action::{
-    Action, Command, Deploy, DeployResult, Input, Job, JobResult, ProjectOutline, SyncResult,
+    Action, Deploy, DeployResult, Input, Job, JobResult, ProjectOutline, Request, SyncResult,
 };
 use crate::dev::decide::decide;
 use crate::dev::slot::End;
@@ -30,7 +30,7 @@ enum Step {
     EditTest(usize),
     EditManifest,
     EditConfig,
-    Press(Command),
+    Press(Request),
     ImagesAreSlow,
     /// One of the running jobs ends.
     End(usize, Luck),
@@ -114,7 +114,7 @@ impl World {
                 Input::Changed(Job::Deploy, Vec::new())
             }
             Step::EditConfig => Input::Changed(Job::LoadConfig, Vec::new()),
-            Step::Press(command) => Input::Command(command),
+            Step::Press(command) => Input::Request(command),
             Step::ImagesAreSlow => Input::ImagesAreSlow,
             Step::End(which, luck) if !self.running.is_empty() => {
                 let job = self.running.remove(which % self.running.len());
@@ -282,8 +282,8 @@ fn step() -> impl Strategy<Value = Step> {
         1 => (0..ARTIFACTS).prop_map(Step::EditTest),
         3 => Just(Step::EditManifest),
         1 => Just(Step::EditConfig),
-        1 => Just(Step::Press(Command::Go)),
-        1 => Just(Step::Press(Command::Rebuild)),
+        1 => Just(Step::Press(Request::Go)),
+        1 => Just(Step::Press(Request::Rebuild)),
         1 => Just(Step::ImagesAreSlow),
         30 => (0..8_usize, luck).prop_map(|(which, luck)| Step::End(which, luck)),
     ]
@@ -318,7 +318,7 @@ proptest! {
             world.take(step);
         }
         world.come_to_rest();
-        world.take(Step::Press(Command::Go));
+        world.take(Step::Press(Request::Go));
         world.come_to_rest();
         for artifact in 0..ARTIFACTS {
             world.assert_live(artifact);

@@ -3,7 +3,7 @@
 use super::{artifact, project};
 use crate::build::Built;
 use crate::dev::action::{
-    Action, ArtifactOutline, Command, Deploy, DeployResult, Input, Job, JobResult, SyncResult,
+    Action, ArtifactOutline, Deploy, DeployResult, Input, Job, JobResult, Request, SyncResult,
 };
 use crate::dev::decide::decide;
 use crate::dev::holds::task_of;
@@ -147,7 +147,7 @@ fn edit_config() -> Input {
 }
 
 fn enter() -> Input {
-    Input::Command(Command::Go)
+    Input::Request(Request::Go)
 }
 
 fn ended(job: Job, end: End) -> Input {
@@ -494,7 +494,7 @@ fn with_a_manual_trigger_enter_takes_an_edit_all_the_way() {
         (deployed(), ""),
         (edit_manifest(), "Deploy waits: Manual"),
         (
-            Input::Command(Command::Rebuild),
+            Input::Request(Request::Rebuild),
             "rebuild web; deploy web:2(building)",
         ),
     ]);

@@ -23,7 +23,7 @@ use super::{lock, spawn};
 use crate::cluster::Backoff;
 use crate::config::Project;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Reporter};
+use crate::event::{Detail, Event, Port, Reporter};
 use crate::manifest::Object;
 
 /// How long a connection waits for a pod to run.
@@ -49,6 +49,7 @@ pub struct Forwards {
 
 struct Forward {
     wanted: PortSpec,
+    port: Port,
     forwarder: Arc<Forwarder>,
     task: AbortOnDropHandle<()>,
 }
@@ -94,6 +95,7 @@ impl Forwards {
             // Its port must be free before another entry asks for it.
             forward.task.abort();
             let _ = forward.task.await;
+            self.reporter.detail(Detail::PortClosed(forward.port));
         }
         self.open
             .iter()
@@ -124,6 +126,12 @@ impl Forwards {
             target: wanted.target.to_string(),
             address: address.to_string(),
         });
+        let port = Port {
+            id: wanted.target.id.clone(),
+            port: wanted.target.port.clone(),
+            address,
+        };
+        self.reporter.detail(Detail::PortOpened(port.clone()));
         let forwarder = Arc::new(Forwarder {
             target: wanted.target.clone(),
             pods: self.pods.clone(),
@@ -134,6 +142,7 @@ impl Forwards {
         let task = spawn(forwarder.clone().serve(listener, is_declared));
         self.open.push(Forward {
             wanted,
+            port,
             forwarder,
             task,
         });

@@ -6,8 +6,9 @@ mod tail;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use tail::Tail;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -18,9 +19,20 @@ use super::pods::Pods;
 use super::{lock, spawn};
 use crate::cluster::ApiError;
 use crate::config::{Project, model};
-use crate::error::Error;
-use crate::event::Reporter;
+use crate::error::{Error, Result};
+use crate::event::{Event, LogSource, Reporter};
 use crate::image::Images;
+
+/// The first lines of a pod may come before the node's clock has reached this one's.
+const CLOCK_SKEW: Duration = Duration::from_secs(2);
+
+/// Which lines are read, and where they go.
+pub struct LogOptions {
+    /// How far back to start; None for all that the node has.
+    pub history: Option<Duration>,
+    pub follows: bool,
+    pub show: Box<dyn Fn(Timestamp, LogSource, String) + Send + Sync>,
+}
 
 pub struct Logs {
     shared: Arc<Shared>,
@@ -30,6 +42,7 @@ pub struct Logs {
 struct Shared {
     pods: Pods,
     reporter: Reporter,
+    options: LogOptions,
     began: Instant,
     styles: Mutex<Styles>,
     warned: Mutex<HashSet<u16>>,
@@ -44,13 +57,13 @@ struct Styles {
 
 impl Logs {
     pub fn start(pods: &Pods, reporter: &Reporter) -> Self {
-        let shared = Arc::new(Shared {
-            pods: pods.clone(),
-            reporter: reporter.clone(),
-            began: Instant::now(),
-            styles: Mutex::default(),
-            warned: Mutex::default(),
-        });
+        let events = reporter.clone();
+        let options = LogOptions {
+            history: Some(CLOCK_SKEW),
+            follows: true,
+            show: Box::new(move |_, source, line| events.send(Event::Log { source, line })),
+        };
+        let shared = Shared::new(pods, options, reporter);
         Self {
             _task: spawn(tail_every_pod(shared.clone())),
             shared,
@@ -80,7 +93,41 @@ impl Logs {
     }
 }
 
+/// Reads the logs of the pods' containers, one after another unless they are followed.
+pub async fn read(pods: &Pods, options: LogOptions, reporter: &Reporter) -> Result<()> {
+    let shared = Shared::new(pods, options, reporter);
+    if shared.options.follows {
+        tail_every_pod(shared).await;
+        return Ok(());
+    }
+    for pod in pods.ours() {
+        let started = (pod.statuses()).filter(|it| it.is_running() || it.last_exit().is_some());
+        for container in started {
+            let (_sender, latest) = watch::channel(pod.clone());
+            let read = Tail::new(&shared, latest, &container.name)
+                .read(false)
+                .await;
+            read.or_else(|error| match error.is_not_found() {
+                true => Ok(()),
+                false => Err(Error::from(error).about(format!("pod {}", pod.metadata.name))),
+            })?;
+        }
+    }
+    Ok(())
+}
+
 impl Shared {
+    fn new(pods: &Pods, options: LogOptions, reporter: &Reporter) -> Arc<Self> {
+        Arc::new(Self {
+            pods: pods.clone(),
+            reporter: reporter.clone(),
+            options,
+            began: Instant::now(),
+            styles: Mutex::default(),
+            warned: Mutex::default(),
+        })
+    }
+
     fn with_style<T>(&self, pod: &Pod, apply: impl FnOnce(&model::Logs) -> T) -> T {
         let styles = lock(&self.styles);
         let own = pod

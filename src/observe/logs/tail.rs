@@ -9,7 +9,8 @@ use super::cursor::Cursor;
 use super::{Shared, style};
 use crate::cluster::{ApiError, Backoff};
 use crate::error::Error;
-use crate::event::{Event, LogSource};
+use crate::event::LogSource;
+use crate::manifest::ObjectId;
 use crate::observe::exit::{EndedBy, describe};
 use crate::observe::pod::{ContainerStatus, Exit, Pod};
 
@@ -24,6 +25,7 @@ pub struct Tail {
     shared: Arc<Shared>,
     pod: watch::Receiver<Arc<Pod>>,
     container: String,
+    workload: Option<Arc<ObjectId>>,
     cursor: Cursor,
     /// The latest exit that needs no warning any more.
     reported: Option<Exit>,
@@ -32,8 +34,10 @@ pub struct Tail {
 
 impl Tail {
     pub fn new(shared: &Arc<Shared>, pod: watch::Receiver<Arc<Pod>>, container: &str) -> Self {
+        let workload = shared.pods.workload_of(&pod.borrow());
         Self {
             shared: shared.clone(),
+            workload,
             pod,
             container: container.to_owned(),
             cursor: Cursor::default(),
@@ -137,15 +141,20 @@ impl Tail {
         }
     }
 
-    async fn read(&mut self, previous: bool) -> Result<(), ApiError> {
+    pub async fn read(&mut self, previous: bool) -> Result<(), ApiError> {
         let pod = self.pod.borrow().clone();
         let request = (pod.subresource("log").query("container", &self.container))
-            .query(if previous { "previous" } else { "follow" }, true)
+            .query("previous", previous)
+            .query("follow", !previous && self.shared.options.follows)
             .query("timestamps", true);
-        let request = match self.cursor.resume() {
-            Some(stamp) => request.query("sinceTime", stamp),
+        let request = match (self.cursor.resume(), self.shared.options.history) {
+            (Some(stamp), _) => request.query("sinceTime", stamp),
             // A duration, since the node's clock may differ from this one.
-            None => request.query("sinceSeconds", self.shared.began.elapsed().as_secs() + 2),
+            (None, Some(history)) => {
+                let span = self.shared.began.elapsed().saturating_add(history);
+                request.query("sinceSeconds", span.as_secs().max(1))
+            }
+            (None, None) => request,
         };
         let mut lines = self
             .shared
@@ -166,16 +175,18 @@ impl Tail {
             return tracing::debug!("log of {}: {line:?}", self.container);
         };
         if self.cursor.is_new(stamp) {
-            let event = self.shared.with_style(pod, |logs| Event::Log {
-                source: LogSource::Container {
-                    namespace: pod.metadata.namespace.clone(),
-                    pod: pod.metadata.name.clone(),
-                    container: self.container.clone(),
-                    label: style::prefix(logs, &pod.metadata.name, &self.container),
-                },
-                line: style::shorten(logs, text.trim_end_matches('\r')),
+            let (label, line) = self.shared.with_style(pod, |logs| {
+                let label = style::prefix(logs, &pod.metadata.name, &self.container);
+                (label, style::shorten(logs, text.trim_end_matches('\r')))
             });
-            self.shared.reporter.send(event);
+            let source = LogSource::Container {
+                namespace: pod.metadata.namespace.clone(),
+                pod: pod.metadata.name.clone(),
+                container: self.container.clone(),
+                label,
+                workload: self.workload.clone(),
+            };
+            (self.shared.options.show)(stamp, source, line);
         }
     }
 }

@@ -15,6 +15,7 @@ mod watcher;
 
 use std::time::Duration;
 
+pub(super) use rollout::{Kind, Verdict};
 pub use selectors::Selectors;
 pub use watcher::RolloutWatcher;
 

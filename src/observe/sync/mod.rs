@@ -76,10 +76,6 @@ impl Syncer {
         }
     }
 
-    pub fn is_needed(&self) -> bool {
-        !lock(&self.artifacts).is_empty()
-    }
-
     pub fn update(&self, project: &Project, images: &Images) -> Result<()> {
         let mut artifacts = HashMap::new();
         for module in &project.modules {

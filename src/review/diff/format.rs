@@ -2,14 +2,11 @@
 
 use console::Style;
 use serde_json::{Value, json};
-use similar::TextDiff;
 
 use crate::compare::{Action, Comparison};
 use crate::location::shown;
 use crate::text::printable;
-use crate::yaml;
 
-const CONTEXT_LINES: usize = 3;
 /// After this, a diff of two very different texts is correct but may not be the shortest.
 const PATIENCE: std::time::Duration = std::time::Duration::from_secs(2);
 
@@ -103,15 +100,7 @@ fn heading(comparison: &Comparison) -> String {
 
 /// The error, or the reason and a unified diff with no file names.
 fn lines(comparison: &Comparison) -> Vec<String> {
-    let as_yaml = |object: &Option<Value>| object.as_ref().map(yaml::emit).unwrap_or_default();
-    let (before, after) = (as_yaml(&comparison.before), as_yaml(&comparison.after));
-    let diff = TextDiff::configure()
-        .timeout(PATIENCE)
-        .diff_lines(&before, &after);
-    let diff = diff
-        .unified_diff()
-        .context_radius(CONTEXT_LINES)
-        .to_string();
+    let diff = comparison.unified_diff(PATIENCE);
     let error = comparison.error.iter().map(|error| {
         let notes = error
             .notes()

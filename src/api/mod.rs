@@ -1,0 +1,16 @@
+//! Lets others see and steer a running `dev`.
+//!
+//! A [`Handle`] reads the status and sends commands. [`routes`] offers it as JSON over HTTP, which
+//! the [`Socket`] serves to other terminals. A [`Record`] tells them where that is.
+
+mod client;
+mod handle;
+mod record;
+mod routes;
+mod socket;
+
+pub use client::Client;
+pub use handle::{Answer, Handle};
+pub use record::Record;
+pub use routes::routes;
+pub use socket::Socket;
