@@ -3,6 +3,7 @@
 mod against_helm;
 mod build;
 mod config;
+mod control;
 mod deploy;
 mod kustomize;
 mod layers;

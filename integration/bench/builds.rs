@@ -96,7 +96,7 @@ fn read_each(process: u32, folder: &str, file: &str) -> Vec<String> {
         .collect()
 }
 
-fn cpu_time(process: u32) -> Duration {
+pub fn cpu_time(process: u32) -> Duration {
     let threads = read_each(process, "task", "/schedstat");
     let nanoseconds = threads
         .iter()

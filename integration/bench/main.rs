@@ -9,6 +9,7 @@
 mod builds;
 mod busy;
 mod chart;
+mod control;
 mod crowded;
 mod deploy;
 mod dev;
@@ -48,7 +49,7 @@ use tools::Tool;
 type Group = fn(&mut Bench);
 
 /// Those that need no cluster come first, while no control plane takes its share of the cores.
-const GROUPS: [(&str, Group); 13] = [
+const GROUPS: [(&str, Group); 14] = [
     ("kustomize", render::kustomize),
     ("build", builds::cached),
     ("loop", inner_loop::run),
@@ -59,6 +60,7 @@ const GROUPS: [(&str, Group); 13] = [
     ("edits", scale::edits),
     ("deploy", deploy::run),
     ("dev", dev::run),
+    ("control", control::run),
     ("busy", busy::run),
     ("startup", startup::run),
     ("helm", releases::run),

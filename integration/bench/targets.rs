@@ -15,7 +15,7 @@ enum Target {
 }
 use Target::{AtMost, FasterThan, RoundTrips, Within};
 
-const TARGETS: [(&str, Target); 25] = [
+const TARGETS: [(&str, Target); 30] = [
     ("First deploy", FasterThan(Kubectl, 7.0)),
     ("Deploy with no change", FasterThan(Kubectl, 12.0)),
     ("Diff", FasterThan(Kubectl, 10.0)),
@@ -23,6 +23,14 @@ const TARGETS: [(&str, Target); 25] = [
     ("Save to applied", AtMost(0.150)),
     ("Save beside a hung build", RoundTrips(2.0)),
     ("Memory while watching", AtMost(30.0)),
+    ("End of the work to the end of wait", AtMost(0.020)),
+    ("Page open: memory", AtMost(35.0)),
+    ("Page open: CPU", AtMost(0.010)),
+    ("Flood and stalled page: save to applied", AtMost(0.150)),
+    (
+        "Flood and stalled page: memory at 500,000",
+        Within(1.1, "Before a flood: memory"),
+    ),
     (
         "Start of dev, 1,600 globs",
         Within(8.0, "Start of dev, 200 globs"),

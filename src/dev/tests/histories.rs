@@ -15,6 +15,7 @@ use crate::dev::action::{
 };
 use crate::dev::decide::decide;
 use crate::dev::slot::End;
+use crate::dev::standing::{Standing, standing};
 use crate::dev::state::{Automatic, State};
 use crate::image::Reference;
 use crate::testing::seeded;
@@ -304,6 +305,27 @@ proptest! {
         world.come_to_rest();
         for artifact in (0..ARTIFACTS).filter(|artifact| !world.has_failed(*artifact)) {
             world.assert_live(artifact);
+        }
+    }
+
+    #[test]
+    fn a_wait_succeeds_only_when_every_edit_is_live_and_never_hangs(
+        features in any::<[(bool, bool); ARTIFACTS]>(),
+        [build, sync, deploy] in any::<[bool; 3]>(),
+        steps in prop::collection::vec(step(), 0..80),
+    ) {
+        let mut world = World::new(features, Automatic { build, sync, deploy });
+        for step in steps {
+            world.take(step);
+            for artifact in 0..ARTIFACTS {
+                match standing(&world.state, vec![artifact]) {
+                    // The driver goes on waiting for objects that the last deploy held.
+                    Standing::Done if world.state.deploy.held.iter().any(|it| it.artifact == artifact) => {}
+                    Standing::Done => world.assert_live(artifact),
+                    Standing::Busy => assert!(!world.running.is_empty(), "the wait would hang"),
+                    Standing::Stuck(_) => {}
+                }
+            }
         }
     }
 

@@ -8,6 +8,7 @@ use crate::dev::action::{
 use crate::dev::decide::decide;
 use crate::dev::holds::task_of;
 use crate::dev::slot::End;
+use crate::dev::standing::{Standing, standing};
 use crate::dev::state::{Automatic, State};
 use crate::image::Reference;
 use crate::manifest::ObjectId;
@@ -510,4 +511,74 @@ fn work_that_sets_itself_off_is_stopped_until_an_edit() {
         (edit_manifest(), "deploy web:1; Build(web) waits: Loop(log)"),
         (edit(WEB), "build web"),
     ]);
+}
+
+fn paused(artifacts: &[usize], is_all: bool) -> Input {
+    let artifacts = artifacts.into();
+    Input::Paused { artifacts, is_all }
+}
+
+#[test]
+fn a_paused_artifact_waits_even_for_enter_and_the_others_go_on() {
+    let waits = "Build(web) waits: Paused";
+    Loop::at_rest(&web_and_api()).play([
+        (paused(&[WEB], false), ""),
+        (edit(WEB), waits),
+        (edit(API), &format!("build api; {waits}")),
+        (built(API, 2), &format!("deploy web:1 api:2; {waits}")),
+        (deployed(), waits),
+        (enter(), &format!("deploy web:1 api:2; {waits}")),
+        (deployed(), waits),
+        (paused(&[], false), "build web"),
+    ]);
+}
+
+#[test]
+fn a_paused_project_lets_running_work_end_and_starts_nothing() {
+    Loop::at_rest(&[artifact("web")]).play([
+        (edit(WEB), "build web"),
+        (paused(&[], true), ""),
+        (built(WEB, 2), "Deploy waits: Paused"),
+        (edit_config(), "Config waits: Paused; Deploy waits: Config"),
+        (paused(&[], false), "load config; Deploy waits: Config"),
+    ]);
+}
+
+#[test]
+fn a_rebuild_of_one_artifact_builds_no_other() {
+    let rebuild = Input::Rebuild {
+        artifacts: vec![API],
+        redeploys: false,
+    };
+    Loop::at_rest(&web_and_api()).play([(rebuild, "rebuild api"), (built(API, 1), "")]);
+}
+
+#[test]
+fn a_wait_hears_only_of_the_newest_edit_to_its_artifacts_and_those_that_they_require() {
+    let [mut web, api] = web_and_api();
+    web.build.requires.push(BASE);
+    let mut dev = Loop::at_rest(&[with_tests(web), api, artifact("base")]);
+    let stuck = |job| Standing::Stuck(vec![(job, None)]);
+    let rows = [
+        (edit(API), Standing::Done),
+        (failed(Job::Build(API)), Standing::Done),
+        (edit(WEB), Standing::Busy),
+        (built(WEB, 2), Standing::Busy),
+        (failed(Job::Test(WEB)), stuck(Job::Test(WEB))),
+        (edit(BASE), Standing::Busy),
+        (built(BASE, 2), Standing::Busy),
+        (deployed(), Standing::Busy),
+        (built(WEB, 3), Standing::Busy),
+        (ended(Job::Test(WEB), End::Succeeded), Standing::Busy),
+        (deployed(), Standing::Done),
+        (edit(BASE), Standing::Busy),
+        (failed(Job::Build(BASE)), stuck(Job::Build(BASE))),
+        (edit_config(), Standing::Busy),
+        (failed(Job::LoadConfig), stuck(Job::LoadConfig)),
+    ];
+    for (row, (input, expected)) in rows.into_iter().enumerate() {
+        dev.0.update(input);
+        dev.step();
+        assert_eq!(standing(&dev.0, vec![WEB]), expected, "row {}", row + 1);
+    }
 }
