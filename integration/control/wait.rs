@@ -84,6 +84,7 @@ fn it_waits_for_a_rollout_and_a_timeout_says_what_was_going_on() {
         "replicas: 1",
         "replicas: 1\n  progressDeadlineSeconds: 1",
     );
+    project.edit("k8s/api-pods.yaml", "image: api", "image: other");
     project
         .devloop("wait api")
         .exits(1)

@@ -12,7 +12,7 @@ use crate::event::{Event, LogSource, Reporter, Task};
 use crate::report::view::{Overview, State};
 
 /// How long it may take to ask what was still going on.
-const LAST_LOOK: Duration = Duration::from_secs(1);
+const LAST_LOOK: Duration = Duration::from_secs(3);
 const MOST_NOTES: usize = 10;
 
 #[derive(clap::Args)]
