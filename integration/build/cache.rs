@@ -128,6 +128,49 @@ fn a_new_base_image_and_its_triggers_count() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn a_build_that_asks_for_no_cache_runs_anew_each_time() {
+    for setting in ["noCache: true", "cliFlags: [--no-cache]"] {
+        let shop = Workshop::new(&APP.replace("@ID@", &format!("@ID@, docker: {{{setting}}}")));
+        shop.dockerfile(
+            "Dockerfile",
+            "RUN cat /proc/sys/kernel/random/uuid > /stamp\n",
+        );
+        let first = image(&shop.build(""), 0);
+        assert_ne!(image(&shop.build("").never_says(CACHED), 0), first);
+    }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn files_that_only_a_close_reading_finds_count() {
+    let cases = [
+        ("COPY . /got", "**.go*", "cat /got/real/a.go"),
+        ("COPY way/link /got", "", "cat /got"),
+        ("ARG TARGETOS\nCOPY links/$TARGETOS /got", "", "cat /got"),
+    ];
+    let shop = Workshop::new(APP);
+    shell(
+        &shop,
+        "mkdir links; ln -s links way; ln -s ../real/a.go links/link; ln -s link links/linux",
+    );
+    for (steps, ignored, question) in cases {
+        shop.dockerfile("Dockerfile", steps)
+            .write(".dockerignore", ignored);
+        shop.write("real/a.go", "first @ID@");
+        shop.build("");
+        shop.write("real/a.go", "@ID@");
+        assert_eq!(shop.look(&shop.build(""), question), shop.id, "{steps}");
+    }
+    // BuildKit lists the files of `real` in spite of the last rule.
+    shop.dockerfile("Dockerfile", "COPY . /got")
+        .write(".dockerignore", "*\n!**/*.go\nreal");
+    shop.build("");
+    shop.write("real/b.go", "");
+    shop.build("").never_says(CACHED);
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn a_lost_image_or_a_damaged_cache_means_a_build() {
     let shop = Workshop::new(APP);
     shop.write("Dockerfile", COPY_SOURCES)

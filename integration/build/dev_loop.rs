@@ -173,3 +173,22 @@ fn what_is_watched_follows_the_dockerfile_even_from_a_broken_start() {
     assert_eq!(deployed_source(&shop), shop.id);
     dev.stop().succeeds();
 }
+
+#[test]
+#[ignore = "needs Docker"]
+fn an_image_follows_a_base_that_it_names_and_is_built_anew_on_request() {
+    let shop = shop(
+        "build: {tagPolicy: {sha256: {}}, artifacts: [{image: @ID@, context: a, docker: {noCache: true}}, {image: @ID@-b, context: b}]}",
+    );
+    let stamp = "RUN cat /proc/sys/kernel/random/uuid > /stamp";
+    shop.write("a/Dockerfile", format!("FROM @ID@-b\n{stamp}\n"));
+    let mut dev = shop.start("dev");
+    dev.wait_for(IDLE);
+    shop.write("b/src", "# the second @ID@");
+    dev.wait_for("changed Deployment/a");
+    assert_eq!(deployed_source(&shop), shop.read("b/src"));
+    let before = shop.deployed();
+    dev.type_in("r\n");
+    eventually("a new image", || shop.deployed() != before);
+    dev.stop().succeeds();
+}

@@ -143,30 +143,55 @@ fn faults_are_named_before_docker_is_needed() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn an_ignore_file_that_docker_misreads_is_named() {
-    let shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
-    shop.dockerfile("Dockerfile", "COPY src /src\n")
-        .write("src/key", "@ID@")
-        .write("src/page", "@ID@");
-    let in_utf16 = "\u{feff}src/key\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes);
-    let cases = [
-        (b"*.log\r\nsrc/key\r\n".to_vec(), None),
-        (b"src/key\r".to_vec(), None),
-        (b"*.log\rsrc/key\r".to_vec(), Some("CR alone")),
-        (in_utf16.collect(), Some("UTF-16")),
-    ];
-    for (bytes, cause) in cases {
-        shop.write_bytes(".dockerignore", bytes);
-        let built = shop.devloop("build --quiet -t v1");
-        let is_obeyed = built.code == Some(0) && shop.look(&built, "ls /src") == "page\n";
-        assert_eq!(is_obeyed, cause.is_none(), "{built}");
-        match cause {
-            Some(cause) => built.says(".dockerignore").says(cause),
-            None => built.never_says("misread"),
-        };
+fn files_that_docker_would_misread_are_converted_for_either_builder() {
+    let mut shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
+    shop.write("src/key", "@ID@");
+    let dockerfile = format!(
+        "# a note\nFROM {}\nCOPY src \\\n /src\n",
+        Docker::base_image()
+    );
+    let in_cr: fn(&str) -> Vec<u8> = |text| text.replace('\n', "\r").into();
+    let in_utf16: fn(&str) -> Vec<u8> = |text| {
+        let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect()
+    };
+    for builder in ["buildx", "classic"] {
+        if builder == "classic" {
+            shop.hide_buildx();
+        }
+        for (save, cause) in [(in_cr, "CR alone"), (in_utf16, "UTF-16")] {
+            shop.write_bytes("Dockerfile", save(&dockerfile))
+                .write_bytes(".dockerignore", save("*.log\nsrc/key\n"))
+                .write("src/page", format!("{builder} {cause}"));
+            let built = shop.build("-t v1").says(".dockerignore").says(cause);
+            assert_eq!(shop.look(&built, "cat /src/*"), shop.read("src/page"));
+        }
     }
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn one_line_that_ends_in_cr_alone_is_named() {
+    let shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
+    shop.write(
+        "Dockerfile",
+        "FROM scratch\nLABEL project=@ID@\n# the sources\rCOPY src /\n",
+    );
+    shop.build("-t v1").says("Dockerfile:3:1").says("CR alone");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn buildx_adds_no_attestation_unless_the_user_wants_one() {
+    let command = "echo $BUILDX_NO_DEFAULT_ATTESTATIONS >> ../seen; docker tag $BASE_IMAGE $IMAGE";
+    let mut shop = Workshop::new(&format!(
+        "build: {{artifacts: [{{image: @ID@, context: app, custom: {{buildCommand: '{command}'}}}}]}}"
+    ));
+    shop.write("app/source", "");
+    shop.build("-t v1");
+    shop.env("BUILDX_NO_DEFAULT_ATTESTATIONS", "0");
+    shop.build("-t v1 --cache-artifacts=false");
+    assert_eq!(shop.read("seen"), "1\n0\n");
 }
 
 #[test]

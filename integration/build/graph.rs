@@ -71,6 +71,45 @@ fn artifacts_build_at_once_up_to_the_limit() {
         .build("--build-concurrency=1");
 }
 
+#[test]
+#[ignore = "needs Docker"]
+fn many_artifacts_take_turns_unless_the_limit_is_lifted() {
+    let names = Vec::from_iter((0..20).map(|number| format!("n{number}")));
+    let artifacts = Vec::from_iter(names.iter().map(|name| (name.as_str(), "sh build")));
+    let mut shop = Workshop::new(&scripts(&artifacts));
+    shop.write(
+        "build",
+        "
+        mkdir -p live/$$; ls live | wc -l >> counts
+        until [ $(wc -l < counts) -ge $TOGETHER ]; do sleep 0.05; done
+        docker tag $BASE_IMAGE $IMAGE; rmdir live/$$
+        ",
+    );
+    let peak = |shop: &Workshop| {
+        let counts = shop.read("counts");
+        counts
+            .lines()
+            .map(|line| line.trim().parse::<usize>().unwrap())
+            .max()
+    };
+    shop.env("TOGETHER", "8")
+        .env("DEVLOOP_CACHE_ARTIFACTS", "false");
+    shop.build("");
+    assert!(
+        (8..=16).contains(&peak(&shop).unwrap()),
+        "{:?}",
+        peak(&shop)
+    );
+    shop.env("TOGETHER", "20").remove("counts");
+    shop.edit(
+        "skaffold.yaml",
+        "{tagPolicy",
+        "{local: {concurrency: 0}, tagPolicy",
+    );
+    shop.build("");
+    assert_eq!(peak(&shop), Some(20));
+}
+
 const SLOW: &str = "echo chatter; sleep 600 & echo $! > pid.new; mv pid.new pid; wait";
 
 #[test]

@@ -1,7 +1,10 @@
 //! `build`, `test`, `verify` and `exec`, on a real engine and registry where those can run.
 
+mod against_buildkit;
+mod bases;
 mod cache;
 mod cancelling;
+mod classic;
 mod containers;
 mod custom;
 mod dev_loop;
@@ -80,6 +83,18 @@ impl Workshop {
     #[track_caller]
     fn look(&self, built: &Run, script: &str) -> String {
         self.docker.output_of(&image(built, 0), script)
+    }
+
+    /// From now on the classic builder runs. A buildx that Docker itself finds cannot be hidden.
+    fn hide_buildx(&mut self) {
+        fs_err::remove_dir_all(self.home.join(".docker/cli-plugins")).unwrap();
+        let path = std::env::var_os("PATH").unwrap();
+        let folders = std::env::split_paths(&path);
+        let folders = folders.filter(|folder| !folder.join("docker-buildx").exists());
+        self.env("PATH", std::env::join_paths(folders).unwrap());
+        if self.program("docker", "buildx version").run().code == Some(0) {
+            self.env("DOCKER_BUILDKIT", "0");
+        }
     }
 
     /// Puts a script first on `PATH` that logs its arguments to `calls`, and then runs `script`.

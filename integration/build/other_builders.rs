@@ -91,6 +91,9 @@ fn pack_gets_every_setting() {
     shop.build("-t 1");
     shop.was_called_with("project.toml --builder=b --run-image=r --buildpack=go --env=A=1 --trust-builder --clear-cache --volume=/h:/t:rw");
     shop.docker.inspect(&shop.expand("@ID@:1"));
+    shop.build("-t 1").never_says(CACHED);
+    shop.edit("skaffold.yaml", "clearCache: true", "clearCache: false");
+    shop.build("-t 1");
     shop.build("-t 1").says(CACHED);
 }
 

@@ -143,6 +143,38 @@ fn a_registry_with_tls_and_a_login_serves_pushes_lookups_and_bases() {
 
 #[test]
 #[ignore = "needs Docker"]
+fn lookups_trust_dockers_authorities_and_use_podmans_logins() {
+    let registry = Registry::with_tls_and_login(&[]);
+    let mut shop = pushing(APP, &registry);
+    registry.log_in(&shop);
+    let pushed = image(&shop.build("-t v1"), 0);
+    fs_err::remove_file(shop.home.join(".docker/config.json")).unwrap();
+    // The same address, in a spelling that devloop does not exempt from the check of certificates.
+    let host = registry.host.replace("127.0.0.1", "127.1");
+    let look_up = format!("render --offline --digest-source=remote -t v1 -d {host}");
+    let (runtime, own_file) = (shop.path("run"), shop.path("auth.json"));
+    shop.env("XDG_RUNTIME_DIR", runtime);
+    shop.devloop(&look_up).fails().says("certs.d");
+    let folder = shop.home.join(".docker/certs.d").join(&host);
+    fs_err::create_dir_all(&folder).unwrap();
+    fs_err::copy(registry.ca_file(), folder.join("ca.crt")).unwrap();
+    shop.devloop(&look_up).fails().says("not authorized");
+
+    let entry = |password| json!({"auth": BASE64_STANDARD.encode(format!("dev:{password}"))});
+    let logins = json!({"auths": {&host: entry("stale"), format!("{host}/@ID@"): entry("sesame")}});
+    shop.write("run/containers/auth.json", logins.to_string());
+    shop.devloop(&look_up).succeeds().says(digest(&pushed));
+    shop.remove("run");
+    shop.write(
+        "auth.json",
+        json!({"auths": {&host: entry("sesame")}}).to_string(),
+    );
+    shop.env("REGISTRY_AUTH_FILE", own_file);
+    shop.devloop(&look_up).succeeds().says(digest(&pushed));
+}
+
+#[test]
+#[ignore = "needs Docker"]
 fn several_platforms_are_pushed_as_one_image() {
     let registry = Registry::start();
     let shop = pushing(APP, &registry);
@@ -216,7 +248,8 @@ fn a_name_with_no_registry_is_not_sent_anywhere() {
     shop.devloop("build -t v1 --push")
         .exits(1)
         .says("its name has no registry")
-        .says("--default-repo");
+        .says("--default-repo")
+        .says("local-cluster true");
     assert!(
         !fs_err::read_to_string(shop.path("calls"))
             .unwrap_or_default()

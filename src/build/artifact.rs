@@ -25,11 +25,21 @@ pub struct Artifact {
     pub recipe: Recipe,
     /// Each alias, with the index of the artifact that it stands for.
     pub requires: Vec<(String, usize)>,
+    /// The other artifacts whose images it starts from by name, without requiring them.
+    pub named_bases: Vec<usize>,
     pub hooks: Hooks<HostHook>,
     pub tag_policy: TagPolicy,
     pub platforms: Vec<Platform>,
     pub push: bool,
     pub local: LocalBuild,
+}
+
+impl Artifact {
+    /// The artifacts that are built first, and whose new images make this one due.
+    pub fn built_from(&self) -> impl Iterator<Item = usize> {
+        let required = self.requires.iter().map(|(_, index)| index);
+        required.chain(&self.named_bases).copied()
+    }
 }
 
 /// In declared order.
@@ -89,6 +99,7 @@ pub fn collect(
                 && Path::new(written.context.as_str()).is_relative(),
             recipe: Recipe::of(written),
             requires: requires.collect(),
+            named_bases: Vec::new(),
             hooks: written.hooks.clone(),
             tag_policy: build.tag_policy.clone(),
             platforms: platforms_of(written, module, push, options, notices)?,
@@ -209,15 +220,33 @@ fn platforms_of(
         ))
         .at(at)
     })?;
-    let mut platforms = platforms::narrow(&wanted, &options.nodes.platforms).unwrap_or_else(|| {
-        let message = format!(
-            "{name} is built for {}, but the cluster's nodes run {}",
-            Platform::list(&wanted),
-            Platform::list(&options.nodes.platforms)
-        );
-        notices.push(message);
+    let mut nodes = options.nodes.platforms.clone();
+    // An image is for Linux unless its owner says otherwise, or no node could run it.
+    if wanted.is_empty() && !nodes.iter().all(Platform::is_windows) {
+        nodes.retain(|platform| !platform.is_windows());
+    }
+    let mut note_mismatch = |built: &[Platform]| {
+        let (built, nodes) = (Platform::list(built), Platform::list(&nodes));
+        notices.push(format!(
+            "{name} is built for {built}, but the cluster's nodes run {nodes}"
+        ));
+    };
+    let native = [Platform::native()];
+    // With a platform, pack insists on a builder that a registry has for just that platform.
+    if wanted.is_empty() && written.buildpacks.is_some() {
+        if nodes.iter().any(|node| !node.suits(&native[0])) {
+            note_mismatch(&native);
+        }
+        return Ok(Vec::new());
+    }
+    let mut platforms = platforms::narrow(&wanted, &nodes).unwrap_or_else(|| {
+        note_mismatch(&wanted);
         wanted.clone()
     });
+    if wanted.is_empty() && written.bazel.is_some() && platforms.len() > 1 {
+        platforms::keep_one(&mut platforms);
+        note_mismatch(&platforms);
+    }
     if platforms.len() > 1 && (options.one_platform || !push) {
         platforms::keep_one(&mut platforms);
         if !options.one_platform {

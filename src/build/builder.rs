@@ -12,6 +12,7 @@ use super::builders::{Job, Plan};
 use super::files::{FileSet, Hashes};
 use super::image_tests::ImageTests;
 use super::inputs::{ArtifactInputs, Watched};
+use super::options::default_concurrency;
 use super::step::Step;
 use super::store::{Cache, Engine, Stores};
 use super::tags::Tagger;
@@ -19,7 +20,7 @@ use super::{Layout, LocalCluster, Options, locked};
 use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
 use crate::error::{Code, Error, Result};
-use crate::event::{Reporter, Task, Warnings};
+use crate::event::{Progress, Reporter, RunningTask, Task, Warnings};
 use crate::image::{Images, Reference};
 
 /// Keeps caches, and leaves it to the caller to decide what is due. Artifacts are numbered in
@@ -32,11 +33,15 @@ pub struct Builder {
     tests: Vec<ImageTests>,
     pub(super) modules: Vec<ModuleHooks>,
     pub(super) options: Options,
-    engine: Engine,
-    cache: Cache,
+    pub(super) engine: Engine,
+    pub(super) cache: Cache,
     batch: Mutex<Option<Arc<Batch>>>,
     /// One permit for each build that may run at a time.
     pub(super) permits: Semaphore,
+    /// The same for loads into a local cluster, and for tests.
+    load_permits: Semaphore,
+    test_permits: Semaphore,
+    checked_sharing: tokio::sync::OnceCell<()>,
     pub(super) listed: Notify,
     /// Kept until something is to be built, as other commands have no use for them.
     notices: Mutex<Vec<String>>,
@@ -81,6 +86,7 @@ pub struct Outline {
 
 #[derive(Debug, Clone)]
 pub struct Built {
+    /// As the cluster's nodes know it.
     pub image: Reference,
     /// A builder ran and the module has `after` hooks, so [`Builder::run_after_hooks`] is next.
     pub needs_after_hooks: bool,
@@ -93,9 +99,10 @@ impl Builder {
             .insecure_registries
             .extend(builds().flat_map(|build| build.insecure_registries.clone()));
         let limits = builds().filter_map(|build| build.local.as_ref()?.concurrency);
-        options.concurrency = options
-            .concurrency
-            .or(limits.filter(|limit| *limit > 0).min());
+        let as_limit = |count| if count == 0 { usize::MAX } else { count };
+        let limit = (options.concurrency.map(as_limit))
+            .or(limits.map(as_limit).min())
+            .unwrap_or_else(default_concurrency);
         let mut notices = artifact::remote_build_notices(project);
         let artifacts = artifact::collect(project, &options, &mut notices)?;
         let tests = if options.tests {
@@ -126,10 +133,16 @@ impl Builder {
             hooks: module.config.build.hooks.clone(),
             running: Default::default(),
         });
-        let limit = options.concurrency.filter(|limit| *limit > 0);
-        Ok(Self {
+        let loads_at_once = match options.local_cluster {
+            Some(LocalCluster::K3d(_)) => 1,
+            _ => default_concurrency(),
+        };
+        let mut builder = Self {
             known: artifacts.iter().map(|_| Known::default()).collect(),
-            permits: Semaphore::new(limit.unwrap_or(usize::MAX).min(artifacts.len())),
+            permits: Semaphore::new(limit.min(artifacts.len())),
+            load_permits: Semaphore::new(loads_at_once),
+            test_permits: Semaphore::new(limit.max(default_concurrency()).min(artifacts.len())),
+            checked_sharing: Default::default(),
             artifacts,
             tests,
             modules: hooks.collect(),
@@ -141,7 +154,9 @@ impl Builder {
             notices: Mutex::new(notices),
             warnings: Warnings::new(reporter),
             reporter: reporter.clone(),
-        })
+        };
+        builder.find_named_bases();
+        Ok(builder)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -157,7 +172,7 @@ impl Builder {
         let outline = |artifact: &Artifact| Outline {
             name: artifact.name.clone(),
             module: artifact.module,
-            requires: artifact.requires.iter().map(|(_, index)| *index).collect(),
+            requires: artifact.built_from().collect(),
             has_tests: self.tests_of(artifact).next().is_some(),
             runs_on_host: !artifact.recipe.is_docker()
                 || !artifact.hooks.before.is_empty()
@@ -189,8 +204,9 @@ impl Builder {
             layout: Default::default(),
         }));
         let hooks = &self.modules[self.artifacts[index].module].hooks;
+        let registry = self.options.local_registry.as_ref();
         Ok(Built {
-            image,
+            image: registry.map_or(image.clone(), |it| it.name_for_nodes(&image)),
             needs_after_hooks: was_built && !hooks.after.is_empty(),
         })
     }
@@ -207,8 +223,11 @@ impl Builder {
         }
         locked(&self.known[index].test_inputs).set(&files);
         self.listed.notify_one();
+        let registry = self.options.local_registry.as_ref();
+        let image = registry.map_or(image.clone(), |it| it.name_for_this_machine(image));
+        let _permit = self.test_permits.acquire().await;
         for tests in self.tests_of(&self.artifacts[index]) {
-            tests.run(image, &self.engine, &self.reporter).await?;
+            tests.run(&image, &self.engine, &self.reporter).await?;
         }
         Ok(())
     }
@@ -284,10 +303,37 @@ impl Builder {
         };
         for (artifact, image) in images.iter().filter(|(_, image)| image.digest.is_none()) {
             let task = self.reporter.start(Task::Load(artifact.to_string()));
-            let loaded = cluster.load(image, &self.engine, &task).await;
+            let loaded = self.load_image(cluster, image, &task).await;
             task.finish(loaded)?;
         }
         Ok(())
+    }
+
+    pub(super) async fn load_image(
+        &self,
+        cluster: &LocalCluster,
+        image: &Reference,
+        task: &RunningTask,
+    ) -> Result<()> {
+        let check = async || {
+            if let Some(warning) = cluster
+                .check_sharing(&self.options.nodes, &self.engine)
+                .await
+            {
+                self.reporter.warn(warning);
+            }
+        };
+        self.checked_sharing.get_or_init(check).await;
+        let _permit = self.load_permits.acquire().await;
+        // All imports into a k3d cluster share one helper container, which each removes at its end.
+        let _lock = match cluster {
+            LocalCluster::K3d(name) => {
+                let on_wait = || task.progress(Progress::AwaitingOtherBuild);
+                self.cache.lock(&format!("k3d\0{name}"), on_wait).await
+            }
+            _ => None,
+        };
+        cluster.load(image, &self.engine, task).await
     }
 
     /// Where the files are in the artifact's last good image.
@@ -324,8 +370,8 @@ impl Builder {
         let images: Vec<_> = self.artifacts.iter().map(|_| SetOnce::new()).collect();
         let (images, find) = (&images, &find);
         let each = (0..images.len()).map(|index| async move {
-            for (_, required) in &self.artifacts[index].requires {
-                images[*required].wait().await;
+            for base in self.artifacts[index].built_from() {
+                images[base].wait().await;
             }
             let image = find(index, images).await?;
             let _ = images[index].set(image.clone());
@@ -350,6 +396,7 @@ impl Builder {
             options: &self.options,
             stores,
             required: required.collect(),
+            named: (artifact.named_bases.iter().filter_map(|it| image_of(*it))).collect(),
             image: tagger.image(artifact, stores).await?,
         })
     }

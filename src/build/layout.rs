@@ -63,14 +63,19 @@ impl Layout {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::build::dockerfile::Dockerfile;
+    use crate::build::dockerfile::{Dockerfile, Frontend};
     use crate::image::Layout as _;
 
     #[test]
     fn a_file_goes_wherever_the_last_stage_copies_it() {
         let text = "FROM scratch AS other\nCOPY . /other\nFROM scratch\nWORKDIR /app\nCOPY src lib/\nCOPY *.js ./\nCOPY a.js /b.js\nCOPY src/x/* /flat/\nCOPY notes /app\n";
         let in_image = Dockerfile::parse(text)
-            .read(&Default::default(), None, &Default::default())
+            .read(
+                &Default::default(),
+                None,
+                &Default::default(),
+                Frontend::BuildKit,
+            )
             .in_image;
         let layout = Layout {
             workdir: String::new(),

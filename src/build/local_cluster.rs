@@ -1,14 +1,10 @@
 //! Clusters on this machine, which can run an image that no registry has.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
-
-use serde_json::Value;
-
-use super::{Engine, Platform};
+use super::store::minikube_profile_file;
+use super::{Engine, Nodes};
 use crate::build::output;
-use crate::cluster::{Cluster, Detail, Resource, Target};
-use crate::error::Result;
+use crate::cluster::Target;
+use crate::error::{Error, Result};
 use crate::event::{Progress, RunningTask};
 use crate::image::Reference;
 use crate::program::Program;
@@ -18,7 +14,10 @@ pub enum LocalCluster {
     Kind(String),
     K3d(String),
     Minikube(String),
-    /// Its nodes use the user's own engine, as Docker Desktop's do.
+    DockerDesktop,
+    /// Colima, OrbStack or Rancher Desktop. Its nodes use the user's engine only if they run Docker.
+    DesktopVm,
+    /// The user says that its nodes use their engine.
     SharedEngine,
 }
 
@@ -32,17 +31,12 @@ impl LocalCluster {
         let context = target.context.as_str();
         let is_minikube = || {
             finds_minikube_profiles
-                && minikube_home().is_some_and(|home| {
-                    home.join("profiles")
-                        .join(context)
-                        .join("config.json")
-                        .is_file()
-                })
+                && minikube_profile_file(context).is_some_and(|file| file.is_file())
         };
         let known = Self::named(context, &target.cluster)
             .or_else(|| is_minikube().then(|| Self::Minikube(context.to_owned())));
         match is_local {
-            Some(true) => known.or(Some(Self::SharedEngine)),
+            Some(true) => (known.filter(|it| *it != Self::DesktopVm)).or(Some(Self::SharedEngine)),
             Some(false) => None,
             None => known,
         }
@@ -57,7 +51,9 @@ impl LocalCluster {
         let of_k3d = |name: &str| name.strip_prefix("k3d-").map(str::to_owned);
         match context {
             "minikube" => Some(Self::Minikube(context.to_owned())),
-            "docker-desktop" | "docker-for-desktop" => Some(Self::SharedEngine),
+            "docker-desktop" | "docker-for-desktop" => Some(Self::DockerDesktop),
+            "colima" | "orbstack" | "rancher-desktop" => Some(Self::DesktopVm),
+            _ if context.starts_with("colima-") && cluster == context => Some(Self::DesktopVm),
             _ if of_kind(context).is_some() => of_kind(cluster)
                 .or_else(|| of_kind(context))
                 .map(Self::Kind),
@@ -88,101 +84,31 @@ impl LocalCluster {
             Self::Minikube(profile) if !engine.is_in_minikube().await => {
                 Program::new("minikube").args(["image", "load", &format!("--profile={profile}")])
             }
-            Self::Minikube(_) | Self::SharedEngine => return Ok(()),
+            _ => return Ok(()),
         };
         task.progress(Progress::Loading);
         let loaded = output::run_quietly(task, program.arg(image.to_string())).await;
-        loaded
-            .map(drop)
-            .map_err(|error| error.about(format!("cannot load {} into the cluster", image.name)))
-    }
-}
-
-fn minikube_home() -> Option<PathBuf> {
-    let base = std::env::var_os("MINIKUBE_HOME")
-        .map(PathBuf::from)
-        .or_else(std::env::home_dir)?;
-    Some(if base.ends_with(".minikube") {
-        base
-    } else {
-        base.join(".minikube")
-    })
-}
-
-/// Empty if the user may not list them.
-#[derive(Default)]
-pub struct Nodes {
-    pub platforms: Vec<Platform>,
-    /// The images that every node has.
-    images: HashSet<String>,
-}
-
-impl Nodes {
-    pub async fn read(cluster: &Cluster, with_images: bool) -> Self {
-        let detail = if with_images {
-            Detail::Whole
-        } else {
-            Detail::Metadata
-        };
-        let resource = Resource::new("", "v1", "Node", "nodes", false);
-        let listed = cluster
-            .list(&resource, "", "", detail, |node| {
-                (platform_of(&node), images_of(&node))
-            })
-            .await;
-        let (platforms, images): (BTreeSet<_>, Vec<_>) =
-            listed.unwrap_or_default().into_iter().unzip();
-        Self {
-            platforms: platforms.into_iter().flatten().collect(),
-            images: images
-                .into_iter()
-                .reduce(|common, own| &common & &own)
-                .unwrap_or_default(),
-        }
+        let checked = loaded.and_then(|printed| {
+            // k3d only logs this, and then reports success.
+            match printed
+                .iter()
+                .find(|line| line.contains("failed to import images"))
+            {
+                Some(line) => Err(Error::new("a node did not take it").note(line)),
+                None => Ok(()),
+            }
+        });
+        checked.map_err(|error| error.about(format!("cannot load {} into the cluster", image.name)))
     }
 
-    pub fn all_have(&self, image: &Reference) -> bool {
-        ["", "docker.io/", "docker.io/library/"]
-            .iter()
-            .any(|prefix| self.images.contains(&format!("{prefix}{image}")))
+    /// A warning if the nodes are taken to see the engine's images, and there is a sign that they do not.
+    pub async fn check_sharing(&self, nodes: &Nodes, engine: &Engine) -> Option<Error> {
+        let is_kind = *self == Self::DockerDesktop && nodes.run_docker == Some(false);
+        (is_kind && engine.has_classic_store().await).then(|| {
+            Error::new("Docker Desktop's kind cluster cannot see images in the classic image store")
+                .hint("turn on the containerd image store in Docker Desktop, or pass --push and --default-repo")
+        })
     }
-}
-
-fn platform_of(node: &Value) -> Option<Platform> {
-    let label = |name: &str| node["metadata"]["labels"][name].as_str();
-    format!(
-        "{}/{}",
-        label("kubernetes.io/os")?,
-        label("kubernetes.io/arch")?
-    )
-    .parse()
-    .ok()
-}
-
-fn images_of(node: &Value) -> HashSet<String> {
-    let images = node["status"]["images"].as_array().into_iter().flatten();
-    let names = images.flat_map(|image| image["names"].as_array().into_iter().flatten());
-    names.filter_map(Value::as_str).map(str::to_owned).collect()
-}
-
-/// The registry that a local cluster names in `kube-public/local-registry-hosting`.
-pub async fn advertised_registry(cluster: &Cluster) -> Option<String> {
-    let resource = Resource::new("", "v1", "ConfigMap", "configmaps", true);
-    let found = cluster
-        .get(
-            &resource,
-            "kube-public",
-            "local-registry-hosting",
-            Detail::Whole,
-        )
-        .await
-        .ok()??;
-    let hosting: Value =
-        serde_yaml::from_str(found["data"]["localRegistryHosting.v1"].as_str()?).ok()?;
-    hosting["host"]
-        .as_str()
-        .filter(|host| !host.is_empty())
-        .map(str::to_owned)
 }
 
 #[cfg(test)]
@@ -197,7 +123,9 @@ mod tests {
             ("old@kind", "old", Some(Kind("old".into()))),
             ("k3d-dev", "k3d-dev", Some(K3d("dev".into()))),
             ("minikube", "minikube", Some(Minikube("minikube".into()))),
-            ("docker-desktop", "docker-desktop", Some(SharedEngine)),
+            ("docker-desktop", "docker-desktop", Some(DockerDesktop)),
+            ("colima-work", "colima-work", Some(DesktopVm)),
+            ("colima-prod", "gke_shop", None),
             ("kindly", "kind-dev", None),
         ];
         for (context, cluster, expected) in cases {

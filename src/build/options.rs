@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{LocalCluster, Nodes, Platform};
+use super::{LocalCluster, LocalRegistry, Nodes, Platform};
 use crate::config::Mode;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
@@ -21,6 +21,7 @@ pub struct Options {
     /// For modules that do not say.
     pub pushes_by_default: bool,
     pub local_cluster: Option<LocalCluster>,
+    pub local_registry: Option<LocalRegistry>,
     /// Images that are not pushed go into the local cluster's nodes.
     pub loads: bool,
     pub nodes: Nodes,
@@ -39,4 +40,12 @@ pub struct Options {
     /// Passed on to builders that run tests of their own.
     pub skip_tests: bool,
     pub hook_env: HookEnv,
+}
+
+/// How many builds run at once unless the user says. Builds often wait for downloads, so a small
+/// machine gets more than it has processors.
+pub fn default_concurrency() -> usize {
+    std::thread::available_parallelism()
+        .map_or(0, usize::from)
+        .clamp(8, 16)
 }

@@ -43,6 +43,22 @@ impl Platform {
             && variants.is_none_or(|(own, other)| own == other)
     }
 
+    pub fn is_windows(&self) -> bool {
+        self.os == "windows"
+    }
+
+    /// The arguments by which BuildKit tells a Dockerfile of it. `prefix` is `TARGET` or `BUILD`.
+    pub fn arguments(&self, prefix: &str) -> impl Iterator<Item = (String, String)> + use<> {
+        let values = [
+            ("PLATFORM", self.to_string()),
+            ("OS", self.os.clone()),
+            ("ARCH", self.architecture.clone()),
+            ("VARIANT", self.variant.clone().unwrap_or_default()),
+        ];
+        let named = values.map(|(name, value)| (format!("{prefix}{name}"), value));
+        named.into_iter()
+    }
+
     pub fn parse_all(written: &[Text]) -> Result<Vec<Self>> {
         let named = written.iter().filter(|text| text.as_str() != "all");
         named

@@ -84,8 +84,11 @@ impl<'a> Step<'a> {
             stores,
             ..
         } = &self.job;
+        if !artifact.named_bases.is_empty() {
+            stores.look_again();
+        }
         let inputs = self.read_and_watch_inputs().await?;
-        let may_reuse = options.uses_cache && !is_forced;
+        let may_reuse = options.uses_cache && !is_forced && !inputs.plan.is_always_built;
         let mut reused = if may_reuse {
             self.reuse(&inputs.key, task).await
         } else {
@@ -108,7 +111,7 @@ impl<'a> Step<'a> {
             && !artifact.push
             && last.map_or_else(|| !options.nodes.all_have(&image), |last| *last != image);
         if let Some(cluster) = options.local_cluster.as_ref().filter(|_| needs_loading) {
-            cluster.load(&image, stores.engine, task).await?;
+            self.builder.load_image(cluster, &image, task).await?;
         }
         Ok((image, plan, was_built))
     }
@@ -212,7 +215,9 @@ impl<'a> Step<'a> {
 
         let building = Building::begin(&self.known.inputs);
         let built = self.job.build(task).await?;
-        let may_cache = self.was_left_alone(&inputs).await? && options.uses_cache;
+        let may_cache = self.was_left_alone(&inputs).await?
+            && options.uses_cache
+            && self.has_same_bases(&inputs.plan).await;
         let record = self.publish(built, task).await?;
         stores.look_again();
         drop(building);
@@ -322,8 +327,9 @@ impl<'a> Step<'a> {
             required,
             ..
         } = &self.job;
-        let required: Vec<_> = required
-            .iter()
+        let named = self.job.named.iter().map(|image| ("", image));
+        let required: Vec<_> = (required.iter().map(|(alias, image)| (*alias, image)))
+            .chain(named)
             .map(|(alias, image)| (alias, image.digest.as_ref().or(image.tag.as_ref())))
             .collect();
         let is_native =
@@ -347,6 +353,17 @@ impl<'a> Step<'a> {
             ])
             .to_string(),
         ))
+    }
+
+    /// If a base was replaced during the build, the image may have started from either.
+    async fn has_same_bases(&self, plan: &Plan) -> bool {
+        self.job.stores.look_again();
+        for (base, id) in &plan.local_bases {
+            if self.job.stores.local_id(base).await != *id {
+                return false;
+            }
+        }
+        true
     }
 
     /// If an input was written to during the build, the image may hold either version of it.

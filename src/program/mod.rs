@@ -22,6 +22,7 @@ const ERROR_LINES: usize = 20;
 pub struct Program {
     command: Command,
     input: Option<Vec<u8>>,
+    input_file: Option<std::fs::File>,
 }
 
 impl Program {
@@ -29,6 +30,7 @@ impl Program {
         Self {
             command: Command::new(name),
             input: None,
+            input_file: None,
         }
     }
 
@@ -66,6 +68,12 @@ impl Program {
 
     pub fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
+        self
+    }
+
+    /// For input that is too large to hold in memory.
+    pub fn input_file(mut self, file: std::fs::File) -> Self {
+        self.input_file = Some(file);
         self
     }
 
@@ -152,7 +160,8 @@ impl Program {
         let stdin = if self.input.is_some() {
             Stdio::piped()
         } else {
-            Stdio::null()
+            let file = self.input_file.as_ref().and_then(|it| it.try_clone().ok());
+            file.map_or_else(Stdio::null, Stdio::from)
         };
         self.command
             .stdin(stdin)

@@ -27,6 +27,7 @@ pub fn plan(pack: &BuildpacksBuild, job: &Job) -> Result<Plan> {
         FileSet::listed(context, &listed.paths, &listed.ignore)?,
         json!([pack, job.expand_all(&pack.env)?, inherited]),
     );
+    plan.is_always_built = pack.clear_cache;
     plan.recipes
         .push(absolute(context.join(&*pack.project_descriptor)));
     plan.files.files.extend(plan.recipes.clone());

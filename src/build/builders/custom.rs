@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 
+use super::docker_flags::CliFlags;
 use super::docker_inputs::DockerInputs;
 use super::{Job, Plan};
 use crate::build::Platform;
@@ -32,8 +33,9 @@ pub async fn plan(custom: &CustomBuild, job: &Job<'_>) -> Result<Plan> {
             dockerfile,
             arguments: &named.build_args,
             target: None,
-            flags: &[],
+            flags: CliFlags::default(),
             pulls: false,
+            is_scripted: true,
         };
         let mut plan = inputs.plan(job).await?;
         // The script may choose any stage.

@@ -1,14 +1,16 @@
-//! Builds a Dockerfile with BuildKit: the engine's own, or any buildx builder.
+//! Builds a Dockerfile: with the engine's own BuildKit, any buildx builder, or the classic builder.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::docker_inputs::{self, DockerInputs};
+use super::docker_flags::CliFlags;
+use super::docker_inputs::DockerInputs;
 use super::{Job, Plan};
-use crate::build::Platform;
-use crate::build::output;
-use crate::build::store::Record;
+use crate::build::dockerfile::Dockerfile;
+use crate::build::store::{GET_BUILDX, Record};
+use crate::build::{Platform, blocking, output};
 use crate::config::model::{self, BuildArgs, DockerBuild, DockerSecret};
 use crate::error::{Error, Result};
 use crate::event::RunningTask;
@@ -43,7 +45,13 @@ impl Docker {
     }
 
     pub fn recipes(&self, job: &Job) -> Vec<PathBuf> {
-        docker_inputs::recipes(&self.settings.dockerfile, job).into()
+        let own_flags = job.expand_all(&self.settings.cli_flags);
+        self.inputs(&own_flags.unwrap_or_default()).recipes(job)
+    }
+
+    pub fn named_images(&self, job: &Job) -> Result<BTreeSet<String>> {
+        let own_flags = job.expand_all(&self.settings.cli_flags)?;
+        self.inputs(&own_flags).named_images(job)
     }
 
     pub async fn plan(&self, job: &Job<'_>) -> Result<Plan> {
@@ -54,6 +62,18 @@ impl Docker {
             job.options.buildx_builder,
             job.artifact.local.use_buildkit.unwrap_or(true)
         ]);
+        plan.is_always_built |= self.settings.no_cache || CliFlags(&own_flags).skips_cache();
+        // Docker reads these variables by itself.
+        let default_platform = job
+            .artifact
+            .platforms
+            .is_empty()
+            .then_some("DOCKER_DEFAULT_PLATFORM");
+        for name in default_platform.into_iter().chain(["SOURCE_DATE_EPOCH"]) {
+            if let Ok(value) = std::env::var(name) {
+                plan.settings[name] = value.into();
+            }
+        }
         Ok(plan)
     }
 
@@ -90,14 +110,17 @@ impl Docker {
         task: &RunningTask,
     ) -> Result<Record> {
         let engine = job.stores.engine;
-        let wants_buildkit = job.artifact.local.use_buildkit.unwrap_or_else(|| {
-            std::env::var_os("DOCKER_BUILDKIT").is_none_or(|value| value != "0")
-        });
         let program = match &job.options.buildx_builder {
             Some(name) => engine.buildx_builder(name).await?.arg("--load"),
-            None => engine.own_builder(wants_buildkit, task).await,
+            None => engine.own_builder(job.wants_buildkit(), task).await,
         };
-        output::run_quietly(task, self.with_arguments(program, job, image, platforms)?).await?;
+        let outcome = self.run(program, job, image, platforms, task).await;
+        match outcome {
+            Err(error) if job.wants_buildkit() && job.uses_classic_builder().await => {
+                return Err(error.hint(format!("if it needs BuildKit, {GET_BUILDX}")));
+            }
+            outcome => outcome?,
+        }
         job.in_engine(&image.to_string()).await
     }
 
@@ -110,11 +133,8 @@ impl Docker {
             .buildx_builder(job.options.buildx_builder.as_deref().unwrap_or_default())
             .await?;
         let program = builder.args(["--push", "--metadata-file"]).arg(&file);
-        output::run_quietly(
-            task,
-            self.with_arguments(program, job, &job.image, &job.artifact.platforms)?,
-        )
-        .await?;
+        self.run(program, job, &job.image, &job.artifact.platforms, task)
+            .await?;
         let metadata: Value =
             serde_json::from_slice(&std::fs::read(file).unwrap_or_default()).unwrap_or_default();
         // Older engines give the image's id here, which no registry knows.
@@ -136,21 +156,25 @@ impl Docker {
         }
     }
 
-    fn with_arguments(
+    async fn run(
         &self,
         program: Program,
-        job: &Job,
+        job: &Job<'_>,
         image: &Reference,
         platforms: &[Platform],
-    ) -> Result<Program> {
+        task: &RunningTask,
+    ) -> Result<()> {
         let own_flags = job.expand_all(&self.settings.cli_flags)?;
         let inputs = self.inputs(&own_flags);
-        let arguments = inputs.arguments(&inputs.read(job)?, job)?.into_iter().map(
-            |(name, value)| match value {
+        let files = inputs.read(job)?;
+        let dockerfile = Dockerfile::parse(&files.dockerfile.text());
+        let arguments = inputs
+            .arguments(&dockerfile, job)?
+            .into_iter()
+            .map(|(name, value)| match value {
                 Some(value) => format!("--build-arg={name}={value}"),
                 None => format!("--build-arg={name}"),
-            },
-        );
+            });
         let mut cache_sources = job.expand_all(&self.settings.cache_from)?;
         for source in cache_sources
             .iter_mut()
@@ -158,10 +182,8 @@ impl Docker {
         {
             *source = job.image.to_string();
         }
-        Ok(program
+        let program = program
             .dir(&job.options.working_dir)
-            .arg("--file")
-            .arg(docker_inputs::locate(&self.settings.dockerfile, job))
             .arg(format!("--tag={image}"))
             .args(
                 (!platforms.is_empty())
@@ -175,7 +197,21 @@ impl Docker {
             )
             .args(&own_flags)
             .args(self.flags(job)?)
-            .arg(&job.artifact.context))
+            .arg("--file");
+        let mut converted = None;
+        let program = if files.need_archive() && job.uses_classic_builder().await {
+            let (archive, dockerfile) = blocking(move || files.archive()).await?;
+            program.args([&dockerfile, "-"]).input_file(archive)
+        } else if files.need_converting() {
+            let folder = converted.insert(tempfile::tempdir()?);
+            program.args([
+                &files.write_converted(folder.path())?,
+                &job.artifact.context,
+            ])
+        } else {
+            program.args([&files.dockerfile.path, &job.artifact.context])
+        };
+        output::run_quietly(task, program).await.map(drop)
     }
 
     fn inputs<'a>(&'a self, flags: &'a [String]) -> DockerInputs<'a> {
@@ -190,8 +226,9 @@ impl Docker {
             dockerfile,
             arguments: build_args,
             target: target.as_deref(),
-            flags,
-            pulls: *pull_parent,
+            flags: CliFlags(flags),
+            pulls: *pull_parent || CliFlags(flags).is_on("--pull"),
+            is_scripted: false,
         }
     }
 

@@ -1,21 +1,24 @@
 //! What a build of a Dockerfile reads: its sources less `.dockerignore`, its arguments and its bases.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use futures::future::join_all;
 use serde_json::json;
 
+use super::docker_files::DockerFiles;
+use super::docker_flags::{CliFlags, NamedContext};
+use super::docker_text::DockerText;
 use super::{Job, Plan};
-use crate::build::dockerfile::{CopySource, Dockerfile, Variables};
-use crate::build::files::{FileSet, Ignore, Links, Tree};
+use crate::build::Platform;
+use crate::build::dockerfile::{CopySource, Dockerfile, Frontend, Reading, Variables};
+use crate::build::files::{FileSet, Ignore, Links, Precedence, Tree};
 use crate::build::image_config::ImageConfig;
 use crate::config::model::{BuildArgs, Text};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::image::Reference;
-use crate::location::{Location, absolute};
-use crate::text;
+use crate::location::absolute;
 
 /// A value of `None` is taken from the environment by the builder.
 pub type Arguments = BTreeMap<String, Option<String>>;
@@ -25,43 +28,51 @@ pub struct DockerInputs<'a> {
     pub arguments: &'a BuildArgs,
     pub target: Option<&'a str>,
     /// The user's own flags for `docker build`, which may set arguments, a target or more contexts.
-    pub flags: &'a [String],
+    pub flags: CliFlags<'a>,
     /// The registry's copy of each base counts, and not the engine's.
     pub pulls: bool,
+    /// A user's script runs Docker, so devloop cannot make up for what Docker misreads.
+    pub is_scripted: bool,
 }
 
-/// In the context; or else, as Skaffold allows for a shared one, in the working directory.
-pub fn locate(written: &str, job: &Job) -> PathBuf {
-    let (own, shared) = (
-        absolute(job.artifact.context.join(written)),
-        absolute(job.options.working_dir.join(written)),
-    );
-    if !own.exists() && shared.is_file() {
-        shared
-    } else {
-        own
+/// A Dockerfile, with the values that one build gives it.
+struct Request<'a> {
+    dockerfile: Dockerfile,
+    variables: Variables,
+    target: Option<&'a str>,
+    configs: HashMap<String, ImageConfig>,
+}
+
+impl Request<'_> {
+    fn read(&self, more: Variables, frontend: Frontend) -> Reading {
+        let variables = more.into_iter().chain(self.variables.clone()).collect();
+        (self.dockerfile).read(&variables, self.target, &self.configs, frontend)
     }
 }
 
-/// The Dockerfile, then its ignore files from the strongest.
-pub fn recipes(written: &str, job: &Job) -> [PathBuf; 3] {
-    let dockerfile = locate(written, job);
-    let beside = dockerfile.with_added_extension("dockerignore");
-    [
-        dockerfile,
-        beside,
-        job.artifact.context.join(".dockerignore"),
-    ]
-}
+impl<'a> DockerInputs<'a> {
+    /// In the context; or else, as Skaffold allows for a shared one, in the working directory.
+    fn locate(&self, job: &Job) -> PathBuf {
+        let shared = |written: &str| absolute(job.options.working_dir.join(written));
+        let own = absolute(job.artifact.context.join(self.dockerfile.as_str()));
+        match self.flags.dockerfile() {
+            Some(flagged) => shared(flagged),
+            None if !own.exists() && shared(self.dockerfile).is_file() => shared(self.dockerfile),
+            None => own,
+        }
+    }
 
-impl DockerInputs<'_> {
-    pub fn read(&self, job: &Job) -> Result<Dockerfile> {
-        let written = flag_values(self.flags, &["--file", "-f"])
-            .pop()
-            .map_or_else(|| locate(self.dockerfile, job), absolute);
-        let bytes = text::read_bytes(&written)
+    /// The Dockerfile, and the ignore files that may apply.
+    pub fn recipes(&self, job: &Job) -> Vec<PathBuf> {
+        let dockerfile = self.locate(job);
+        let ignore_files = DockerFiles::ignore_paths(&dockerfile, &job.artifact.context);
+        [dockerfile].into_iter().chain(ignore_files).collect()
+    }
+
+    pub fn read(&self, job: &Job) -> Result<DockerFiles> {
+        let dockerfile = DockerText::read(&self.locate(job))
             .map_err(|error| error.at(&self.dockerfile.at).at(&job.artifact.at))?;
-        Ok(Dockerfile::parse(&lenient(&bytes)))
+        DockerFiles::read(dockerfile, &job.artifact.context)
     }
 
     /// Those that devloop adds are passed only if the Dockerfile declares them.
@@ -91,45 +102,34 @@ impl DockerInputs<'_> {
         Ok(all)
     }
 
-    pub async fn plan(&self, job: &Job<'_>) -> Result<Plan> {
-        let dockerfile = self.read(job)?;
-        let mut values = self.values(&dockerfile, job)?;
-        let variables = Variables::from_iter(values.clone());
-        let bases = join_all(dockerfile.bases(&variables).into_iter().map(|base| async {
-            let config = job.stores.config(&Reference::parse(&base).ok()?).await?;
-            Some((base, config))
-        }))
-        .await;
-        let configs: HashMap<String, ImageConfig> = bases.into_iter().flatten().collect();
-        let target = flag_values(self.flags, &["--target"])
-            .pop()
-            .filter(|_| self.target.is_none())
-            .or(self.target);
-        let reading = dockerfile.read(&variables, target, &configs);
+    /// The images that the build starts from or copies from, as far as the Dockerfile alone shows.
+    pub fn named_images(&self, job: &Job) -> Result<BTreeSet<String>> {
+        let request = self.request(&self.read(job)?, job)?;
+        Ok(self.images(&request, job).0)
+    }
 
-        let [own, ignore_files @ ..] = recipes(self.dockerfile, job);
-        let ignore = Arc::new(read_ignore(&ignore_files)?);
-        let tree = |sources: &[CopySource]| {
-            Tree::new(
-                &job.artifact.context,
-                sources.iter().map(CopySource::to_pattern).collect(),
-                ignore.clone(),
-                Links::Context,
-            )
+    pub async fn plan(&self, job: &Job<'_>) -> Result<Plan> {
+        let written = self.read(job)?;
+        let mut request = self.request(&written, job)?;
+        let bases = request.dockerfile.bases(&request.variables).into_iter();
+        let configs = join_all(bases.map(|base| async {
+            let config = self.config_of(&base, job).await?;
+            Some((base, config))
+        }));
+        request.configs = configs.await.into_iter().flatten().collect();
+        let reading = request.read(Variables::new(), Frontend::BuildKit);
+        let mut plan = Plan {
+            files: self.files(&request, &reading, &written, job).await,
+            recipes: self.recipes(job),
+            counted_in_tag: FileSet {
+                trees: vec![tree(&reading.copied_anywhere, written.ignore.clone(), job)],
+                files: vec![written.dockerfile.path.clone()],
+            },
+            in_image: reading.in_image,
+            dockerfile: Some(self.dockerfile.to_string()),
+            warnings: written.warnings(!self.is_scripted),
+            ..Plan::default()
         };
-        let counted_in_tag = FileSet {
-            trees: vec![tree(&reading.copied_anywhere)],
-            files: vec![own.clone()],
-        };
-        let other_files = flag_values(self.flags, &["--file", "-f"])
-            .into_iter()
-            .map(absolute);
-        let recipes: Vec<_> = other_files.chain([own]).chain(ignore_files).collect();
-        let mut files = FileSet {
-            trees: vec![tree(&reading.sources)],
-            files: recipes.clone(),
-        };
-        files.extend(FileSet::named(self.other_contexts(), &[]));
 
         // Required images are in the key already, under names that no new tag changes.
         let is_required = |image: &String| {
@@ -137,31 +137,110 @@ impl DockerInputs<'_> {
                 .iter()
                 .any(|(_, required)| required.to_string() == *image)
         };
-        values.retain(|_, value| !is_required(value));
-        let outside = reading.images.iter().filter(|image| !is_required(image));
+        let (images, are_all_known) = self.images(&request, job);
+        let outside = images.iter().filter(|image| !is_required(image));
         let versions = join_all(
-            outside.map(|image| async move { (image, self.version_of(image, job).await) }),
+            outside.map(|image| async move { (image.clone(), self.version_of(image, job).await) }),
         )
         .await;
-        Ok(Plan {
-            files,
-            settings: json!({"arguments": values, "target": target, "images": versions, "dockerfile": self.dockerfile}),
-            warnings: recipes.iter().filter_map(|file| misreading(file)).collect(),
-            recipes,
-            in_image: reading.in_image,
-            counted_in_tag,
-            dockerfile: Some(self.dockerfile.to_string()),
+        let is_unanswered = self.pulls && versions.iter().any(|(_, digest)| digest.is_none());
+        plan.is_always_built = !are_all_known || is_unanswered;
+        let mut values = BTreeMap::from_iter(request.variables);
+        values.retain(|_, value| !is_required(value));
+        plan.settings = json!({"arguments": values, "target": request.target, "images": versions, "dockerfile": self.dockerfile});
+        if written.need_archive() {
+            // Under the key without this mark, the cache may hold an image with the wrong files.
+            plan.settings["context"] = "as BuildKit gets it".into();
+        }
+        if !self.pulls {
+            plan.local_bases = versions;
+        }
+        Ok(plan)
+    }
+
+    fn request(&self, written: &DockerFiles, job: &Job) -> Result<Request<'a>> {
+        let dockerfile = Dockerfile::parse(&written.dockerfile.text());
+        Ok(Request {
+            variables: self.values(&dockerfile, job)?,
+            dockerfile,
+            target: self.target.or(self.flags.values(&["--target"]).pop()),
+            configs: HashMap::new(),
         })
     }
 
+    async fn files(
+        &self,
+        request: &Request<'_>,
+        reading: &Reading,
+        written: &DockerFiles,
+        job: &Job<'_>,
+    ) -> FileSet {
+        let mut sources = reading.sources.clone();
+        let classic = request.read(Variables::new(), Frontend::Classic).sources;
+        if classic != sources && job.uses_classic_builder().await {
+            sources.extend(classic);
+        }
+        // Another frontend, or an image in place of a stage, may read anything.
+        let mut is_unclear = request.variables.contains_key("BUILDKIT_SYNTAX");
+        let mut folders = Vec::new();
+        for context in self.flags.contexts() {
+            is_unclear |= !matches!(context, NamedContext::Folder(_));
+            if let NamedContext::Folder(folder) | NamedContext::OciLayout(folder) = context {
+                folders.push(absolute(job.options.working_dir.join(folder)));
+            }
+        }
+        sources.extend(is_unclear.then(CopySource::whole_context));
+        let is_misread = self.is_scripted
+            && (written.need_converting()
+                || (written.has_own_ignore_file() && job.uses_classic_builder().await));
+        let ignore = if is_misread {
+            Ignore::default()
+        } else {
+            written.ignore.clone().with(Precedence::KeptByEither)
+        };
+        let mut files = FileSet {
+            trees: vec![tree(&sources, ignore, job)],
+            files: self.recipes(job),
+        };
+        files.extend(FileSet::named(folders, &[]));
+        files
+    }
+
+    /// The images that the build needs, and whether that is sure to be all of them.
+    fn images(&self, request: &Request, job: &Job) -> (BTreeSet<String>, bool) {
+        let native = [Platform::native()];
+        let general = request.read(Variables::new(), Frontend::BuildKit);
+        // A name such as `base:$TARGETARCH` is known once the platform is.
+        let platforms = match &job.artifact.platforms[..] {
+            _ if !general.has_unknown_base => &[],
+            [] => &native[..],
+            named => named,
+        };
+        let (mut images, mut are_all_known) = (general.images, true);
+        for platform in platforms {
+            let arguments = platform
+                .arguments("TARGET")
+                .chain(native[0].arguments("BUILD"));
+            let reading = request.read(arguments.collect(), Frontend::BuildKit);
+            are_all_known &= !reading.has_unknown_base;
+            images.extend(reading.images);
+        }
+        for context in self.flags.contexts() {
+            if let NamedContext::Image(image) = context {
+                images.insert(image.to_owned());
+            }
+        }
+        (images, are_all_known)
+    }
+
     /// The arguments as the builder will see them.
-    fn values(&self, dockerfile: &Dockerfile, job: &Job) -> Result<BTreeMap<String, String>> {
-        let flagged = flag_values(self.flags, &["--build-arg"])
-            .into_iter()
-            .map(|pair| match pair.split_once('=') {
+    fn values(&self, dockerfile: &Dockerfile, job: &Job) -> Result<Variables> {
+        let flagged = self.flags.values(&["--build-arg"]).into_iter().map(|pair| {
+            match pair.split_once('=') {
                 Some((name, value)) => (name.to_owned(), Some(value.to_owned())),
                 None => (pair.to_owned(), None),
-            });
+            }
+        });
         let all = self.arguments(dockerfile, job)?.into_iter().chain(flagged);
         let inherited =
             |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
@@ -174,67 +253,31 @@ impl DockerInputs<'_> {
             .collect())
     }
 
-    fn other_contexts(&self) -> Vec<PathBuf> {
-        let places = flag_values(self.flags, &["--build-context"])
-            .into_iter()
-            .filter_map(|pair| Some(pair.split_once('=')?.1));
-        places
-            .filter(|place| !place.contains("://"))
-            .map(absolute)
-            .collect()
+    async fn config_of(&self, image: &str, job: &Job<'_>) -> Option<ImageConfig> {
+        let mut reference = Reference::parse(image).ok()?;
+        if self.pulls {
+            reference = reference.pinned(&job.stores.latest_digest(&reference).await?);
+        }
+        job.stores.config(&reference).await
     }
 
     async fn version_of(&self, image: &str, job: &Job<'_>) -> Option<String> {
-        let reference = Reference::parse(image).ok()?;
         if self.pulls {
-            return job.stores.registries.digest(&reference).await.ok();
+            job.stores
+                .latest_digest(&Reference::parse(image).ok()?)
+                .await
+        } else {
+            job.stores.local_id(image).await
         }
-        Some(job.stores.in_engine(&reference).await?.id)
     }
 }
 
-fn read_ignore(candidates: &[PathBuf]) -> Result<Ignore> {
-    let read = |file: &Path| {
-        Ignore::dockerignore(&lenient(&text::read_bytes(file)?), &Location::of_file(file))
-    };
-    candidates
-        .iter()
-        .find(|file| file.is_file())
-        .map_or_else(|| Ok(Ignore::default()), |file| read(file))
-}
-
-/// Docker takes any bytes, as in a comment in Latin-1, and reads none as UTF-16.
-fn lenient(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8
-        .decode_with_bom_removal(bytes)
-        .0
-        .into_owned()
-}
-
-/// Docker's own error does not name the cause: for a `.dockerignore` it is `PROTOCOL_ERROR`.
-fn misreading(file: &Path) -> Option<Error> {
-    let bytes = text::read_bytes(file).ok()?;
-    let text = bytes.trim_ascii_end();
-    let cause = if text.contains(&0) {
-        "it is in UTF-16"
-    } else if text.contains(&b'\r') && !text.contains(&b'\n') {
-        "its lines end in CR alone"
-    } else {
-        return None;
-    };
-    let warning = Error::new(format!("Docker will misread this file: {cause}"));
-    let warning = warning.hint("save it as UTF-8, with LF or CRLF line ends");
-    Some(warning.at(&Location::of_file(file)))
-}
-
-/// The values given as `--name value` or `--name=value`.
-fn flag_values<'a>(flags: &'a [String], names: &[&str]) -> Vec<&'a str> {
-    let value = |(index, flag): (usize, &'a String)| match flag.split_once('=') {
-        Some((name, value)) => names.contains(&name).then_some(value),
-        None => flags
-            .get(index + 1)
-            .filter(|_| names.contains(&flag.as_str()))
-            .map(String::as_str),
-    };
-    flags.iter().enumerate().filter_map(value).collect()
+fn tree(sources: &[CopySource], ignore: Ignore, job: &Job) -> Tree {
+    let include = sources.iter().flat_map(CopySource::to_patterns).collect();
+    Tree::new(
+        &job.artifact.context,
+        include,
+        Arc::new(ignore),
+        Links::Context,
+    )
 }

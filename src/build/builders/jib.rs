@@ -67,6 +67,13 @@ impl Jib {
         })
     }
 
+    pub fn base_in_engine(&self) -> Option<&str> {
+        self.settings
+            .from_image
+            .as_deref()?
+            .strip_prefix("docker://")
+    }
+
     pub async fn build(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
         let (artifact, tool) = (job.artifact, self.tool(job)?);
         let program = match tool {

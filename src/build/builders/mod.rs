@@ -4,14 +4,18 @@ mod bazel;
 mod buildpacks;
 mod custom;
 mod docker;
+mod docker_files;
+mod docker_flags;
 mod docker_inputs;
+mod docker_text;
 mod jib;
 mod ko;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use custom::listed_by_command;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Options;
 use super::artifact::Artifact;
@@ -69,6 +73,10 @@ pub struct Plan {
     /// As the config spells it.
     pub dockerfile: Option<String>,
     pub warnings: Vec<Error>,
+    /// The images in the engine that it starts from, each with the id that it has now.
+    pub local_bases: Vec<(String, Option<String>)>,
+    /// No earlier image will do: the settings say so, or a base cannot be checked.
+    pub is_always_built: bool,
 }
 
 impl Plan {
@@ -90,6 +98,8 @@ pub struct Job<'a> {
     pub image: Reference,
     /// Each alias with its image. Empty before anything is built.
     pub required: Vec<(&'a str, Reference)>,
+    /// The images of the other artifacts that it starts from without requiring them.
+    pub named: Vec<Reference>,
 }
 
 impl<'a> Job<'a> {
@@ -101,6 +111,7 @@ impl<'a> Job<'a> {
             stores,
             image: artifact.reference.clone(),
             required: Vec::new(),
+            named: Vec::new(),
         }
     }
 
@@ -114,14 +125,58 @@ impl<'a> Job<'a> {
             );
             return Err(Error::new(message).at(&self.artifact.at));
         }
-        match &self.artifact.recipe {
+        // Other builders may run a program to list their inputs.
+        let _turn = match &self.artifact.recipe {
+            Recipe::Docker(_) => None,
+            _ => self.stores.turn().await,
+        };
+        let mut plan = match &self.artifact.recipe {
             Recipe::Docker(docker) => docker.plan(self).await,
             Recipe::Custom(custom) => custom::plan(custom, self).await,
             Recipe::Ko(ko) => ko::plan(ko, self),
             Recipe::Jib(jib) => jib.plan(self).await,
             Recipe::Buildpacks(pack) => buildpacks::plan(pack, self),
             Recipe::Bazel(bazel) => bazel::plan(bazel, self).await,
+        }?;
+        for base in self.bases_in_settings() {
+            let id = self.stores.local_id(base).await;
+            if id.is_some() {
+                plan.settings = json!([plan.settings, base, id]);
+            }
+            plan.local_bases.push((base.to_owned(), id));
         }
+        Ok(plan)
+    }
+
+    /// The images that it starts from or copies from. Empty if that cannot be read yet.
+    pub fn named_images(&self) -> BTreeSet<String> {
+        match &self.artifact.recipe {
+            Recipe::Docker(docker) => docker.named_images(self).unwrap_or_default(),
+            _ => self.bases_in_settings().map(str::to_owned).collect(),
+        }
+    }
+
+    /// Those that the builder takes from the engine, but for required artifacts.
+    fn bases_in_settings(&self) -> impl Iterator<Item = &str> {
+        let bases = match &self.artifact.recipe {
+            Recipe::Buildpacks(pack) => {
+                [&pack.builder, &pack.run_image].map(|it| it.as_ref().map(|it| it.as_str()))
+            }
+            Recipe::Jib(jib) => [jib.base_in_engine(), None],
+            _ => [None, None],
+        };
+        let is_alias = |base: &str| self.artifact.requires.iter().any(|(it, _)| it == base);
+        bases.into_iter().flatten().filter(move |it| !is_alias(it))
+    }
+
+    fn wants_buildkit(&self) -> bool {
+        let by_default = || std::env::var_os("DOCKER_BUILDKIT").is_none_or(|value| value != "0");
+        self.artifact.local.use_buildkit.unwrap_or_else(by_default)
+    }
+
+    async fn uses_classic_builder(&self) -> bool {
+        self.options.buildx_builder.is_none()
+            && !(self.wants_buildkit() && self.stores.engine.has_buildx().await)
     }
 
     /// The files in which a user would mend a plan that fails.

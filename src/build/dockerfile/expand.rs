@@ -54,6 +54,11 @@ impl Reader<'_> {
 
     fn variable(&mut self, depth: usize) -> Option<String> {
         let braced = self.chars.next_if_eq(&'{').is_some();
+        // The builder reads `$1a` and `$$` as a shell does.
+        let is_special = |c: &char| c.is_numeric() || "@*#?-$!".contains(*c);
+        if !braced && self.chars.next_if(is_special).is_some() {
+            return Some(UNKNOWN.to_string());
+        }
         let name: String =
             std::iter::from_fn(|| self.chars.next_if(|c| c.is_alphanumeric() || *c == '_'))
                 .collect();
@@ -90,6 +95,7 @@ mod tests {
             ("${E:-${A}}${E-x}${NONE-y}", "ay"),
             ("${A:+1}${E:+2}${E+3}", "13"),
             ("src/${A%%a}", "src/\u{fffd}"),
+            ("src/$1a", "src/\u{fffd}a"),
             ("src/${A", "\u{fffd}"),
         ];
         for (word, expected) in cases {

@@ -13,19 +13,22 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use expand::{UNKNOWN, Variables};
 use stage::{Scope, Stage};
+pub use syntax::is_keyword;
 use syntax::{Instruction, Syntax, words};
 
 use super::files::{Dialect, Pattern, clean};
 use super::image_config::ImageConfig;
 
 /// The builder sets these for each platform.
-const PLATFORM_ARGUMENTS: [&str; 9] = [
+const PLATFORM_ARGUMENTS: [&str; 11] = [
     "BUILDPLATFORM",
     "BUILDOS",
+    "BUILDOSVERSION",
     "BUILDARCH",
     "BUILDVARIANT",
     "TARGETPLATFORM",
     "TARGETOS",
+    "TARGETOSVERSION",
     "TARGETARCH",
     "TARGETVARIANT",
     "TARGETSTAGE",
@@ -37,6 +40,8 @@ pub struct CopySource {
     pub pattern: String,
     /// `**` in the pattern crosses folders.
     pub any_depth: bool,
+    /// The source is somewhere in the folder that the pattern names.
+    pub is_vague: bool,
     pub is_mount: bool,
     /// `None` unless the files land there just as they are.
     pub destination: Option<Destination>,
@@ -59,14 +64,32 @@ impl CopySource {
         Pattern::new(&self.pattern, dialect).unwrap_or_else(|_| Pattern::literal(""))
     }
 
-    /// A path with an unknown part stands for the folder above that part.
+    /// All that the source may name. That matters for links, which count only where they are named.
+    pub fn to_patterns(&self) -> impl Iterator<Item = Pattern> + use<> {
+        let pattern = self.to_pattern();
+        let contents = self.is_vague.then(|| pattern.contents());
+        contents.into_iter().chain([pattern])
+    }
+
+    /// An input that is not known to be copied.
+    pub fn whole_context() -> Self {
+        Self {
+            is_mount: true,
+            ..Self::default()
+        }
+    }
+
+    /// A path with an unknown part stands for the folder above that part. A backslash counts as
+    /// unknown, since it separates folders in a build for Windows.
     fn at(path: &str) -> Self {
-        let known = match path.split_once(UNKNOWN) {
+        let known = match path.split_once([UNKNOWN, '\\']) {
+            Some((_, after)) if after.contains("..") => "",
             Some((before, _)) => before.rsplit_once('/').map_or("", |(folder, _)| folder),
             None => path,
         };
         Self {
             pattern: clean(known),
+            is_vague: known != path,
             ..Self::default()
         }
     }
@@ -83,6 +106,15 @@ pub struct Reading {
     pub copied_anywhere: Vec<CopySource>,
     /// The images that the needed stages start from or copy from.
     pub images: BTreeSet<String>,
+    /// A needed stage starts from, or copies from, something whose name is not known.
+    pub has_unknown_base: bool,
+}
+
+/// The classic builder starts each stage without the `ARG`s of the stage that it comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Frontend {
+    BuildKit,
+    Classic,
 }
 
 pub struct Dockerfile(Syntax);
@@ -96,10 +128,7 @@ struct Section<'a> {
 
 impl Dockerfile {
     pub fn parse(text: &str) -> Self {
-        Self(syntax::parse(text).unwrap_or(Syntax {
-            escape: '\\',
-            instructions: Vec::new(),
-        }))
+        Self(syntax::parse(text))
     }
 
     pub fn declares(&self, argument: &str) -> bool {
@@ -132,6 +161,7 @@ impl Dockerfile {
         arguments: &Variables,
         target: Option<&str>,
         bases: &HashMap<String, ImageConfig>,
+        frontend: Frontend,
     ) -> Reading {
         let scope = self.scope(arguments);
         let sections = self.sections(&scope);
@@ -144,6 +174,9 @@ impl Dockerfile {
         for (section, parent) in sections.iter().zip(&parents) {
             let (mut stage, triggers) =
                 begin(parent.map(|parent| &stages[parent]), &section.base, bases);
+            if frontend == Frontend::Classic {
+                stage.variables.clone_from(&stage.environment);
+            }
             let triggers: Vec<_> = triggers
                 .iter()
                 .map(|line| Instruction::parse(line, scope.escape))
@@ -162,7 +195,9 @@ impl Dockerfile {
                 ..Reading::default()
             };
         };
-        let (needed, images) = needed(target, &sections, &stages, &parents);
+        let (needed, mut images) = needed(target, &sections, &stages, &parents);
+        let has_unknown_base = images.iter().any(|name| name.contains(UNKNOWN));
+        images.retain(|name| is_image(name));
         let lineage = std::iter::successors(Some(target), |index| parents[*index]).collect();
         let sources_of = |indexes: BTreeSet<usize>| {
             indexes
@@ -170,7 +205,11 @@ impl Dockerfile {
                 .flat_map(|index| stages[index].sources.clone())
         };
         Reading {
-            sources: sources_of(needed).collect(),
+            sources: if self.0.is_understood {
+                sources_of(needed).collect()
+            } else {
+                vec![CopySource::whole_context()]
+            },
             in_image: sources_of(lineage)
                 .filter(|source| !source.is_mount)
                 .collect(),
@@ -178,12 +217,14 @@ impl Dockerfile {
                 .filter(|source| !source.is_mount)
                 .collect(),
             images,
+            has_unknown_base,
         }
     }
 
     fn scope<'a>(&self, given: &'a Variables) -> Scope<'a> {
+        let value = |name| given.get(name).cloned().unwrap_or(UNKNOWN.to_string());
         let global = PLATFORM_ARGUMENTS
-            .map(|name| (name.to_owned(), UNKNOWN.to_string()))
+            .map(|name| (name.to_owned(), value(name)))
             .into();
         let mut scope = Scope {
             escape: self.0.escape,
@@ -247,10 +288,7 @@ fn begin(
         config.on_build.clone()
     } else {
         if base != "scratch" {
-            stage.sources.push(CopySource {
-                is_mount: true,
-                ..CopySource::default()
-            });
+            stage.sources.push(CopySource::whole_context());
             stage.workdir = UNKNOWN.to_string();
         }
         Vec::new()
@@ -258,7 +296,7 @@ fn begin(
     (stage, triggers)
 }
 
-/// The stages and the images that `target` is made from.
+/// The stages that `target` is made from, and the names that are no stage's.
 fn needed(
     target: usize,
     sections: &[Section],
@@ -276,11 +314,12 @@ fn needed(
             .iter()
             .map(|name| (name, numbered(name).or_else(|| position(sections, name))));
         for (name, stage) in borrowed.chain([(&sections[index].base, parents[index])]) {
+            if name.contains(UNKNOWN) {
+                pending.extend(0..index);
+            }
             match stage {
                 Some(stage) => pending.push(stage),
-                None if is_image(name) => drop(images.insert(name.clone())),
-                None if name.contains(UNKNOWN) => pending.extend(0..index),
-                None => {}
+                None => drop(images.insert(name.clone())),
             }
         }
     }

@@ -63,10 +63,15 @@ impl Stage {
     }
 
     fn declare(&mut self, text: &str, scope: &Scope) {
+        let before = self.variables.clone();
         for word in words(text, scope.escape) {
             if let Some((name, value)) = scope.argument(word, &self.variables) {
-                // Builders disagree on whether an `ARG` overrides an earlier `ENV`.
-                let disputed = self.environment.get(&name).is_some_and(|set| *set != value);
+                // Builders disagree on whether an `ARG` overrides an earlier `ENV`, and on whether
+                // it sees the others on its line.
+                let disputed = self.environment.get(&name).is_some_and(|set| *set != value)
+                    || scope
+                        .argument(word, &before)
+                        .is_none_or(|(_, it)| it != value);
                 self.variables
                     .insert(name, if disputed { UNKNOWN.to_string() } else { value });
             }
@@ -90,7 +95,7 @@ impl Stage {
     }
 
     fn copy(&mut self, instruction: &Instruction, scope: &Scope) {
-        if let Some(from) = instruction.flag_values("from").next() {
+        if let Some(from) = instruction.flag_values("from").find(|it| !it.is_empty()) {
             return self.borrows.push(scope.expand(from, &self.variables));
         }
         let paths = instruction.paths();
@@ -124,21 +129,25 @@ impl Stage {
     }
 
     fn mount(&mut self, mount: &str, scope: &Scope) {
-        let mount = scope.expand(mount, &self.variables);
+        // The value is a line of CSV, where quotes would hide commas.
+        if mount.contains('"') {
+            self.borrows.push(UNKNOWN.to_string());
+            return self.sources.push(CopySource::whole_context());
+        }
         let field = |names: &[&str]| {
             let mut fields = mount.split(',').filter_map(|field| field.split_once('='));
             fields
                 .rfind(|(name, _)| names.contains(&name.to_ascii_lowercase().as_str()))
-                .map(|(_, value)| value)
+                .map(|(_, value)| scope.expand(value, &self.variables))
         };
         if let Some(from) = field(&["from"]).filter(|from| !from.is_empty()) {
-            self.borrows.push(from.to_owned());
+            self.borrows.push(from);
         } else if field(&["type"])
             .is_none_or(|kind| kind.eq_ignore_ascii_case("bind") || kind.contains(UNKNOWN))
         {
             self.sources.push(CopySource {
                 is_mount: true,
-                ..CopySource::at(field(&["source", "src"]).unwrap_or_default())
+                ..CopySource::at(&field(&["source", "src"]).unwrap_or_default())
             });
         }
     }

@@ -4,7 +4,7 @@
 pub struct Instruction {
     /// In upper case.
     pub keyword: String,
-    /// The leading `--name=value` words, with quotes and variables as written.
+    /// The leading `--name=value` words, without their quotes, and with variables as written.
     pub flags: Vec<(String, String)>,
     pub rest: String,
 }
@@ -12,47 +12,62 @@ pub struct Instruction {
 pub struct Syntax {
     pub escape: char,
     pub instructions: Vec<Instruction>,
+    /// False if the file may mean more than its instructions show, as with another frontend.
+    pub is_understood: bool,
 }
 
-/// `None` if a heredoc never ends.
-pub fn parse(text: &str) -> Option<Syntax> {
-    let escape = escape_directive(text);
-    let (mut lines, mut instructions) = (text.lines(), Vec::new());
+const KEYWORDS: &str = "ADD ARG CMD COPY ENTRYPOINT ENV EXPOSE FROM HEALTHCHECK LABEL MAINTAINER \
+    ONBUILD RUN SHELL STOPSIGNAL USER VOLUME WORKDIR";
+
+pub fn is_keyword(word: &str) -> bool {
+    KEYWORDS.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+}
+
+pub fn parse(text: &str) -> Syntax {
+    let escape = match directive(text.lines(), "escape") {
+        Some("`") => '`',
+        _ => '\\',
+    };
+    let after_shebang = text.lines().skip(usize::from(text.starts_with("#!")));
+    let mut is_understood = directive(after_shebang, "syntax").is_none_or(is_dockers_frontend);
+    let mut lines = text.lines().map(|line| line.trim_end_matches('\r'));
+    let mut instructions = Vec::new();
     while let Some(line) = logical_line(&mut lines, escape) {
         let instruction = Instruction::parse(&line, escape);
+        is_understood &= is_keyword(&instruction.keyword);
         for (name, indented) in instruction.heredocs() {
-            lines.find(|line| {
-                name == if indented {
-                    line.trim_start_matches('\t')
-                } else {
-                    line
-                }
-            })?;
+            let mut rest = lines.clone();
+            if rest.any(|line| name == line || (indented && name == line.trim_start_matches('\t')))
+            {
+                lines = rest;
+            } else {
+                // A builder that knows no heredocs reads on.
+                is_understood = false;
+            }
         }
         instructions.push(instruction);
     }
-    Some(Syntax {
+    Syntax {
         escape,
         instructions,
-    })
+        is_understood,
+    }
 }
 
-fn escape_directive(text: &str) -> char {
-    let directive = |line: &str| {
+fn directive<'a>(lines: impl Iterator<Item = &'a str>, wanted: &str) -> Option<&'a str> {
+    let mut directives = lines.map_while(|line| {
         let (name, value) = line.trim_start().strip_prefix('#')?.split_once('=')?;
         let name = name.trim().to_ascii_lowercase();
-        matches!(name.as_str(), "syntax" | "check" | "escape")
-            .then(|| name == "escape" && value.trim() == "`")
-    };
-    if text
-        .lines()
-        .map_while(directive)
-        .any(|is_backtick| is_backtick)
-    {
-        '`'
-    } else {
-        '\\'
-    }
+        matches!(name.as_str(), "syntax" | "check" | "escape").then(|| (name, value.trim()))
+    });
+    directives.find_map(|(name, value)| (name == wanted).then_some(value))
+}
+
+/// Whether the image is `docker/dockerfile`, in any version and from any mirror.
+fn is_dockers_frontend(image: &str) -> bool {
+    let last = image.rsplit('/').next().unwrap_or_default();
+    let name = last.split([':', '@', ' ']).next();
+    matches!(name, Some("dockerfile" | "dockerfile-upstream"))
 }
 
 fn logical_line<'a>(lines: &mut impl Iterator<Item = &'a str>, escape: char) -> Option<String> {
@@ -78,7 +93,8 @@ impl Instruction {
         let mut flags = Vec::new();
         while let Some(flagged) = rest.trim_start().strip_prefix("--") {
             let (flag, after) = first_word(flagged, escape);
-            let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+            let flag = unquoted(flag, escape);
+            let (name, value) = flag.split_once('=').unwrap_or((&flag, ""));
             flags.push((name.to_owned(), value.to_owned()));
             rest = after;
         }
@@ -98,8 +114,12 @@ impl Instruction {
 
     /// The arguments of `COPY` or `ADD`, in either form. Quotes do not join words there.
     pub fn paths(&self) -> Vec<String> {
-        serde_json::from_str(&self.rest)
-            .unwrap_or_else(|_| self.rest.split_whitespace().map(str::to_owned).collect())
+        serde_json::from_str(&self.rest).unwrap_or_else(|_| {
+            self.rest
+                .split_ascii_whitespace()
+                .map(str::to_owned)
+                .collect()
+        })
     }
 
     /// Each heredoc's closing word, and whether tabs may stand before it.
@@ -136,6 +156,21 @@ impl Instruction {
         }
         found
     }
+}
+
+/// A flag loses its quotes before its variables are read, so single quotes protect none.
+fn unquoted(flag: &str, escape: char) -> String {
+    let mut text = String::new();
+    let (mut quote, mut chars) = (None, flag.chars());
+    while let Some(c) = chars.next() {
+        match quote {
+            _ if c == escape => text.extend(chars.next()),
+            None if matches!(c, '"' | '\'') => quote = Some(c),
+            Some(open) if c == open => quote = None,
+            _ => text.push(c),
+        }
+    }
+    text
 }
 
 /// Splits at spaces that are neither quoted nor escaped, and keeps the quotes.

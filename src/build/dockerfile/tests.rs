@@ -39,6 +39,7 @@ fn read(text: &str, arguments: &[(&str, &str)], target: Option<&str>) -> Reading
         &arguments,
         target,
         &[("base".into(), base), ("triggered".into(), triggered)].into(),
+        Frontend::BuildKit,
     )
 }
 
@@ -85,14 +86,14 @@ fn a_destination_starts_at_the_working_folder_of_the_base() {
 
 #[test]
 fn sources_are_found_in_every_spelling() {
-    let cases: [(&str, &[&str]); 9] = [
+    let cases: [(&str, &[&str]); 13] = [
         (HEREDOCS, &["one", "two"]),
         (
             "from scratch\r\ncopy a \\\r\n# note\r\n\r\n  ../b /c/../d \\ \r\n /",
             &["a", "b", "d"],
         ),
         (
-            "# syntax=x\n# escape=`\nFROM scratch\nCOPY a `\n b /\n",
+            "# syntax=mirror.test/docker/dockerfile:1-labs\n# escape=`\nFROM scratch\nCOPY a `\n b /\n",
             &["a", "b"],
         ),
         (
@@ -102,6 +103,16 @@ fn sources_are_found_in_every_spelling() {
         (
             "ARG G=g\nFROM scratch\nCOPY a$G /\nARG G\nCOPY b$G /\n",
             &["a", "bg"],
+        ),
+        ("FROM scratch\r\r\nCOPY a \\\r\r\n b /\r\r\n", &["a", "b"]),
+        ("FROM scratch\nCOPY --from= a\u{a0}b /\n", &["a\u{a0}b"]),
+        (
+            "FROM scratch\nENV A=x,y\nRUN --mount='source=$A/a b',target=/m make\n",
+            &["x,y/a b"],
+        ),
+        (
+            "FROM scratch\nCOPY --parents --exclude=*.md src/./**/*.go /\n",
+            &["src/**/*.go"],
         ),
         ("FROM triggered\nCOPY a /\n", &["package.json", "a"]),
         (
@@ -127,6 +138,14 @@ fn whatever_is_unclear_widens_the_inputs() {
             "bin",
         ),
         ("FROM stranger\n", ""),
+        ("# syntax=other/frontend\nFROM scratch\nCOPY a /\n", ""),
+        ("FROM scratch\nINCLUDE more\nCOPY a /\n", ""),
+        (
+            "FROM scratch\nARG TARGETOS\nCOPY a/$TARGETOS/../../b /\n",
+            "",
+        ),
+        ("# escape=`\nFROM scratch\nCOPY a/b\\c /\n", "a"),
+        ("FROM scratch\nARG A=a B=$A\nCOPY src/$B /\n", "src"),
         ("FROM scratch\nRUN <<NEVER\nCOPY a /\n", ""),
         ("# syntax=another/frontend\nname: app\n", ""),
     ];

@@ -10,7 +10,7 @@ mod tree;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use ignore::Ignore;
+pub use ignore::{Ignore, Precedence};
 pub use pattern::{Dialect, Pattern, clean};
 pub use snapshot::{Hashes, Snapshot, read_into};
 pub use tree::{Links, Tree, is_git_data, slashed};

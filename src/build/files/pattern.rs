@@ -113,6 +113,23 @@ impl Pattern {
         self.covering(path).is_some()
     }
 
+    /// Whether the path itself matches, and not only a folder above it.
+    pub fn matches(&self, path: &str) -> bool {
+        if !path.contains(&self.landmark) {
+            return false;
+        }
+        let mut states = States::start(&self.tokens);
+        path.chars().all(|c| states.advance(c)) && states.accepts()
+    }
+
+    /// The pattern for everything inside the folders that this one matches.
+    pub fn contents(&self) -> Self {
+        let mut tokens = self.tokens.clone();
+        tokens.extend((!tokens.is_empty()).then_some(Token::Char('/')));
+        tokens.push(Token::Anything);
+        Self::of(tokens)
+    }
+
     /// Whether a path below `folder` could match.
     pub fn reaches_below(&self, folder: &str) -> bool {
         let mut states = States::start(&self.tokens);
@@ -186,8 +203,10 @@ fn double_star(tokens: &mut Vec<Token>, chars: &mut Peekable<Chars>, dialect: Di
         return tokens.push(Token::Star);
     }
     let before_slash = chars.next_if_eq(&'/').is_some();
-    // Docker reads `**.log` as "ends with .log".
-    if chars.peek().is_none() || (tokens.is_empty() && !before_slash) {
+    // Docker reads `**.log` as "ends with .log", but `**.log*` as `**/.log*`.
+    let is_suffix =
+        tokens.is_empty() && !before_slash && !chars.clone().any(|c| "*?[]\\".contains(c));
+    if chars.peek().is_none() || is_suffix {
         tokens.push(Token::Anything);
     } else {
         tokens.extend([Token::OptionalPair, Token::Anything, Token::Char('/')]);
@@ -274,6 +293,8 @@ mod tests {
             (Ignore, "**/b.go", "x/y/b.go", true),
             (Ignore, "**/b.go", "xb.go", false),
             (Ignore, "**.log", "x/y.log", true),
+            (Ignore, "**.log*", "x/y.log", false),
+            (Ignore, "**.log*", "x/.logs", true),
             (Ignore, "a/**", "a", false),
             (Ignore, "a/**/b", "a/b", true),
             (Ignore, "a**b", "ax/b", true),

@@ -73,13 +73,11 @@ impl Tree {
         &self,
         mut found: impl FnMut(PathBuf, Metadata),
     ) -> Result<Vec<(PathBuf, FileSet)>> {
-        let (mut linked, mut pending) =
-            (Vec::new(), vec![(self.root.clone(), self.prefix.clone())]);
-        while let Some((folder, folder_name)) = pending.pop() {
-            for entry in unless_gone(fs_err::read_dir(&folder))?
-                .into_iter()
-                .flatten()
-            {
+        let mut linked = Vec::new();
+        let mut pending = vec![(self.root.clone(), self.prefix.clone(), Vec::new())];
+        // `ignored_parents` are copied after all, with their modes, if anything in them is.
+        while let Some((folder, folder_name, mut ignored_parents)) = pending.pop() {
+            for entry in self.list(&folder, &folder_name)?.into_iter().flatten() {
                 let entry = entry?;
                 let name = joined(&folder_name, &entry.file_name().to_string_lossy());
                 let Some(kind) = unless_gone(entry.file_type())? else {
@@ -90,21 +88,46 @@ impl Tree {
                 if kind.is_symlink() && (is_held || on_the_way) {
                     linked.extend(self.behind_link(&entry.path(), &name));
                 }
+                if is_held {
+                    for (parent, metadata) in ignored_parents.drain(..) {
+                        found(parent, metadata);
+                    }
+                }
                 if (is_held || (kind.is_symlink() && on_the_way))
                     && let Some(metadata) = unless_gone(entry.metadata())?
                 {
                     found(entry.path(), metadata);
                 }
                 if kind.is_dir() && on_the_way {
-                    pending.push((entry.path(), name));
+                    let mut parents = ignored_parents.clone();
+                    if self.links == Links::Context && !is_held && self.includes(&name) {
+                        parents.extend(unless_gone(entry.metadata())?.map(|it| (entry.path(), it)));
+                    }
+                    pending.push((entry.path(), name, parents));
                 }
             }
         }
         Ok(linked)
     }
 
+    /// An ignored folder that is entered only in search of exceptions need not be readable.
+    fn list(&self, folder: &Path, name: &str) -> io::Result<Option<fs_err::ReadDir>> {
+        match fs_err::read_dir(folder) {
+            Err(error)
+                if error.kind() == io::ErrorKind::PermissionDenied && self.ignore.ignores(name) =>
+            {
+                Ok(None)
+            }
+            listed => unless_gone(listed),
+        }
+    }
+
     pub fn holds(&self, name: &str) -> bool {
-        self.include.iter().any(|pattern| pattern.covers(name)) && !self.ignore.ignores(name)
+        self.includes(name) && !self.ignore.ignores(name)
+    }
+
+    fn includes(&self, name: &str) -> bool {
+        self.include.iter().any(|pattern| pattern.covers(name))
     }
 
     fn enters(&self, name: &str) -> bool {
@@ -147,29 +170,24 @@ impl Tree {
     }
 
     fn within_context(&self, link: &Path, name: &str) -> Option<(PathBuf, Self)> {
-        let names_it = |pattern: &Pattern| {
-            pattern
-                .covering(name)
-                .map_or_else(|| pattern.reaches_below(name), |matched| matched == name)
-        };
-        let written = slashed(
-            &link
-                .read_link()
-                .ok()
-                .filter(|_| self.include.iter().any(names_it))?,
-        );
+        let passes_through = self.include.iter().any(|it| it.reaches_below(name));
+        if !passes_through && !self.include.iter().any(|it| it.matches(name)) {
+            return None;
+        }
+        let written = slashed(&link.read_link().ok()?);
         let target = clean(&if written.starts_with('/') {
             written
         } else {
             format!("{name}/../{written}")
         });
-        Some((
-            self.root.join(&target),
-            Self {
-                include: vec![Pattern::literal(&target)],
-                ..self.clone()
-            },
-        ))
+        let mut include = vec![Pattern::literal(&target)];
+        // The rest of the source may name any link behind this one.
+        include.extend(passes_through.then(|| include[0].contents()));
+        let tree = Self {
+            include,
+            ..self.clone()
+        };
+        Some((self.root.join(&target), tree))
     }
 }
 

@@ -8,6 +8,8 @@ use crate::error::{Error, Result};
 use crate::event::RunningTask;
 use crate::program::Program;
 
+pub const GET_BUILDX: &str =
+    "install Docker's buildx plugin: the package `docker-buildx-plugin` or `docker-buildx`";
 const PROGRAM: &str = "docker-buildx";
 /// Where Docker looks for plugins after the user's own folder.
 const SYSTEM_PREFIXES: [&str; 4] = [
@@ -37,15 +39,7 @@ impl Engine {
                 .arg("--force-rm")
                 .envs([("DOCKER_BUILDKIT", "0")]);
         }
-        let find = async || {
-            let found = self.find_buildx().await;
-            if found.is_none() {
-                task.reporter()
-                    .notice("buildx is not installed, so `docker build` may not use BuildKit");
-            }
-            found
-        };
-        match self.buildx.get_or_init(find).await {
+        match self.buildx().await {
             Some(Buildx::BehindDocker) => docker_build
                 .args(["--progress=plain", "--load"])
                 .envs([("DOCKER_BUILDKIT", "1")]),
@@ -54,8 +48,23 @@ impl Engine {
                 .buildx_program(buildx, &self.address().await.context)
                 .await
                 .arg("--load"),
-            None => docker_build,
+            None => {
+                let notice = "buildx is not installed, so `docker build` may not use BuildKit";
+                (self.noticed_no_buildx).get_or_init(|| task.reporter().notice(notice));
+                docker_build
+            }
         }
+    }
+
+    pub async fn has_buildx(&self) -> bool {
+        self.buildx().await.is_some()
+    }
+
+    async fn buildx(&self) -> Option<&Buildx> {
+        self.buildx
+            .get_or_init(|| self.find_buildx())
+            .await
+            .as_ref()
     }
 
     pub async fn buildx_builder(&self, name: &str) -> Result<Program> {
@@ -63,14 +72,9 @@ impl Engine {
             Error::new(format!(
                 "the builder `{name}` needs buildx, which was not found"
             ))
-            .hint("install Docker's buildx plugin")
+            .hint(GET_BUILDX)
         };
-        let buildx = self
-            .buildx
-            .get_or_init(|| self.find_buildx())
-            .await
-            .as_ref()
-            .ok_or_else(missing)?;
+        let buildx = self.buildx().await.ok_or_else(missing)?;
         Ok(self.buildx_program(buildx, name).await)
     }
 

@@ -1,12 +1,15 @@
-//! Finds the credentials that Docker would use for a registry.
+//! Finds the credentials that Docker, or else Podman, would use for a registry.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
+use base64::prelude::*;
 use docker_credential::DockerCredential;
 use oci_client::secrets::RegistryAuth;
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::engine_address::config_folder;
+use super::engine_address::{config_folder, variable};
 use crate::build::image_config::or_default;
 use crate::error::{Error, Result};
 use crate::program::Program;
@@ -32,8 +35,66 @@ struct Answer {
     secret: String,
 }
 
+/// Where `podman login` has stored what applies to one repository.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum PodmanLogin {
+    /// The user and password, in base64.
+    Stored(String),
+    Helper(String),
+}
+
+impl PodmanLogin {
+    /// A login may be for a whole registry or for a path in it. The longest match applies.
+    pub fn find(host: &str, repository: &str) -> Option<Self> {
+        let name = format!("{host}/{repository}");
+        podman_files().find_map(|file| {
+            let config = std::fs::read(file).ok()?;
+            if let Some(helper) = helper_for(&config, host) {
+                return Some(Self::Helper(helper));
+            }
+            let config: Value = serde_json::from_slice(&config).ok()?;
+            let mut scopes = std::iter::successors(Some(&*name), |it| Some(it.rsplit_once('/')?.0));
+            let stored = scopes.find_map(|scope| config["auths"][scope]["auth"].as_str())?;
+            Some(Self::Stored(stored.to_owned()))
+        })
+    }
+
+    fn credentials(&self, host: &str) -> Option<RegistryAuth> {
+        match self {
+            Self::Helper(name) => ask(Program::new(name).arg("get"), name, host).ok(),
+            Self::Stored(encoded) => {
+                let pair = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+                let (user, password) = pair.split_once(':')?;
+                Some(basic(user.to_owned(), password.to_owned()))
+            }
+        }
+    }
+}
+
+fn podman_files() -> impl Iterator<Item = PathBuf> {
+    let path = |name| variable(name).map(PathBuf::from);
+    let default_config = std::env::home_dir().map(|home| home.join(".config"));
+    let folders = [
+        path("XDG_RUNTIME_DIR"),
+        path("XDG_CONFIG_HOME"),
+        default_config,
+    ];
+    let usual = folders.into_iter().flatten();
+    (path("REGISTRY_AUTH_FILE").into_iter()).chain(usual.map(|it| it.join("containers/auth.json")))
+}
+
 /// Blocks, since a helper may ask the user. An error says why a helper gave nothing.
-pub fn find(host: &str) -> Result<RegistryAuth> {
+pub fn find(host: &str, podman: Option<&PodmanLogin>) -> Result<RegistryAuth> {
+    let dockers = from_docker(host);
+    if matches!(dockers, Ok(RegistryAuth::Anonymous) | Err(_))
+        && let Some(podmans) = podman.and_then(|login| login.credentials(host))
+    {
+        return Ok(podmans);
+    }
+    dockers
+}
+
+fn from_docker(host: &str) -> Result<RegistryAuth> {
     let server = match host {
         "docker.io" => "https://index.docker.io/v1/",
         other => other,

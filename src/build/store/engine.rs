@@ -2,6 +2,7 @@
 //! `docker` for each would be most of a cached build; all else goes through that program.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 use http::{Method, Request, StatusCode};
@@ -20,6 +21,10 @@ use crate::image::Reference;
 use crate::platform;
 use crate::program::Program;
 
+/// The attestation that buildx adds by default holds the time of the build. Where the engine keeps
+/// it, the same image gets a new id from each build, and pods would roll for nothing.
+const NO_ATTESTATIONS: &str = "BUILDX_NO_DEFAULT_ATTESTATIONS";
+
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct LocalImage {
@@ -36,6 +41,7 @@ pub struct Engine {
     minikube_profile: Option<String>,
     address: OnceCell<Address>,
     pub(super) buildx: OnceCell<Option<Buildx>>,
+    pub(super) noticed_no_buildx: OnceLock<()>,
 }
 
 impl Engine {
@@ -48,7 +54,9 @@ impl Engine {
 
     /// Any program, pointed at this engine.
     pub async fn aim(&self, program: Program) -> Program {
-        program.envs(self.address().await.variables.iter().cloned())
+        let is_unset = std::env::var_os(NO_ATTESTATIONS).is_none();
+        (program.envs(is_unset.then_some((NO_ATTESTATIONS, "1"))))
+            .envs(self.address().await.variables.iter().cloned())
     }
 
     pub async fn docker(&self) -> Program {
@@ -61,6 +69,13 @@ impl Engine {
 
     pub async fn is_in_minikube(&self) -> bool {
         !self.address().await.variables.is_empty()
+    }
+
+    /// Whether the engine is known to keep its images outside containerd's store.
+    pub async fn has_classic_store(&self) -> bool {
+        let docker = self.docker().await;
+        let status = docker.args(["info", "--format={{.DriverStatus}}"]).text();
+        (status.await).is_ok_and(|status| !status.contains("io.containerd.snapshotter"))
     }
 
     /// `image` is an id, or a valid reference.

@@ -1,6 +1,6 @@
 //! Finds the engine that the `docker` program would use.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -42,7 +42,16 @@ impl Address {
     }
 }
 
+/// With containerd, `docker-env` works too, but leads to a stand-in for Docker that has no BuildKit.
 async fn minikube_variables(profile: &str) -> Vec<(String, String)> {
+    let file = minikube_profile_file(profile);
+    let runtime = file.and_then(|file| field(&file, "/KubernetesConfig/ContainerRuntime"));
+    if runtime
+        .as_ref()
+        .is_some_and(|it| !matches!(&**it, "" | "docker"))
+    {
+        return Vec::new();
+    }
     let asked = Program::new("minikube").args([
         "docker-env",
         "--shell=none",
@@ -53,6 +62,10 @@ async fn minikube_variables(profile: &str) -> Vec<(String, String)> {
         .await
         .inspect_err(|error| tracing::info!("{error:#}"))
         .unwrap_or_default();
+    // Only that stand-in is reached over SSH by default.
+    if runtime.is_none() && printed.contains("DOCKER_HOST=ssh://") {
+        return Vec::new();
+    }
     let pairs = printed
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -61,6 +74,14 @@ async fn minikube_variables(profile: &str) -> Vec<(String, String)> {
         .filter(|(_, value)| !value.is_empty())
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .collect()
+}
+
+pub fn minikube_profile_file(profile: &str) -> Option<PathBuf> {
+    let mut home = (variable("MINIKUBE_HOME").map(PathBuf::from)).or_else(std::env::home_dir)?;
+    if !home.ends_with(".minikube") {
+        home.push(".minikube");
+    }
+    Some(home.join("profiles").join(profile).join("config.json"))
 }
 
 pub fn config_folder() -> Option<PathBuf> {
@@ -95,12 +116,15 @@ fn socket_of(context: &str) -> Option<PathBuf> {
     host.strip_prefix("unix://").map(PathBuf::from)
 }
 
-fn variable(name: &str) -> Option<String> {
+pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn setting(file: &str, pointer: &str) -> Option<String> {
-    let json: Value =
-        serde_json::from_slice(&std::fs::read(config_folder()?.join(file)).ok()?).ok()?;
+    field(&config_folder()?.join(file), pointer)
+}
+
+fn field(file: &Path, pointer: &str) -> Option<String> {
+    let json: Value = serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
     Some(json.pointer(pointer)?.as_str()?.to_owned())
 }

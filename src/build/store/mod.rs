@@ -1,5 +1,6 @@
 //! Where images are kept: the Docker engine, registries, and the record of what was built from what.
 
+mod authorities;
 mod buildkit;
 mod cache;
 mod credentials;
@@ -7,13 +8,17 @@ mod engine;
 mod engine_address;
 mod registry;
 
+pub use buildkit::GET_BUILDX;
 pub use cache::{Cache, Record};
 pub use engine::Engine;
 use engine::LocalImage;
+pub use engine_address::minikube_profile_file;
 use registry::Registries;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::image_config::ImageConfig;
 use super::memo::Memo;
+use super::options::default_concurrency;
 use crate::error::{Error, Result};
 use crate::event::RunningTask;
 use crate::image::Reference;
@@ -31,6 +36,8 @@ pub struct Lookups {
     registries: Registries,
     local_images: Memo<String, Option<LocalImage>>,
     remote_configs: Memo<String, Option<ImageConfig>>,
+    remote_digests: Memo<String, Option<String>>,
+    turns: Semaphore,
 }
 
 impl Lookups {
@@ -39,6 +46,8 @@ impl Lookups {
             registries: Registries::new(insecure_registries),
             local_images: Memo::default(),
             remote_configs: Memo::default(),
+            remote_digests: Memo::default(),
+            turns: Semaphore::new(default_concurrency()),
         }
     }
 }
@@ -59,8 +68,13 @@ impl<'a> Stores<'a> {
             error.about(format!("cannot push {image}")).hint("name a registry of yours with --default-repo and run `docker login`, or pass --push=false")
         };
         if !image.name.contains('/') {
-            return Err(with_hint(Error::new("its name has no registry")));
+            let error = Error::new(format!("cannot push {image}: its name has no registry"));
+            return Err(error.hint(
+                "name a registry of yours with --default-repo. If the nodes use your Docker \
+                 engine, pass --push=false or run `devloop config set local-cluster true`",
+            ));
         }
+        let _turn = self.turn().await;
         match self.engine.push(image, task).await.map_err(with_hint)? {
             Some(digest) => Ok(digest),
             None => self.registries.digest(image).await,
@@ -89,6 +103,24 @@ impl<'a> Stores<'a> {
                 self.engine.inspect(&name).await.ok()?
             })
             .await
+    }
+
+    pub async fn local_id(&self, image: &str) -> Option<String> {
+        Some(self.in_engine(&Reference::parse(image).ok()?).await?.id)
+    }
+
+    /// What the name stands for in its registry now, or at least in this batch.
+    pub async fn latest_digest(&self, image: &Reference) -> Option<String> {
+        let ask = async { self.registries.digest(image).await.ok() };
+        self.lookups
+            .remote_digests
+            .get(image.to_string(), ask)
+            .await
+    }
+
+    /// Limits the programs that run for artifacts outside their builds, such as pushes.
+    pub async fn turn(&self) -> Option<SemaphorePermit<'a>> {
+        self.lookups.turns.acquire().await.ok()
     }
 
     /// For when a hook or a build may have changed what the engine holds.

@@ -16,7 +16,8 @@ use oci_client::{Client, Reference as Address};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::credentials;
+use super::authorities;
+use super::credentials::{self, PodmanLogin};
 use crate::build::blocking;
 use crate::build::image_config::ImageConfig;
 use crate::build::memo::Memo;
@@ -35,7 +36,7 @@ const MANIFEST_TYPES: [&str; 4] = [
 
 pub struct Registries {
     insecure: Vec<String>,
-    logins: Memo<String, Result<Arc<Login>>>,
+    logins: Memo<(String, Option<PodmanLogin>), Result<Arc<Login>>>,
 }
 
 struct Login {
@@ -173,11 +174,12 @@ impl Registries {
         F: Future<Output = Result<T, OciDistributionError>>,
     {
         let (host, address) = locate(image);
+        let podman = PodmanLogin::find(host, address.repository());
         let login = self
             .logins
             .get(
-                host.to_owned(),
-                log_in(host, is_insecure(image, &self.insecure)),
+                (host.to_owned(), podman.clone()),
+                log_in(host, podman, is_insecure(image, &self.insecure)),
             )
             .await?;
         let auth = login.auth.clone().unwrap_or(RegistryAuth::Anonymous);
@@ -191,7 +193,7 @@ impl Registries {
         }
         Err(
             Error::new(format!("cannot reach the registry of {image}: {cause}")).hint(format!(
-                "if it has no valid certificate, pass --insecure-registry {host}"
+                "if its certificate is not trusted, put its authority in ~/.docker/certs.d/{host}/ca.crt, or pass --insecure-registry {host}"
             )),
         )
     }
@@ -233,9 +235,10 @@ fn locate(image: &Reference) -> (&str, Address) {
     (host, address)
 }
 
-async fn log_in(host: &str, is_insecure: bool) -> Result<Arc<Login>> {
+async fn log_in(host: &str, podman: Option<PodmanLogin>, is_insecure: bool) -> Result<Arc<Login>> {
+    let authorities = authorities::for_host(host);
     let host = host.to_owned();
-    let auth = blocking(move || credentials::find(&host)).await;
+    let auth = blocking(move || credentials::find(&host, podman.as_ref())).await;
     let protocols = [ClientProtocol::Https]
         .into_iter()
         .chain(is_insecure.then_some(ClientProtocol::Http));
@@ -243,6 +246,7 @@ async fn log_in(host: &str, is_insecure: bool) -> Result<Arc<Login>> {
         Client::try_from(ClientConfig {
             protocol,
             accept_invalid_certificates: is_insecure,
+            extra_root_certificates: authorities.clone(),
             connect_timeout: Some(CONNECT_TIMEOUT),
             read_timeout: Some(READ_TIMEOUT),
             platform_resolver: Some(Box::new(any_linux_image)),

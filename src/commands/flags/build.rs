@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::cluster::ClusterFlags;
 use super::project::ProjectFlags;
-use crate::build::{self, Builder, LocalCluster, Nodes, Options, Platform};
+use crate::build::{Builder, LocalCluster, LocalRegistry, Nodes, Options, Platform};
 use crate::cluster::Cluster;
 use crate::config::Mode;
 use crate::config::Project;
@@ -47,7 +47,7 @@ pub struct BuildFlags {
     /// buildx builder for Dockerfiles [default: $BUILDX_BUILDER, or the engine's own]
     #[arg(long, value_name = "NAME")]
     builder: Option<String>,
-    /// How many images to build at once; 0 is no limit [default: as configured, or 0]
+    /// How many images to build at once; 0 is no limit [default: as configured, or 8 to 16]
     #[arg(long, value_name = "COUNT")]
     build_concurrency: Option<isize>,
     /// Reuse an image whose inputs have not changed [default: true]
@@ -105,18 +105,25 @@ impl BuildFlags {
         let checks_nodes = self
             .check_cluster_node_platforms
             .unwrap_or(cluster.is_some());
+        let connect = async || {
+            let context = project.kube_context().map(|name| name.as_str());
+            Cluster::connect(&cluster_flags.target(context)?).await
+        };
+        // Only the nodes can say whether this kind of cluster needs a push.
+        let is_undecided = options.local_cluster == Some(LocalCluster::DesktopVm)
+            && (cluster.is_some() || mode == Mode::Build);
         let connected = match cluster {
-            None if checks_nodes => Some(
-                Cluster::connect(
-                    &cluster_flags.target(project.kube_context().map(|name| name.as_str()))?,
-                )
-                .await?,
-            ),
+            None if checks_nodes => Some(connect().await?),
+            None if is_undecided && self.push.is_none() => connect().await.ok(),
             given => given.cloned(),
         };
         if let Some(cluster) = &connected {
             self.ask_cluster(cluster, checks_nodes, &mut options, reporter)
                 .await;
+        }
+        if is_undecided && options.nodes.run_docker != Some(true) {
+            options.local_cluster = None;
+            options.pushes_by_default = true;
         }
         Builder::new(project, options, reporter)
     }
@@ -151,18 +158,20 @@ impl BuildFlags {
             ),
             None => (settings.local_cluster == Some(true)).then_some(LocalCluster::SharedEngine),
         };
+        let repo = self.names.default_repo.clone().or(settings.default_repo);
+        let has_repo = repo.as_ref().is_some_and(|repo| !repo.is_empty());
         let local_cluster = self
             .minikube_profile
             .clone()
             .map(LocalCluster::Minikube)
-            .or_else(detected);
+            .or_else(detected)
+            .filter(|cluster| !(has_repo && *cluster == LocalCluster::DesktopVm));
         let loads = match local_cluster {
             Some(LocalCluster::Kind(_)) => settings.kind_disable_load != Some(true),
             Some(LocalCluster::K3d(_)) => settings.k3d_disable_load != Some(true),
             Some(_) => true,
             None => false,
         };
-        let repo = self.names.default_repo.clone().or(settings.default_repo);
         let buildx_builder = self
             .builder
             .clone()
@@ -183,6 +192,7 @@ impl BuildFlags {
             push: self.push,
             pushes_by_default: !loads,
             local_cluster,
+            local_registry: None,
             loads,
             nodes: Nodes::default(),
             platforms: self.platform.clone(),
@@ -209,29 +219,29 @@ impl BuildFlags {
         options: &mut Options,
         reporter: &Reporter,
     ) {
-        let has_no_repo = options.local_cluster.is_some()
-            && options.repo.repo.is_empty()
-            && self.names.default_repo.is_none();
         let registry = async {
-            if has_no_repo {
-                build::advertised_registry(cluster).await
-            } else {
-                None
-            }
+            options.local_cluster.as_ref()?;
+            LocalRegistry::read(cluster).await
         };
+        let needs_runtime = options.local_cluster == Some(LocalCluster::DesktopVm);
         let nodes = async {
-            if checks_nodes {
-                Nodes::read(cluster, options.loads).await
+            if checks_nodes || needs_runtime {
+                Nodes::read(cluster, options.loads || needs_runtime).await
             } else {
                 Nodes::default()
             }
         };
         let (registry, nodes) = tokio::join!(registry, nodes);
         options.nodes = nodes;
-        if let Some(registry) = registry {
-            reporter.notice(format!("Using the cluster's own registry, {registry}"));
-            (options.repo.repo, options.pushes_by_default) = (registry, true);
+        if !checks_nodes {
+            options.nodes.platforms.clear();
         }
+        let has_no_repo = options.repo.repo.is_empty() && self.names.default_repo.is_none();
+        if let Some(LocalRegistry { host, .. }) = registry.as_ref().filter(|_| has_no_repo) {
+            reporter.notice(format!("Using the cluster's own registry, {host}"));
+            (options.repo.repo, options.pushes_by_default) = (host.clone(), true);
+        }
+        options.local_registry = registry;
     }
 }
 

@@ -1,0 +1,76 @@
+//! Reads a Dockerfile or an ignore file, also in the forms that Docker misreads without naming why.
+
+use std::path::{Path, PathBuf};
+
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::build::dockerfile::is_keyword;
+use crate::error::{Error, Result};
+use crate::location::Location;
+use crate::text;
+
+pub struct DockerText {
+    pub path: PathBuf,
+    /// In a form that Docker reads. It takes any bytes, as in a comment in Latin-1.
+    pub bytes: Vec<u8>,
+    /// Why the file itself is not in such a form.
+    pub flaw: Option<&'static str>,
+}
+
+impl DockerText {
+    pub fn read(path: &Path) -> Result<Self> {
+        let mut bytes = text::read_bytes(path)?;
+        let mut flaw = None;
+        if Encoding::for_bom(&bytes).is_some_and(|(encoding, _)| encoding != UTF_8) {
+            bytes = text::decode(&bytes, &Location::of_file(path))?.into_bytes();
+            flaw = Some("it is in UTF-16");
+        }
+        let content = bytes.trim_ascii_end();
+        if content.contains(&b'\r') && !content.contains(&b'\n') {
+            for byte in bytes.iter_mut().filter(|byte| **byte == b'\r') {
+                *byte = b'\n';
+            }
+            flaw = flaw.or(Some("its lines end in CR alone"));
+        }
+        if bytes.contains(&0) {
+            text::decode(&bytes, &Location::of_file(path))?;
+        }
+        let path = path.to_owned();
+        Ok(Self { path, bytes, flaw })
+    }
+
+    pub fn text(&self) -> String {
+        UTF_8.decode_with_bom_removal(&self.bytes).0.into_owned()
+    }
+
+    /// `is_converted` says that the builder gets [`Self::bytes`] in place of the file.
+    pub fn warning(&self, is_converted: bool) -> Option<Error> {
+        let flaw = self.flaw?;
+        let message = if is_converted {
+            format!("Docker would misread this file, so it gets a converted copy: {flaw}")
+        } else {
+            format!("Docker will misread this file: {flaw}")
+        };
+        Some(with_advice(message, &Location::of_file(&self.path)))
+    }
+
+    /// A CR among other line ends cannot be converted, since a command may mean it.
+    pub fn stray_line_end(&self, is_dockerfile: bool) -> Option<Error> {
+        let starts_line = |rest: &str| {
+            let word = rest.split_whitespace().next();
+            word.is_some_and(|word| !is_dockerfile || is_keyword(word))
+        };
+        let text = self.text();
+        let mut lines = text.lines();
+        let index = lines.position(|line| line.trim().split('\r').skip(1).any(starts_line))?;
+        Some(with_advice(
+            "Docker reads this line and the next as one: it ends in CR alone".to_owned(),
+            &Location::of_file(&self.path).moved_to(index + 1, 1),
+        ))
+    }
+}
+
+fn with_advice(message: String, at: &Location) -> Error {
+    let hint = "save it as UTF-8, with LF or CRLF line ends";
+    Error::new(message).hint(hint).at(at)
+}
