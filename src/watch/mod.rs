@@ -20,6 +20,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, SystemTime};
 
+use notify::{RecommendedWatcher, WatcherKind};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::sync::oneshot;
 
@@ -45,17 +46,19 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn new(trigger: Trigger, reporter: &Reporter) -> Self {
-        Self::with_backend(trigger, reporter, subscriptions::system_backend)
+        let system = <RecommendedWatcher as notify::Watcher>::kind();
+        Self::with_backend(trigger, reporter, system, subscriptions::system_backend)
     }
 
     fn with_backend(
         trigger: Trigger,
         reporter: &Reporter,
+        system: WatcherKind,
         backend: impl FnOnce(Sender<Message>) -> notify::Result<Backend>,
     ) -> Self {
         let (sender, messages) = channel();
         let (deliver, batches) = unbounded_channel();
-        let mut worker = Worker::new(deliver, reporter.clone());
+        let mut worker = Worker::new(system, deliver, reporter.clone());
         match trigger {
             Trigger::Notify => worker.listen(backend(sender.clone())),
             Trigger::Polling(interval) => worker.poll(interval),

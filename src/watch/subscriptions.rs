@@ -1,20 +1,22 @@
 //! The folders that the system watches for us, and what an event in one of them means.
 //!
-//! Only folders are watched, since a save by rename replaces the file. Each is watched alone, so
-//! that a folder that is filtered out costs nothing.
+//! Only folders are watched, since a save by rename replaces the file. On Linux each is watched
+//! alone, so that a folder that is filtered out costs nothing. macOS allows few watches, and on
+//! Windows a watch keeps the folders above it from being renamed. So there, one watch covers a
+//! whole tree, and the events of folders that are filtered out are dropped.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::mpsc::Sender;
 
 use notify::{ErrorKind, EventKindMask, PathOp, RecommendedWatcher, Watcher, WatcherKind};
 
 use super::scan::Scan;
-use super::scope::{below, take_below};
+use super::scope::{below, outermost, take_below};
 use super::worker::Message;
 
-/// The number of components in `/home/user`.
-const HOME_DEPTH: usize = 3;
+/// The number of names in `/home/user` or `C:\Users\user`.
+const HOME_DEPTH: usize = 2;
 
 pub type Backend = Box<dyn Watcher + Send>;
 
@@ -33,15 +35,24 @@ pub fn reports_closing() -> bool {
 
 pub struct Subscriptions {
     backend: Backend,
-    watched: BTreeMap<PathBuf, ()>,
+    watches_trees: bool,
+    /// The folders whose events are needed.
+    covered: BTreeMap<PathBuf, ()>,
+    /// The system's watches, and whether each covers all that is below it.
+    watched: BTreeMap<PathBuf, bool>,
     /// A real entry, and the followed paths that depend on it.
     dependents: BTreeMap<PathBuf, Vec<PathBuf>>,
 }
 
 impl Subscriptions {
-    pub fn new(backend: Backend) -> Self {
+    pub fn new(backend: Backend, system: WatcherKind) -> Self {
         Self {
             backend,
+            watches_trees: matches!(
+                system,
+                WatcherKind::Fsevent | WatcherKind::ReadDirectoryChangesWatcher
+            ),
+            covered: BTreeMap::new(),
             watched: BTreeMap::new(),
             dependents: BTreeMap::new(),
         }
@@ -65,7 +76,7 @@ impl Subscriptions {
     /// was one at or below this path.
     pub fn forget(&mut self, real: &Path) -> bool {
         let gone = take_below(&mut self.watched, real);
-        let any = !gone.is_empty();
+        let any = !take_below(&mut self.covered, real).is_empty();
         let _ = self.apply(gone.into_keys().map(PathOp::unwatch).collect());
         any
     }
@@ -79,15 +90,44 @@ impl Subscriptions {
                 followed.push(path.clone());
             }
         }
-        let wanted = self.wanted(scan);
-        let old = std::mem::replace(&mut self.watched, wanted);
-        let new = self.watched.keys().filter(|path| !old.contains_key(*path));
-        let new: Vec<_> = new.cloned().collect();
-        let gone = old.keys().filter(|path| !self.watched.contains_key(*path));
+        let covered = self.wanted(scan);
+        let watched = self.watches_for(&covered, scan);
+        let is_kept = |path: &PathBuf| watched.get(path) == self.watched.get(path);
+        let gone = self.watched.keys().filter(|path| !is_kept(path));
         let mut changes: Vec<_> = gone.map(PathOp::unwatch).collect();
-        changes.extend(new.iter().map(PathOp::watch_non_recursive));
+        let mut new: Vec<_> = (covered.keys())
+            .filter(|path| !self.covered.contains_key(*path))
+            .cloned()
+            .collect();
+        for (path, is_tree) in watched.iter().filter(|(path, _)| !is_kept(path)) {
+            changes.push(match is_tree {
+                true => PathOp::watch_recursive(path),
+                false => PathOp::watch_non_recursive(path),
+            });
+            new.extend(self.covered.contains_key(path).then(|| path.clone()));
+        }
+        (self.covered, self.watched) = (covered, watched);
         self.apply(changes)?;
         Ok(new)
+    }
+
+    /// A folder that only holds the root of a tree, or that is near the top, may be large and busy.
+    /// So it is watched alone.
+    fn watches_for(&self, folders: &BTreeMap<PathBuf, ()>, scan: &Scan) -> BTreeMap<PathBuf, bool> {
+        let mut watches = BTreeMap::from_iter(folders.keys().map(|path| (path.clone(), false)));
+        if !self.watches_trees {
+            return watches;
+        }
+        let mut trees: BTreeSet<_> = scan.folders.values().cloned().collect();
+        let files = self.dependents.keys().filter(|it| !trees.contains(*it));
+        let holders = files.filter_map(|file| file.parent());
+        let holders: Vec<_> = holders.filter(|it| is_below_home(it)).collect();
+        trees.extend(holders.into_iter().map(Path::to_owned));
+        for root in outermost(trees) {
+            take_below(&mut watches, &root);
+            watches.insert(root, true);
+        }
+        watches
     }
 
     fn wanted(&self, scan: &Scan) -> BTreeMap<PathBuf, ()> {
@@ -104,8 +144,7 @@ impl Subscriptions {
         for parent in &parents {
             let top = parent.ancestors().filter(|up| parents.contains(up)).last();
             let between = parent.ancestors().take_while(|up| {
-                top.is_some_and(|top| up.starts_with(top))
-                    || (up.components().count() > HOME_DEPTH && !holds_all(up))
+                top.is_some_and(|top| up.starts_with(top)) || (is_below_home(up) && !holds_all(up))
             });
             wanted.extend(between.map(|folder| (folder.to_owned(), ())));
         }
@@ -130,4 +169,12 @@ impl Subscriptions {
         }
         Ok(())
     }
+}
+
+fn is_below_home(folder: &Path) -> bool {
+    let names = folder.components();
+    names
+        .filter(|it| matches!(it, Component::Normal(_)))
+        .count()
+        > HOME_DEPTH
 }

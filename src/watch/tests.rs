@@ -302,34 +302,87 @@ impl notify::Watcher for Limited {
         Ok(Vec::new())
     }
 
-    fn kind() -> notify::WatcherKind {
-        notify::WatcherKind::NullWatcher
+    fn kind() -> WatcherKind {
+        WatcherKind::NullWatcher
     }
 }
 
 fn limited(limit: usize, reporter: &Reporter) -> (Watcher, Limited) {
+    limited_like(WatcherKind::Inotify, limit, reporter)
+}
+
+fn limited_like(kind: WatcherKind, limit: usize, reporter: &Reporter) -> (Watcher, Limited) {
     let system = Limited {
         limit,
         ..Limited::default()
     };
     let backend = |_| Ok(Box::new(system.clone()) as Backend);
-    let watcher = Watcher::with_backend(Trigger::Notify, reporter, backend);
+    let watcher = Watcher::with_backend(Trigger::Notify, reporter, kind, backend);
     (watcher, system)
 }
 
 #[tokio::test]
 async fn at_the_watch_limit_it_says_what_to_raise_and_goes_on() {
-    let reporter = Reporter::default();
-    let (_, events) = reporter.subscribe();
-    let mut scene = Scene::new(limited(2, &reporter).0, &["src/a/x", "src/b/x"]);
-    scene.follow(&["src/"], later()).await;
-    let events = events.take();
-    let [Event::Warning(warning)] = &events[..] else {
-        panic!("expected one warning: {events:?}");
-    };
-    assert!(format!("{warning:#}").contains("fs.inotify.max_user_watches"));
-    scene.write("src/b/x", "edited");
-    scene.reports(&["src/b/x"]).await;
+    for (system, setting) in [
+        (WatcherKind::Inotify, "fs.inotify.max_user_watches"),
+        (WatcherKind::Fsevent, "ulimit -n"),
+    ] {
+        let reporter = Reporter::default();
+        let (_, events) = reporter.subscribe();
+        let mut scene = Scene::new(
+            limited_like(system, 1, &reporter).0,
+            &["src/a/x", "src/b/x"],
+        );
+        scene.follow(&["src/"], later()).await;
+        let events = events.take();
+        let [Event::Warning(warning)] = &events[..] else {
+            panic!("expected one warning: {events:?}");
+        };
+        assert!(format!("{warning:#}").contains(setting));
+        scene.write("src/b/x", "edited");
+        scene.reports(&["src/b/x"]).await;
+    }
+}
+
+#[tokio::test]
+async fn on_macos_and_windows_no_watch_is_inside_a_project() {
+    for kind in [
+        WatcherKind::Fsevent,
+        WatcherKind::ReadDirectoryChangesWatcher,
+    ] {
+        let (watcher, system) = limited_like(kind, 21, &Reporter::default());
+        let sources = (0..30).map(|it| format!("shop/web/{it}/deep/a"));
+        let manifests: Vec<_> = (0..30).map(|it| format!("shop/k8s/{it}/a")).collect();
+        let files: Vec<_> = sources.chain(manifests.clone()).collect();
+        let mut scene = Scene::new(watcher, &Vec::from_iter(files.iter().map(String::as_str)));
+        let mut inputs = vec!["shop/config", "shop/web/"];
+        inputs.extend(manifests.iter().map(String::as_str));
+        scene.follow(&inputs, later()).await;
+        let shop = scene.path("shop").canonicalize().unwrap();
+        assert_eq!(*system.watched.lock().unwrap(), [shop].into());
+    }
+}
+
+/// On Linux, `notify` makes such a watch out of one for each folder.
+#[tokio::test]
+async fn a_watch_of_a_whole_tree_reports_only_what_is_followed() {
+    let (reporter, backend) = (Reporter::default(), subscriptions::system_backend);
+    let watcher = Watcher::with_backend(Trigger::Notify, &reporter, WatcherKind::Fsevent, backend);
+    let files = ["shop/config", "shop/web/a/b/c", "shop/web/ignored/x"];
+    let mut scene = Scene::new(watcher, &files);
+    // The watch is first of `shop`, and then of `shop/web`.
+    for inputs in [&["shop/config", "shop/web/"][..], &["shop/web/"]] {
+        scene.follow(inputs, later()).await;
+        for text in ["edited", "edited again"] {
+            scene.write("shop/web/ignored/x", text);
+            scene.write("shop/other", text);
+            scene.write("next", text);
+            scene.rename("next", "shop/web/a/b/c");
+            scene.reports(&["shop/web/a/b/c"]).await;
+        }
+    }
+    scene.rename("shop/web/a", "shop/web/z");
+    scene.reports(&["shop/web/a/b/c", "shop/web/z/b/c"]).await;
 }
 
 #[tokio::test]

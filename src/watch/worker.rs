@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime};
 
+use notify::WatcherKind;
 use notify::event::{AccessKind, EventKind, ModifyKind};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
@@ -75,6 +76,7 @@ impl DirtyPaths {
 }
 
 pub struct Worker {
+    system: WatcherKind,
     detection: Detection,
     scope: Scope,
     known: Scan,
@@ -88,8 +90,13 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn new(deliver: UnboundedSender<BTreeSet<PathBuf>>, reporter: Reporter) -> Self {
+    pub fn new(
+        system: WatcherKind,
+        deliver: UnboundedSender<BTreeSet<PathBuf>>,
+        reporter: Reporter,
+    ) -> Self {
         Self {
+            system,
             detection: Detection::polling(FALLBACK_INTERVAL),
             scope: Scope::default(),
             known: Scan::default(),
@@ -110,7 +117,9 @@ impl Worker {
 
     pub fn listen(&mut self, backend: notify::Result<Backend>) {
         match backend {
-            Ok(backend) => self.detection = Detection::Events(Subscriptions::new(backend)),
+            Ok(backend) => {
+                self.detection = Detection::Events(Subscriptions::new(backend, self.system))
+            }
             Err(error) => self.fall_back(&error),
         }
     }
@@ -302,7 +311,7 @@ impl Worker {
 
     fn fall_back(&mut self, error: &notify::Error) {
         self.poll(FALLBACK_INTERVAL);
-        self.reporter.warn(fallback_warning(error));
+        self.reporter.warn(fallback_warning(self.system, error));
     }
 }
 
@@ -322,19 +331,23 @@ impl Detection {
     }
 }
 
-fn fallback_warning(error: &notify::Error) -> Error {
-    const INSTEAD: &str = "checking the files every second instead";
-    match error.kind {
-        notify::ErrorKind::MaxFilesWatch => Error::new(format!(
-            "the system's limit on file watches is used up; {INSTEAD}"
-        ))
-        .hint(
+fn fallback_warning(system: WatcherKind, error: &notify::Error) -> Error {
+    let is_at_limit = matches!(error.kind, notify::ErrorKind::MaxFilesWatch);
+    let cause = match is_at_limit {
+        true => "the system's limit on file watches is used up".to_owned(),
+        false => format!("cannot get file events ({error})"),
+    };
+    let hint = match (system, is_at_limit) {
+        (WatcherKind::Inotify, true) => {
             "raise it with `sudo sysctl fs.inotify.max_user_watches=1048576`, \
-                     or list large folders in .dockerignore",
-        ),
-        _ => Error::new(format!("cannot get file events ({error}); {INSTEAD}")).hint(
-            "on Linux, raise the limit with `sudo sysctl fs.inotify.max_user_instances=1024`; \
-             `--trigger polling` needs no events",
-        ),
-    }
+             or list large folders in .dockerignore"
+        }
+        (WatcherKind::Inotify, false) => {
+            "raise the limit with `sudo sysctl fs.inotify.max_user_instances=1024`; \
+             `--trigger polling` needs no events"
+        }
+        (WatcherKind::Fsevent, true) => "raise the limit on open files with `ulimit -n 10240`",
+        _ => "`--trigger polling` needs no events",
+    };
+    Error::new(format!("{cause}; checking the files every second instead")).hint(hint)
 }
