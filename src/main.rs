@@ -35,5 +35,6 @@ mod watch;
 mod yaml;
 
 fn main() -> std::process::ExitCode {
+    platform::raise_file_limit();
     commands::main()
 }

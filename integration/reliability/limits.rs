@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
+use super::shop::Shop;
 use crate::support::{DEVLOOP, Exec, Project, Run};
 
 const CONFIG: &str = "apiVersion: skaffold/v4beta11\nkind: Config\n";
@@ -155,4 +156,22 @@ fn kustomizations_that_double_at_every_level() {
         .write("30/kustomization.yaml", "resources: [a.yaml]")
         .write("30/a.yaml", OBJECT);
     refused(&project, "kustomize 0").says("more than 30000 times");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_low_limit_on_open_files_is_raised_for_devloop_and_not_for_what_it_runs() {
+    let shop = Shop::new();
+    let hook = "deploy: {kubectl: {hooks: {before: [{host: {command: [sh, hook]}}]}}}\n";
+    shop.write("skaffold.yaml", shop.read("skaffold.yaml") + hook);
+    shop.write(
+        "hook",
+        "ulimit -Sn >its; awk '/open files/ {print $4}' /proc/$PPID/limits >devloops",
+    );
+    let limited = r#"-c 'ulimit -Sn 256; ulimit -Hn 900; exec "$0" run --status-check=false'"#;
+    shop.program("sh", limited).arg(&*DEVLOOP).run().succeeds();
+    assert_eq!(
+        [shop.read("devloops"), shop.read("its")],
+        ["900\n", "256\n"]
+    );
 }

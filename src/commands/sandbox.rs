@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::process::Command;
 
 use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
@@ -35,7 +34,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         sandbox = Sandbox::start_with(&args.apiserver_arg, reporter) => sandbox?,
         _ = signals.next() => return Err(Error::cancelled()),
     };
-    let mut command = Command::new(&args.program);
+    let mut command = crate::program::command(&args.program);
     command
         .args(&args.arguments)
         .env("KUBECONFIG", sandbox.kubeconfig());

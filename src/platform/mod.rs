@@ -40,3 +40,21 @@ pub fn files_open_for_writing() -> HashSet<PathBuf> {
         .filter_map(|link| std::fs::read_link(link.path()).ok())
         .collect()
 }
+
+/// `cmd.exe` knows no escapes, so the usual quoting of an argument would change the line. With
+/// `/S` it removes the first and the last quote, and runs what is between them as it is.
+#[cfg(any(windows, test))]
+fn cmd_arguments(line: &str) -> String {
+    format!("/S /C \"{line}\"")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quotes_and_backslashes_reach_cmd_as_they_were_typed() {
+        assert_eq!(
+            super::cmd_arguments(r#""C:\my tools\make" -C "a b\""#),
+            r#"/S /C ""C:\my tools\make" -C "a b\"""#
+        );
+    }
+}

@@ -6,14 +6,50 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
+use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::signal::unix::{self, SignalKind, signal};
 
-/// The program and flag that run one line of shell.
-pub const SHELL: [&str; 2] = ["sh", "-c"];
+pub const SHELL: &str = "sh";
+
+/// Makes [`SHELL`] run one line.
+pub fn pass_script(shell: &mut Command, line: &str) {
+    shell.args(["-c", line]);
+}
+
+/// The soft and hard limits on open files at the start, if devloop has raised the first.
+static FIRST_FILE_LIMITS: OnceLock<(rlim_t, rlim_t)> = OnceLock::new();
+
+/// Each log, watch and forwarded connection takes a socket, and macOS starts with a limit of 256.
+pub fn raise_file_limit() {
+    let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) else {
+        return;
+    };
+    // macOS reports no hard limit, but may refuse more than 10,240.
+    for wanted in [hard.min(65_536), hard.min(10_240)] {
+        if wanted > soft && setrlimit(Resource::RLIMIT_NOFILE, wanted, hard).is_ok() {
+            let _ = FIRST_FILE_LIMITS.set((soft, hard));
+            return;
+        }
+    }
+}
+
+/// Gives the program the user's own limit: one that uses `select` breaks above 1,024 files.
+pub fn restore_file_limit(command: &mut Command) {
+    let Some(&(soft, hard)) = FIRST_FILE_LIMITS.get() else {
+        return;
+    };
+    let restore = move || {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, soft, hard);
+        Ok(())
+    };
+    // SAFETY: between fork and exec, it makes one system call, and takes no lock or memory.
+    unsafe { command.pre_exec(restore) };
+}
 
 /// Starts the command as the leader of a group, so that it can be ended with all it started.
 pub fn lead_process_group(command: &mut Command) {

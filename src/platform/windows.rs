@@ -13,8 +13,17 @@ use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ct
 
 const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
 
-/// The program and flag that run one line of shell.
-pub const SHELL: [&str; 2] = ["cmd.exe", "/C"];
+pub const SHELL: &str = "cmd.exe";
+
+/// Makes [`SHELL`] run one line.
+pub fn pass_script(shell: &mut Command, line: &str) {
+    shell.raw_arg(super::cmd_arguments(line));
+}
+
+/// Windows has no small limit on open files.
+pub fn raise_file_limit() {}
+
+pub fn restore_file_limit(_command: &mut Command) {}
 
 /// Starts the command out of reach of the console's Ctrl-C.
 pub fn lead_process_group(command: &mut Command) {

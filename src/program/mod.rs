@@ -5,7 +5,7 @@ mod pipes;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::Arc;
 
@@ -13,14 +13,26 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::ChildStdin;
 
 use crate::error::{Code, Error, Result};
+use crate::location::absolute;
 use crate::platform;
 use cancel::{LineSink, Running};
 pub use cancel::{cancelled_programs_ended, kill_cancelled_programs, until_cancelled};
 
 const ERROR_LINES: usize = 20;
 
+/// For a program that [`Program`] cannot run, such as one that needs the terminal.
+pub fn command(name: impl AsRef<OsStr>) -> Command {
+    Program::new(name).command()
+}
+
 pub struct Program {
-    command: Command,
+    name: OsString,
+    /// The line to run, if the program is the shell.
+    script: Option<String>,
+    args: Vec<OsString>,
+    dir: Option<PathBuf>,
+    /// In the order in which they were set. None removes one.
+    variables: Vec<(OsString, Option<OsString>)>,
     input: Option<Vec<u8>>,
     input_file: Option<std::fs::File>,
 }
@@ -28,7 +40,11 @@ pub struct Program {
 impl Program {
     pub fn new(name: impl AsRef<OsStr>) -> Self {
         Self {
-            command: Command::new(name),
+            name: name.as_ref().into(),
+            script: None,
+            args: Vec::new(),
+            dir: None,
+            variables: Vec::new(),
             input: None,
             input_file: None,
         }
@@ -36,7 +52,10 @@ impl Program {
 
     /// A line of the user's own shell script.
     pub fn shell(line: &str) -> Self {
-        Self::new(platform::SHELL[0]).args([platform::SHELL[1], line])
+        Self {
+            script: Some(line.into()),
+            ..Self::new(platform::SHELL)
+        }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -44,12 +63,13 @@ impl Program {
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.command.args(args);
+        self.args
+            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
     pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
-        self.command.current_dir(dir);
+        self.dir = Some(dir.as_ref().into());
         self
     }
 
@@ -57,12 +77,15 @@ impl Program {
         mut self,
         variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
     ) -> Self {
-        self.command.envs(variables);
+        for (name, value) in variables {
+            self.variables
+                .push((name.as_ref().into(), Some(value.as_ref().into())));
+        }
         self
     }
 
     pub fn without_env(mut self, name: impl AsRef<OsStr>) -> Self {
-        self.command.env_remove(name);
+        self.variables.push((name.as_ref().into(), None));
         self
     }
 
@@ -79,16 +102,15 @@ impl Program {
 
     /// Returns its stdout, or an error that ends with its stderr.
     pub async fn text(self) -> Result<String> {
-        let name = self.name();
+        let name = self.name.clone();
         stdout_of(&name, self.output().await?)
     }
 
     /// Like [`Self::text`], for code that is not async. The program shares the terminal's signals.
-    pub fn text_blocking(mut self) -> Result<String> {
-        let name = self.name();
-        self.connect_pipes();
+    pub fn text_blocking(self) -> Result<String> {
+        let name = self.name.clone();
         let mut child = self
-            .command
+            .piped_command()
             .spawn()
             .map_err(|error| self.start_error(&error))?;
         let feed = child.stdin.take().zip(self.input);
@@ -102,7 +124,7 @@ impl Program {
     }
 
     /// Everything that it printed and its status, whether or not it succeeded.
-    pub async fn output(mut self) -> Result<Output> {
+    pub async fn output(self) -> Result<Output> {
         let mut running = self.spawn(None)?;
         let process = running.process();
         let stdin = feed(process.child.stdin.take(), self.input);
@@ -129,11 +151,11 @@ impl Program {
     }
 
     async fn read_lines(
-        mut self,
+        self,
         on_line: impl FnMut(String),
         after_cancel: Option<LineSink>,
     ) -> Result<()> {
-        let name = self.name();
+        let name = self.name.clone();
         let mut running = self.spawn(after_cancel)?;
         let process = running.process();
         let stdin = feed(process.child.stdin.take(), self.input);
@@ -150,39 +172,63 @@ impl Program {
         }
     }
 
-    fn name(&self) -> OsString {
-        self.command.get_program().to_owned()
+    fn command(&self) -> Command {
+        let mut command = Command::new(self.file().as_deref().unwrap_or(self.name.as_ref()));
+        platform::restore_file_limit(&mut command);
+        if let Some(line) = &self.script {
+            platform::pass_script(&mut command, line);
+        }
+        command.args(&self.args);
+        if let Some(dir) = &self.dir {
+            command.current_dir(dir);
+        }
+        for (name, value) in &self.variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command
     }
 
-    fn connect_pipes(&mut self) {
+    /// Finds the program as a shell in its folder would. On Windows, `Command` itself finds no
+    /// `.cmd` or `.bat` file, and takes a relative path from devloop's folder.
+    fn file(&self) -> Option<PathBuf> {
+        let own = self.variables.iter().rfind(|(name, _)| name == "PATH");
+        let path = own.map_or_else(|| std::env::var_os("PATH"), |(_, value)| value.clone());
+        let dir = absolute(self.dir.as_deref().unwrap_or(".".as_ref()));
+        let found = which::which_in(&self.name, path, dir).ok();
+        found.filter(|file| file.is_absolute())
+    }
+
+    fn piped_command(&self) -> Command {
         // Arguments can hold secrets, so only the name is logged.
-        tracing::debug!("running {}", self.name().display());
+        tracing::debug!("running {}", self.name.display());
         let stdin = if self.input.is_some() {
             Stdio::piped()
         } else {
             let file = self.input_file.as_ref().and_then(|it| it.try_clone().ok());
             file.map_or_else(Stdio::null, Stdio::from)
         };
-        self.command
+        let mut command = self.command();
+        command
             .stdin(stdin)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
+        command
     }
 
-    fn spawn(&mut self, after_cancel: Option<LineSink>) -> Result<Running> {
-        self.connect_pipes();
-        platform::lead_process_group(&mut self.command);
-        let mut command =
-            tokio::process::Command::from(std::mem::replace(&mut self.command, Command::new("")));
-        let spawned = command.spawn();
-        self.command = command.into_std();
+    fn spawn(&self, after_cancel: Option<LineSink>) -> Result<Running> {
+        let mut command = self.piped_command();
+        platform::lead_process_group(&mut command);
+        let spawned = tokio::process::Command::from(command).spawn();
         let child = spawned.map_err(|error| self.start_error(&error))?;
         Ok(Running::new(child, after_cancel))
     }
 
     fn start_error(&self, error: &io::Error) -> Error {
-        let name = self.command.get_program().display();
-        match self.command.get_current_dir() {
+        let name = self.name.display();
+        match &self.dir {
             Some(dir) if !dir.is_dir() => Error::new(format!(
                 "cannot run `{name}` in {}: no such folder",
                 dir.display()
@@ -222,4 +268,25 @@ fn stdout_of(name: &OsStr, output: Output) -> Result<String> {
 
 fn failure(name: &OsStr, status: ExitStatus) -> Error {
     Error::new(format!("`{}` failed ({status})", name.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_is_found_from_its_own_folder_and_on_its_own_path() {
+        let folder = tempfile::tempdir().unwrap();
+        let name = if cfg!(windows) { "mvnw.cmd" } else { "mvnw" };
+        let file = folder.path().join(name);
+        fs_err::write(&file, "").unwrap();
+        platform::set_file_mode(&file, 0o755).unwrap();
+        let started = |program: Program| PathBuf::from(program.command().get_program());
+        assert_eq!(started(Program::new("./mvnw").dir(&folder)), file);
+        assert_eq!(
+            started(Program::new("mvnw").envs([("PATH", folder.path())])),
+            file
+        );
+        assert_eq!(started(Program::new("./mvnw")), Path::new("./mvnw"));
+    }
 }
