@@ -61,7 +61,7 @@ async fn look_up_group<'a, T>(
     detail: Detail,
     read: &impl Fn(&Resource, &Value) -> T,
 ) -> Findings<'a, T> {
-    let mut labelled = HashMap::new();
+    let (mut labelled, mut lists_all) = (HashMap::new(), false);
     if ids.len() > FETCHED_BY_NAME {
         let named = |item: Value| {
             let name = item["metadata"]["name"].as_str().unwrap_or_default();
@@ -71,7 +71,7 @@ async fn look_up_group<'a, T>(
             .list(resource, &ids[0].namespace, labels, detail, named)
             .await
         {
-            Ok(found) => labelled.extend(found),
+            Ok(found) => (labelled, lists_all) = (HashMap::from_iter(found), labels.is_empty()),
             Err(api_error) if api_error.is_outage() => {
                 return ids
                     .into_iter()
@@ -85,7 +85,7 @@ async fn look_up_group<'a, T>(
     let lookups = ids.into_iter().map(|id| {
         let listed = labelled.remove(&id.name);
         async move {
-            if listed.is_some() {
+            if listed.is_some() || lists_all {
                 return (id, Ok(listed));
             }
             let found = cluster.get(resource, &id.namespace, &id.name, detail).await;

@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::apply::send;
 use super::objects::place;
-use super::wait;
+use super::wait::{self, until_cancelled};
 use crate::cluster::Detail;
 use crate::deploy::DeployTarget;
 use crate::deploy::apply::{ApplyOptions, Manager, unknown_kind};
@@ -116,12 +116,12 @@ impl<'a> Hooks<'a> {
             }
             wait::until_finished(self.target, objects, self.options.timeout).await
         };
-        let ended = self.cancel.run_until_cancelled(run).await;
+        let outcome = until_cancelled(self.cancel, run).await;
         // A write that was under way must not land after the record says that the hook has ended.
-        if ended.is_none() {
+        if self.cancel.is_cancelled() {
             self.target.settle().await;
         }
-        ended.unwrap_or_else(|| Err(Error::cancelled()))
+        outcome
     }
 
     /// What the guards keep stays, and is then updated in place. Helm itself never deletes a CRD.

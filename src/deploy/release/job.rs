@@ -290,8 +290,7 @@ impl Job {
         &self,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let ended = self.cancel.run_until_cancelled(work).await;
-        ended.unwrap_or_else(|| Err(Error::cancelled()))
+        super::wait::until_cancelled(&self.cancel, work).await
     }
 
     fn start_task(&self, progress: Progress) -> RunningTask {

@@ -3,20 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use futures::future::join_all;
-use futures::{StreamExt, stream};
 use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::cluster::{ApiError, Cluster, Detail, Resource};
-use crate::deploy::IN_FLIGHT;
+use crate::deploy::live_lookup::look_up_as;
 use crate::deploy::place::{DesiredObject, Kinds};
 use crate::error::Result;
 use crate::helm::marks;
 use crate::manifest::{Object, ObjectId};
-
-/// Up to this many objects of a kind are fetched by name: a list makes the server read them all.
-const FETCHED_BY_NAME: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct Placed {
@@ -68,54 +63,17 @@ pub async fn find<'a>(
     labels: &str,
     detail: Detail,
 ) -> Result<HashMap<ObjectId, Value>, ApiError> {
-    let mut groups: HashMap<(&Resource, &str), Vec<&ObjectId>> = HashMap::new();
-    for desired in objects {
-        let key = (&*desired.resource, &*desired.id().namespace);
-        groups.entry(key).or_default().push(desired.id());
-    }
-    let list = async |((resource, namespace), ids): (&(&Resource, &str), &Vec<&ObjectId>)| {
-        let named = |item: Value| (item["metadata"]["name"].as_str().map(str::to_owned), item);
-        match ids.len() > FETCHED_BY_NAME {
-            true => Some(
-                cluster
-                    .list(resource, namespace, labels, detail, named)
-                    .await,
-            ),
-            false => None,
-        }
-    };
-    let find_group = async |group: (&(&Resource, &str), &Vec<&ObjectId>)| {
-        let ((resource, namespace), ids) = group;
-        let (mut listed, is_complete) = match list(group).await {
-            Some(Ok(items)) => (HashMap::from_iter(items), labels.is_empty()),
-            Some(Err(error)) if error.is_outage() => return Err(error),
-            _ => (HashMap::<_, _>::new(), false),
-        };
-        let lookups = ids.iter().map(|id| {
-            let item = listed.remove(&Some(id.name.clone()));
-            async move {
-                if item.is_some() || is_complete {
-                    return (*id, Ok(item));
-                }
-                (
-                    *id,
-                    cluster.get(resource, namespace, &id.name, detail).await,
-                )
-            }
-        });
-        let mut found = Vec::new();
-        let mut lookups = stream::iter(lookups).buffer_unordered(IN_FLIGHT);
-        while let Some((id, lookup)) = lookups.next().await {
-            match lookup {
-                Err(error) if error.is_forbidden() => {}
-                lookup => found.extend(lookup?.map(|object| (id.clone(), object))),
-            }
-        }
-        Ok(found)
-    };
+    let wanted: Vec<_> = objects
+        .into_iter()
+        .map(|it| (it.id(), &*it.resource))
+        .collect();
+    let whole = |_: &Resource, object: &Value| object.clone();
     let mut found = HashMap::new();
-    for group in join_all(groups.iter().map(find_group)).await {
-        found.extend(group?);
+    for (id, lookup) in look_up_as(cluster, wanted.into_iter(), labels, detail, whole).await {
+        match lookup {
+            Err(error) if error.is_forbidden() => {}
+            lookup => found.extend(lookup?.map(|object| (id.clone(), object))),
+        }
     }
     Ok(found)
 }

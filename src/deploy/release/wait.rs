@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
 
 use crate::cluster::Detail;
 use crate::deploy::DeployTarget;
 use crate::deploy::place::{DesiredObject, defined_by};
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 use crate::helm::{Revision, UpgradeOptions};
 use crate::manifest::{Object, ObjectId};
 use crate::observe::status;
@@ -165,4 +166,12 @@ async fn poll(
         pause = (pause * 3 / 2).min(LONGEST_PAUSE);
     }
     Ok(())
+}
+
+pub async fn until_cancelled<T>(
+    cancel: &CancellationToken,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let ended = cancel.run_until_cancelled(work).await;
+    ended.unwrap_or_else(|| Err(Error::cancelled()))
 }
