@@ -10,8 +10,18 @@ use crate::support::repository;
 /// The folders and files at the top of `src/`, lowest layer first.
 const LAYERS: [&[&str]; 8] = [
     &[
-        "download", "error", "image", "location", "manifest", "platform", "program", "template",
-        "testing", "text", "yaml",
+        "download",
+        "error",
+        "image",
+        "kubeconfig",
+        "location",
+        "manifest",
+        "platform",
+        "program",
+        "template",
+        "testing",
+        "text",
+        "yaml",
     ],
     &["event"],
     &[

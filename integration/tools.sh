@@ -80,6 +80,8 @@ need_clients() {
   if ! has kubectl || [[ -n $installer && ! -x $tools/bin/kubectl ]]; then
     from_conda kubernetes-client kubectl
   fi
+  # The tests of certificates make theirs with it.
+  reports 'OpenSSL 3' openssl version || from_conda openssl=3 openssl
   # devloop's renderer is compared with this version, byte for byte.
   reports 5.8.1 kustomize version || from_conda kustomize=5.8.1 kustomize
 }

@@ -14,6 +14,7 @@ mod event;
 mod helm;
 mod hooks;
 mod image;
+mod kubeconfig;
 mod kustomize;
 mod location;
 mod manifest;
@@ -36,5 +37,6 @@ mod yaml;
 
 fn main() -> std::process::ExitCode {
     platform::raise_file_limit();
+    cluster::install_cryptography();
     commands::main()
 }

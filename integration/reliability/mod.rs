@@ -2,8 +2,10 @@
 
 mod credentials;
 mod faults;
+mod gateways;
 mod kills;
 mod kubeconfig;
+mod like_kubectl;
 mod limits;
 mod outages;
 mod output;
@@ -11,5 +13,4 @@ mod proxy;
 mod sandbox;
 mod shop;
 mod terminal;
-mod tunnels;
 mod two_at_once;

@@ -17,7 +17,7 @@ pub use cluster::Cluster;
 pub use docker::{Docker, Registry};
 pub use processes::{children_of, is_alive};
 pub use project::Project;
-pub use proxy::{Fault, Proxy, Request};
+pub use proxy::{Fault, Proxy, Request, self_signed};
 pub use run::{Exec, Run};
 pub use running::Running;
 pub use terminal::Terminal;

@@ -3,16 +3,18 @@
 //! `kube` would run an exec plugin three times for each client, and never again after a 401.
 
 use std::io::{self, IsTerminal};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
+use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::program;
 
 /// Projected tokens rotate, so their file is read again this often.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
@@ -32,33 +34,54 @@ fn has_its_own(user: &AuthInfo) -> bool {
 }
 
 /// Replaces a token file or plugin by what it gives now. Blocks while a plugin runs.
-pub fn fix(user: &mut AuthInfo) -> Result<Option<Timestamp>> {
-    let plugin = user.exec.take();
-    if let Some(file) = user.token_file.take() {
-        match crate::text::read(file.as_ref()) {
-            Ok(token) => user.token = Some(token.trim().into()),
-            Err(error) if user.token.is_none() => {
-                return Err(error.about("the kubeconfig's `tokenFile`"));
-            }
-            Err(_) => {}
+pub fn fix(config: &mut kube::Config) -> Result<Option<Timestamp>> {
+    let user = &mut config.auth_info;
+    let expires = match (user.token_file.take(), user.exec.take()) {
+        (Some(file), _) => use_token_file(user, &file)?,
+        (None, Some(plugin)) if !has_its_own(user) => {
+            use_issued(user, run(&plugin, config.disable_compression)?)
         }
-        return Ok(Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok());
-    }
-    let Some(plugin) = plugin.filter(|_| !has_its_own(user)) else {
-        return Ok(None);
+        _ => None,
     };
-    let issued = run(&plugin)?;
-    user.token = issued
-        .token
-        .filter(|token| !token.is_empty())
-        .map(Into::into);
-    if let Some((certificate, key)) = issued.client_certificate_data.zip(issued.client_key_data) {
-        user.client_certificate_data = Some(BASE64.encode(certificate));
-        user.client_key_data = Some(BASE64.encode(key).into());
+    if user.username.is_some() {
+        user.password.get_or_insert_default();
     }
-    Ok(issued
-        .expiration_timestamp
-        .and_then(|time| time.parse().ok()))
+    if let Some(token) = &mut user.token {
+        *token = token.expose_secret().trim().into();
+        // `kube` would panic.
+        if http::HeaderValue::from_str(token.expose_secret()).is_err() {
+            return Err(Error::new(
+                "the token of the kubeconfig's user holds a line break, or a character that is not ASCII",
+            ));
+        }
+    }
+    Ok(expires)
+}
+
+fn use_token_file(user: &mut AuthInfo, file: &str) -> Result<Option<Timestamp>> {
+    let token = crate::text::read(file.as_ref()).and_then(|token| match token.trim() {
+        "" => Err(Error::new(format!("{file} is empty"))),
+        token => Ok(token.into()),
+    });
+    match token {
+        Ok(token) => user.token = Some(token),
+        Err(error) if user.token.is_none() => {
+            return Err(error.about("the kubeconfig's `tokenFile`"));
+        }
+        Err(_) => {}
+    }
+    Ok(Timestamp::now().checked_add(TOKEN_FILE_LIFE).ok())
+}
+
+fn use_issued(user: &mut AuthInfo, issued: Issued) -> Option<Timestamp> {
+    let given = |field: Option<String>| field.filter(|text| !text.is_empty());
+    user.token = given(issued.token).map(Into::into);
+    user.client_certificate_data =
+        given(issued.client_certificate_data).map(|pem| BASE64.encode(pem));
+    user.client_key_data = given(issued.client_key_data).map(|pem| BASE64.encode(pem).into());
+    let expires = issued.expiration_timestamp.and_then(|it| it.parse().ok());
+    // A plugin written in Go may print the year 1 for no expiry.
+    expires.filter(|time| *time >= Timestamp::UNIX_EPOCH)
 }
 
 #[derive(Deserialize)]
@@ -75,7 +98,7 @@ struct Issued {
     expiration_timestamp: Option<String>,
 }
 
-fn run(plugin: &ExecConfig) -> Result<Issued> {
+fn run(plugin: &ExecConfig, disables_compression: bool) -> Result<Issued> {
     let name = plugin.command.as_deref().unwrap_or_default();
     let failure = |cause: String| {
         Error::new(format!(
@@ -91,17 +114,19 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
     let mut spec = json!({"interactive": interactive});
     if let Some(cluster) = &plugin.cluster {
         spec["cluster"] = json!(cluster);
+        if disables_compression {
+            spec["cluster"]["disable-compression"] = json!(true);
+        }
     }
     let info = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec});
     let variables = plugin
         .env
         .iter()
         .flatten()
-        .filter_map(|pair| pair.get("name").zip(pair.get("value")));
+        .filter_map(|pair| Some((pair.get("name")?, pair.get("value").map_or("", |it| it))));
     // The plugin may ask for a password or show a login link, also through /dev/tty.
     let _terminal = crate::platform::TerminalLoan::begin();
-    // `which` also finds the .cmd files that cloud tools install on Windows.
-    let output = Command::new(which::which(name).unwrap_or_else(|_| name.into()))
+    let output = program::command(name)
         .args(plugin.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", info.to_string())
@@ -125,10 +150,17 @@ fn run(plugin: &ExecConfig) -> Result<Issued> {
         );
     }
     // The parser's message could quote the token.
-    serde_yaml::from_slice::<ExecCredential>(&output.stdout)
-        .ok()
+    // A YAML parser refuses some JSON, such as that with tabs.
+    let printed = serde_json::from_slice::<ExecCredential>(&output.stdout).ok();
+    printed
+        .or_else(|| serde_yaml::from_slice(&output.stdout).ok())
         .map(|credential| credential.status)
-        .filter(|issued| issued.token.is_some() || issued.client_key_data.is_some())
+        .filter(|issued| {
+            let mut fields = [&issued.token, &issued.client_key_data]
+                .into_iter()
+                .flatten();
+            fields.any(|field| !field.is_empty())
+        })
         .ok_or_else(|| {
             failure("did not print an ExecCredential with a token or a certificate".into())
         })

@@ -129,6 +129,7 @@ impl Cluster {
     }
 
     /// The kinds of one API version; none if the server does not know it. Cached.
+    /// Of several paths for one kind, the one to use comes first.
     pub async fn served(&self, group: &str, version: &str) -> Result<Served, ApiError> {
         let path = version_path(group, version);
         let cell = self
@@ -139,23 +140,13 @@ impl Cluster {
             .clone();
         let fetch = || async {
             let list = self.document(path).await?;
-            let resources = list["resources"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|item| {
-                    let plural = item["name"].as_str().filter(|name| !name.contains('/'))?;
-                    Some(
-                        Resource::new(
-                            group,
-                            version,
-                            item["kind"].as_str()?,
-                            plural,
-                            item["namespaced"] == true,
-                        )
-                        .into(),
-                    )
-                });
+            let mut items = Vec::from_iter(list["resources"].as_array().into_iter().flatten());
+            items.sort_by_key(|item| !stores_objects(item));
+            let resources = items.into_iter().filter_map(|item| {
+                let plural = item["name"].as_str().filter(|name| !name.contains('/'))?;
+                let (kind, namespaced) = (item["kind"].as_str()?, item["namespaced"] == true);
+                Some(Resource::new(group, version, kind, plural, namespaced).into())
+            });
             Ok(resources.collect())
         };
         cell.get_or_try_init(fetch).await.cloned()
@@ -173,6 +164,12 @@ impl Cluster {
             Err(api_error) => Err(api_error),
         }
     }
+}
+
+/// A kind may also have a path that only computes an answer, as OpenShift's Template does.
+fn stores_objects(resource: &Value) -> bool {
+    let verbs = resource["verbs"].as_array();
+    verbs.is_some_and(|verbs| verbs.contains(&"get".into()) && verbs.contains(&"patch".into()))
 }
 
 fn versions(group: &Value) -> impl Iterator<Item = &str> {

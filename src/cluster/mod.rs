@@ -1,11 +1,12 @@
-//! The only Kubernetes client: kubeconfig, credentials, requests, discovery, watches and WebSockets.
+//! The only Kubernetes client: credentials, proxies, TLS, requests, discovery, watches and WebSockets.
 
+mod address;
 mod credentials;
 mod discovery;
 mod error;
 mod exec;
-mod kubeconfig;
 mod proxy;
+mod proxy_choice;
 mod read;
 mod reason;
 mod redact;
@@ -13,6 +14,7 @@ mod reflector;
 mod request;
 mod retry;
 mod session;
+mod settings;
 pub mod socket;
 mod stream;
 mod target;
@@ -30,6 +32,7 @@ pub use reflector::{Changed, Contents, Item, Reflector};
 pub use request::{Reply, Request};
 pub use stream::Backoff;
 pub use target::{KubeconfigCopy, Target};
+pub use tls::install_cryptography;
 
 use crate::error::Result;
 

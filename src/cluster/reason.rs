@@ -59,7 +59,11 @@ impl ApiError {
             _ if says("too large") || says("larger than max") || says("1048576 bytes") => {
                 Reason::TooLarge
             }
-            _ if says("resourceVersion should not be set") => Reason::ResourceVersionOnCreate,
+            _ if says("resourceVersion should not be set")
+                || (self.is_about_resource_version() && says("must not be set")) =>
+            {
+                Reason::ResourceVersionOnCreate
+            }
             _ if says("already allocated") => Reason::AlreadyAllocated,
             _ if self
                 .causes

@@ -62,7 +62,10 @@ impl Request {
     }
 
     pub fn delete(path: String, options: &Value) -> Self {
-        Self::with_body(Method::DELETE, JSON, path, options)
+        // Some gateways, such as older versions of Teleport, refuse a body that names no kind.
+        let mut options = options.clone();
+        (options["apiVersion"], options["kind"]) = ("v1".into(), "DeleteOptions".into());
+        Self::with_body(Method::DELETE, JSON, path, &options)
     }
 
     pub fn merge_patch(path: String, patch: &Value) -> Self {

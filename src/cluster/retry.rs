@@ -164,10 +164,8 @@ impl Cluster {
                 local: Some(own.clone()),
                 ..ApiError::no_answer(cause)
             }
-        } else if tls::is_about_certificates(&cause) {
-            self.unreachable(&cause).with_no_retry(
-                "fetch the cluster's kubeconfig again, or check its `certificate-authority` and `tls-server-name`",
-            )
+        } else if let Some(advice) = tls::advice(&cause) {
+            self.unreachable(&cause).with_no_retry(advice)
         } else {
             self.unreachable(&cause)
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use http::{HeaderValue, Request, Response, StatusCode, Uri, header};
+use http::{HeaderValue, Request, Response, StatusCode, header};
 use jiff::Timestamp;
 use kube::client::{Body, ConfigExt};
 use tokio::sync::Mutex;
@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout};
 use tower::{BoxError, ServiceBuilder};
 use tower_http::decompression::DecompressionLayer;
 
+use super::address::host_and_port;
 use super::credentials;
 use super::transport::Transport;
 use crate::error::{Error, Result, with_causes};
@@ -26,7 +27,7 @@ pub struct Session {
     config: kube::Config,
     pub context: String,
     has_answered: AtomicBool,
-    current: Mutex<Current>,
+    current: Arc<Mutex<Current>>,
 }
 
 struct Current {
@@ -49,10 +50,10 @@ impl Session {
             config,
             context: context.into(),
             has_answered: AtomicBool::new(false),
-            current: Mutex::new(Current {
+            current: Arc::new(Mutex::new(Current {
                 login,
                 failure: None,
-            }),
+            })),
         })
     }
 
@@ -63,14 +64,10 @@ impl Session {
 
     /// The server's host and port and the proxy's, without any password in their URLs.
     pub fn route(&self) -> String {
-        let address = |url: &Uri| {
-            let authority = url.authority().map_or("", |authority| authority.as_str());
-            authority.rsplit('@').next().unwrap_or_default().to_owned()
-        };
-        let server = address(&self.config.cluster_url);
+        let server = host_and_port(&self.config.cluster_url);
         match &self.config.proxy_url {
-            Some(proxy) => format!("{server} through the proxy {}", address(proxy)),
-            None => server,
+            Some(proxy) => format!("{server} through the proxy {}", host_and_port(proxy)),
+            None => server.to_owned(),
         }
     }
 
@@ -95,7 +92,32 @@ impl Session {
         }
     }
 
+    /// An aggregated API checks credentials itself. If it alone refuses them, a new login would
+    /// not help, so it counts as down.
     async fn send_as(
+        &self,
+        login: &Login,
+        request: Request<Body>,
+    ) -> Result<Response<Body>, BoxError> {
+        let path = request.uri().path().strip_prefix("/apis/");
+        let group = path.and_then(|path| path.split('/').next());
+        let group = group.filter(|it| it.contains('.')).map(str::to_owned);
+        let response = self.send_in_time(login, request).await?;
+        let Some(group) = group.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
+            return Ok(response);
+        };
+        let core = Request::get("/api").header(header::USER_AGENT, USER_AGENT);
+        let core = self.send_in_time(login, core.body(Body::empty())?).await?;
+        if !core.status().is_success() {
+            return Ok(response);
+        }
+        let message = format!("{group} answers 401 to credentials that the cluster accepts");
+        let status = serde_json::json!({"code": 503, "message": message}).to_string();
+        let down = Response::builder().status(StatusCode::SERVICE_UNAVAILABLE);
+        Ok(down.body(status.into_bytes().into())?)
+    }
+
+    async fn send_in_time(
         &self,
         login: &Login,
         request: Request<Body>,
@@ -116,26 +138,35 @@ impl Session {
 
     async fn login(&self, refused: Option<&Arc<Login>>) -> Result<Arc<Login>> {
         let asked = Instant::now();
-        let Current { login, failure } = &mut *self.current.lock().await;
-        let has_expired = login
-            .expires
-            .is_some_and(|expires| expires <= Timestamp::now());
-        if has_expired || refused.is_some_and(|refused| Arc::ptr_eq(refused, login)) {
-            if let Some((_, error)) = failure.as_ref().filter(|(when, _)| *when >= asked) {
-                return Err(error.clone());
-            }
-            let renewed = Login::new(self.config.clone()).await;
-            *login =
-                renewed.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?;
+        let mut current = self.current.clone().lock_owned().await;
+        let has_expired = (current.login.expires).is_some_and(|at| at <= Timestamp::now());
+        if !has_expired && !refused.is_some_and(|refused| Arc::ptr_eq(refused, &current.login)) {
+            return Ok(current.login.clone());
         }
-        Ok(login.clone())
+        if let Some((_, error)) = current.failure.as_ref().filter(|(when, _)| *when >= asked) {
+            return Err(error.clone());
+        }
+        // A login in a browser may take minutes. In a task of its own, it outlives a caller that
+        // gives up, and later callers wait for it.
+        let config = self.config.clone();
+        let renewal = tokio::spawn(async move {
+            let renewed = Login::new(config).await;
+            match &renewed {
+                Ok(login) => current.login = login.clone(),
+                Err(error) => current.failure = Some((Instant::now(), error.clone())),
+            }
+            renewed
+        });
+        renewal
+            .await
+            .map_err(|error| Error::new(error.to_string()))?
     }
 }
 
 impl Login {
     async fn new(mut config: kube::Config) -> Result<Arc<Self>> {
         let fixed = tokio::task::spawn_blocking(|| {
-            credentials::fix(&mut config.auth_info).map(|expires| (config, expires))
+            credentials::fix(&mut config).map(|expires| (config, expires))
         });
         let (config, expires) = fixed
             .await
@@ -169,5 +200,33 @@ impl Login {
                 kube::Error::HyperError(cause) => with_causes(&cause).into(),
                 other => other.into(),
             })
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use futures::FutureExt;
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_login_outlives_the_callers_that_give_up_on_it() {
+        crate::cluster::install_cryptography();
+        let calls = tempfile::NamedTempFile::new().unwrap();
+        let script = r#"echo >>"$0"; echo '{"status": {"token": "a"}}'"#;
+        let plugin = json!({"command": "sh", "args": ["-c", script, calls.path()]});
+        let mut config = kube::Config::new("https://127.0.0.1:1".parse().unwrap());
+        config.accept_invalid_certs = true;
+        config.auth_info.exec = Some(serde_json::from_value(plugin).unwrap());
+        let session = Session::open(config, "test").await.unwrap();
+        let refused = session.login(None).await.unwrap();
+
+        for _ in 0..3 {
+            assert!(session.login(Some(&refused)).now_or_never().is_none());
+        }
+        let renewed = session.login(None).await.unwrap();
+        assert!(!Arc::ptr_eq(&refused, &renewed));
+        assert_eq!(fs_err::read(calls.path()).unwrap(), b"\n\n");
     }
 }

@@ -10,8 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 
-use super::session::ANSWER_LIMIT;
-use super::{ApiError, Cluster, Request};
+use super::{ApiError, Cluster, Reason, Request};
 
 /// Load balancers close connections that are silent for a minute.
 const PING_EVERY: Duration = Duration::from_secs(30);
@@ -42,8 +41,9 @@ impl Socket {
         let upgrade = http::Request::get(&request.uri)
             .body(Vec::new())
             .map_err(ApiError::broken)?;
-        let connection = tokio::time::timeout(ANSWER_LIMIT, client.connect(upgrade)).await;
-        let connection = connection.map_err(|_| ApiError::timed_out())??;
+        // The session limits the wait, and leaves out the time that a login takes.
+        let connection = client.connect(upgrade).await;
+        let connection = connection.map_err(|error| with_advice(error.into(), request))?;
         let can_half_close = connection.supports_stream_close();
         let (writer, reader) = connection.into_stream().split();
         Ok(Self {
@@ -52,6 +52,18 @@ impl Socket {
             can_half_close,
         })
     }
+}
+
+/// kubectl falls back to SPDY, which needs only `create`, so many roles grant no more.
+fn with_advice(mut error: ApiError, request: &Request) -> ApiError {
+    if error.reason() == Reason::AccessDenied {
+        let path = request.uri.split('?').next().unwrap_or_default();
+        let subresource = path.rsplit('/').next().unwrap_or_default();
+        error.message += &format!(
+            "; devloop connects by WebSocket, so the role needs both `get` and `create` on pods/{subresource}"
+        );
+    }
+    error
 }
 
 impl Writer {

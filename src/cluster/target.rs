@@ -2,10 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use kube::config::{AuthInfo, Config, Kubeconfig};
+use kube::config::{Cluster, Config};
 
+use super::{address, settings};
 use crate::error::{Error, Result, with_causes};
-use crate::location::{Location, shown};
+use crate::kubeconfig::{self, Entry, Kubeconfig};
+use crate::location::shown;
 use crate::platform::{self, ChildGuard};
 
 const IN_CLUSTER: &str = "in-cluster";
@@ -17,6 +19,7 @@ pub struct Target {
     pub cluster: String,
     /// The context's namespace, or `default`.
     pub namespace: String,
+    user: String,
     /// None inside a pod that has no kubeconfig.
     kubeconfig: Option<Kubeconfig>,
 }
@@ -31,38 +34,26 @@ pub struct KubeconfigCopy {
 impl Target {
     /// Reads `file`, else the files in `KUBECONFIG`, else `~/.kube/config`. Uses no network.
     pub fn resolve(file: Option<&Path>, context: Option<&str>) -> Result<Self> {
-        let files = file.map_or_else(default_files, |file| vec![file.to_owned()]);
-        let mut kubeconfig = Kubeconfig::default();
-        for path in files.iter().filter(|path| file.is_some() || path.exists()) {
-            kubeconfig = kubeconfig
-                .merge(super::kubeconfig::read(path)?)
-                .map_err(|error| {
-                    Error::new(format!("not a valid kubeconfig: {error}"))
-                        .at(&Location::of_file(path))
-                })?;
-        }
+        let mut kubeconfig = Kubeconfig::load(file)?;
         let Some(name) = context
             .or(kubeconfig.current_context.as_deref())
             .map(str::to_owned)
         else {
-            return Self::in_cluster().ok_or_else(|| no_context(&files));
+            return Self::in_cluster().ok_or_else(|| no_context(file));
         };
-        let named = kubeconfig.contexts.iter().find(|named| named.name == name);
-        let Some(chosen) = named.and_then(|named| named.context.clone()) else {
+        let Some(chosen) = kubeconfig.context(&name)? else {
             return Err(
                 Error::new(format!("the kubeconfig has no context `{name}`"))
-                    .suggest(&name, kubeconfig.contexts.iter().map(|named| &named.name))
+                    .suggest(&name, kubeconfig.contexts.keys())
                     .hint("list the contexts with `kubectl config get-contexts`"),
             );
         };
         kubeconfig.current_context = Some(name.clone());
         Ok(Self {
             context: name,
+            namespace: chosen.namespace().to_owned(),
             cluster: chosen.cluster,
-            namespace: chosen
-                .namespace
-                .filter(|name| !name.is_empty())
-                .unwrap_or_else(|| "default".into()),
+            user: chosen.user,
             kubeconfig: Some(kubeconfig),
         })
     }
@@ -74,14 +65,17 @@ impl Target {
 
     /// The API server's URL, without any user and password in it.
     pub fn server(&self) -> String {
-        let Ok(config) = self.client_config() else {
+        let url = match &self.kubeconfig {
+            Some(kubeconfig) => {
+                (self.cluster_in(kubeconfig)).and_then(|entry| settings::server(&entry.decode()?))
+            }
+            None => self.client_config().map(|config| config.cluster_url),
+        };
+        let Ok(url) = url else {
             return "unknown".into();
         };
-        let url = &config.cluster_url;
-        let authority = url.authority().map_or("", |authority| authority.as_str());
-        let address = authority.rsplit('@').next().unwrap_or_default();
-        let scheme = url.scheme_str().unwrap_or("https");
-        format!("{scheme}://{address}{}", url.path().trim_end_matches('/'))
+        let url = address::without_login(&url).to_string();
+        url.trim_end_matches('/').to_owned()
     }
 
     /// Writes the kubeconfig as it was read, with this context as the current one. Other programs
@@ -93,7 +87,7 @@ impl Target {
         let folder = platform::private_folder()?;
         let guard = ChildGuard::start(folder.path())?;
         let path = folder.path().join("kubeconfig");
-        fs_err::write(&path, serde_json::to_vec(kubeconfig)?)?;
+        fs_err::write(&path, kubeconfig.to_json().to_string())?;
         platform::set_file_mode(&path, 0o600)?;
         Ok(Some(KubeconfigCopy {
             path,
@@ -111,71 +105,38 @@ impl Target {
             context: IN_CLUSTER.into(),
             cluster: IN_CLUSTER.into(),
             namespace: chosen.unwrap_or(own),
+            user: String::new(),
             kubeconfig: None,
         })
     }
 
     pub(super) fn client_config(&self) -> Result<Config> {
-        let unusable = |cause: String| {
-            Error::new(format!(
-                "context `{}` cannot be used: {cause}",
-                self.context
-            ))
+        let config = match &self.kubeconfig {
+            Some(kubeconfig) => self.config_from(kubeconfig),
+            None => Config::incluster().map_err(|error| Error::new(with_causes(&error))),
         };
-        let Some(mut kubeconfig) = self.kubeconfig.clone() else {
-            return Config::incluster().map_err(|error| unusable(with_causes(&error)));
-        };
-        let named = kubeconfig
-            .clusters
-            .iter_mut()
-            .find(|named| named.name == self.cluster);
-        let Some(cluster) = named.and_then(|named| named.cluster.as_mut()) else {
-            return Err(unusable(format!(
-                "the kubeconfig has no cluster `{}`",
-                self.cluster
-            )));
-        };
-        let own_proxy = cluster.proxy_url.take();
-        if let Some(server) = cluster
-            .server
-            .as_mut()
-            .filter(|server| !server.contains("://"))
-        {
-            server.insert_str(0, "https://");
-        }
-        let mut config =
-            Config::try_from(kubeconfig).map_err(|error| unusable(with_causes(&error)))?;
-        // Like kubectl, never send credentials in the clear.
-        let is_plain = config.cluster_url.scheme_str() == Some("http");
-        if is_plain {
-            config.auth_info = AuthInfo::default();
-        }
-        // For kubectl, NO_PROXY does not apply to `proxy-url`, nor HTTPS_PROXY to loopback.
-        if let Some(url) = own_proxy {
-            config.proxy_url = Some(
-                url.parse()
-                    .map_err(|_| unusable("its proxy-url is no URL".into()))?,
-            );
-        } else if is_plain || config.cluster_url.host().is_some_and(is_loopback) {
-            config.proxy_url = None;
-        }
-        Ok(config)
+        config.map_err(|error| error.about(format!("context `{}` cannot be used", self.context)))
+    }
+
+    fn config_from(&self, kubeconfig: &Kubeconfig) -> Result<Config> {
+        let entry = self.cluster_in(kubeconfig)?;
+        let cluster: Cluster = entry.decode()?;
+        // A server that asks for no login needs no user.
+        let user = kubeconfig.users.get(&self.user).map(Entry::decode);
+        settings::of(&cluster, user.transpose()?.unwrap_or_default())
+            .map_err(|error| error.at(&entry.at))
+    }
+
+    fn cluster_in<'a>(&self, kubeconfig: &'a Kubeconfig) -> Result<&'a Entry> {
+        kubeconfig.clusters.get(&self.cluster).ok_or_else(|| {
+            Error::new(format!("the kubeconfig has no cluster `{}`", self.cluster))
+                .suggest(&self.cluster, kubeconfig.clusters.keys())
+        })
     }
 }
 
-fn default_files() -> Vec<PathBuf> {
-    match std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty()) {
-        Some(list) => std::env::split_paths(&list)
-            .filter(|path| !path.as_os_str().is_empty())
-            .collect(),
-        None => std::env::home_dir()
-            .map(|home| home.join(".kube").join("config"))
-            .into_iter()
-            .collect(),
-    }
-}
-
-fn no_context(files: &[PathBuf]) -> Error {
+fn no_context(file: Option<&Path>) -> Error {
+    let files = file.map_or_else(kubeconfig::default_files, |file| vec![file.to_owned()]);
     let files: Vec<_> = files
         .iter()
         .map(|path| shown(path).display().to_string())
@@ -185,9 +146,4 @@ fn no_context(files: &[PathBuf]) -> Error {
         .hint(
             "pass --kube-context or --kubeconfig, or try the project with `devloop run --sandbox`",
         )
-}
-
-fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
-    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }

@@ -18,7 +18,7 @@ use tokio::sync::Mutex;
 use tokio::time::Instant;
 use tower::{BoxError, ServiceExt};
 
-use super::proxy::{self, Dialer};
+use super::proxy::{self, Dialer, WebProxy};
 use super::tls;
 use crate::error::{Error, Result, with_causes};
 
@@ -32,6 +32,8 @@ pub struct Transport {
     either_version: HttpsConnector<Dialer>,
     shared: Arc<Mutex<Shared>>,
     http1: Client<HttpsConnector<Dialer>, Body>,
+    web_proxy: Option<WebProxy>,
+    may_use_http2: bool,
 }
 
 enum Shared {
@@ -64,7 +66,8 @@ impl Transport {
                 None => builder,
             }
         };
-        let dialer = proxy::dialer(config.proxy_url.clone(), &tls)?;
+        let http1 = |dialer| builder().enable_http1().wrap_connector(dialer);
+        let proxy::Route { dialer, web_proxy } = proxy::route(config.proxy_url.clone(), http1)?;
         Ok(Self {
             either_version: builder()
                 .enable_all_versions()
@@ -72,13 +75,24 @@ impl Transport {
             shared: Arc::new(Mutex::new(Shared::Closed)),
             http1: Client::builder(TokioExecutor::new())
                 .pool_timer(TokioTimer::new())
-                .build(builder().enable_http1().wrap_connector(dialer)),
+                .build(http1(dialer)),
+            web_proxy,
+            // kubectl's switch for gateways that break HTTP/2.
+            may_use_http2: std::env::var_os("DISABLE_HTTP2").is_none_or(|it| it.is_empty()),
         })
     }
 
     pub async fn send(self, request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
-        if !is_stream(&request)
-            && request.uri().scheme_str() == Some("https")
+        let is_secure = request.uri().scheme_str() == Some("https");
+        if !is_secure
+            && !request.headers().contains_key(http::header::UPGRADE)
+            && let Some(proxy) = self.web_proxy.clone()
+        {
+            return proxy.forward(request).await;
+        }
+        if is_secure
+            && self.may_use_http2
+            && !is_stream(&request)
             && let Some(mut connection) = self.shared_connection(request.uri()).await?
         {
             return Ok(connection.send_request(request).await?);

@@ -131,11 +131,6 @@ pub fn main() -> ExitCode {
     for warning in warnings {
         reporter.warn(warning);
     }
-    #[expect(
-        deprecated,
-        reason = "the alternative, aws-lc, needs a C toolchain and CMake on some platforms"
-    )]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let outcome = runtime().and_then(|runtime| {
         let outcome = runtime.block_on(run_until_stopped(cli.command, &reporter));
         runtime.block_on(stop::wait_for_programs(&reporter));

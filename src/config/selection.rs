@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use kube::config::Kubeconfig;
-
 use super::document::Document;
 use super::git::RemoteCache;
-use crate::error::{Error, Result, with_causes};
+use crate::error::{Error, Result};
+use crate::kubeconfig::Kubeconfig;
 
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
@@ -39,45 +38,20 @@ impl Selection {
         if let Some(name) = &self.kube_context {
             return Ok(name.clone());
         }
-        let mut named = self
-            .kubeconfigs()?
-            .into_iter()
-            .filter_map(|file| file.current_context);
-        Ok(named.find(|name| !name.is_empty()).unwrap_or_default())
+        Ok(self.read_kubeconfig()?.current_context.unwrap_or_default())
     }
 
     /// The namespace of that context.
     pub fn namespace(&self) -> Result<String> {
-        let name = self.context()?;
-        let mut contexts = self
-            .kubeconfigs()?
-            .into_iter()
-            .flat_map(|file| file.contexts);
-        let namespace = contexts
-            .find(|entry| entry.name == name)
-            .and_then(|entry| entry.context?.namespace);
-        Ok(namespace
-            .filter(|name| !name.is_empty())
-            .unwrap_or_else(|| "default".to_owned()))
+        let context = self.read_kubeconfig()?.context(&self.context()?)?;
+        Ok(context.unwrap_or_default().namespace().to_owned())
     }
 
-    fn kubeconfigs(&self) -> Result<Vec<Kubeconfig>> {
-        let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-        let files: Vec<PathBuf> = match (&self.kubeconfig, listed) {
-            (Some(file), _) => vec![file.clone()],
-            (None, Some(list)) => std::env::split_paths(&list).collect(),
-            (None, None) => std::env::home_dir()
-                .map(|home| home.join(".kube/config"))
-                .into_iter()
-                .collect(),
-        };
-        let read =
-            |file| Kubeconfig::read_from(file).map_err(|error| Error::new(with_causes(&error)));
-        files
-            .iter()
-            .filter(|file| file.is_file())
-            .map(read)
-            .collect()
+    fn read_kubeconfig(&self) -> Result<Kubeconfig> {
+        match &self.kubeconfig {
+            Some(file) if !file.is_file() => Ok(Kubeconfig::default()),
+            file => Kubeconfig::load(file.as_deref()),
+        }
     }
 
     /// Refuses a module or profile that no file defines.

@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 pub enum Fault {
     /// Answers with this status, and the server never sees the request. 429 has `Retry-After`.
     Refuse(u16),
+    /// Answers with this status and JSON, and the server never sees the request.
+    Answer(u16, &'static str),
     /// Closes the connection, and the server never sees the request.
     Drop,
     /// The server carries out the request; then the connection closes with no reply.
@@ -40,6 +42,13 @@ pub fn refusal(code: u16) -> Response<Bytes> {
         _ => ("", "etcdserver: request timed out"),
     };
     json_response(response, &status(code, reason, message))
+}
+
+pub fn answer(code: u16, body: &str) -> Response<Bytes> {
+    json_response(
+        Response::builder().status(code),
+        &serde_json::from_str(body).unwrap(),
+    )
 }
 
 pub fn expired_watch() -> Response<Bytes> {

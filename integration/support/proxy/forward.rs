@@ -76,12 +76,16 @@ pub async fn handle(
     mut request: http::Request<Incoming>,
 ) -> Result<Response<Either<Incoming, Full<Bytes>>>, Failure> {
     let upgrade = hyper::upgrade::on(&mut request);
-    let (head, body) = request.into_parts();
+    let (mut head, body) = request.into_parts();
     let body = body.collect().await?.to_bytes();
     let (index, fault) = admit(&shared, &head, body.clone());
+    if let (Some(prefix), Some(target)) = (shared.prefix.get(), head.uri.path_and_query()) {
+        head.uri = target.as_str().trim_start_matches(prefix).parse()?;
+    }
     let made_up = |response: Response<Bytes>| Ok(response.map(|b| Either::Right(Full::new(b))));
     match fault {
         Some(Fault::Refuse(code)) => return made_up(fault::refusal(code)),
+        Some(Fault::Answer(code, body)) => return made_up(fault::answer(code, body)),
         Some(Fault::ExpireWatch) => return made_up(fault::expired_watch()),
         Some(Fault::Drop) => link.cut(),
         Some(Fault::Stall) => link.freeze(),

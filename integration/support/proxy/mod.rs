@@ -7,7 +7,7 @@ mod link;
 
 use std::net::Ipv4Addr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use base64::Engine;
@@ -71,6 +71,7 @@ struct Shared {
     round_trip: RoundTrip,
     links: Mutex<Vec<Link>>,
     is_down: AtomicBool,
+    prefix: OnceLock<&'static str>,
 }
 
 impl Project {
@@ -88,6 +89,7 @@ impl Project {
             round_trip: RoundTrip::default(),
             links: Mutex::default(),
             is_down: AtomicBool::new(false),
+            prefix: OnceLock::new(),
         });
         self.edit_kubeconfig(|settings| {
             settings["clusters"][0]["cluster"] = json!({
@@ -120,6 +122,11 @@ impl Proxy {
     /// Asks `rule` about each request from now on, in place of the last rule.
     pub fn inject(&self, rule: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
         *self.shared.rule.lock().unwrap() = Box::new(rule);
+    }
+
+    /// Takes this off the start of each path, as a gateway to several clusters does.
+    pub fn serve_below(&self, prefix: &'static str) {
+        self.shared.prefix.set(prefix).unwrap();
     }
 
     pub fn heal(&self) {
@@ -190,7 +197,8 @@ async fn serve(shared: Arc<Shared>, acceptor: TlsAcceptor, socket: TcpStream) {
     let _ = connection.await;
 }
 
-fn self_signed() -> (TlsAcceptor, String) {
+/// TLS for a server on 127.0.0.1, and its certificate.
+pub fn self_signed() -> (TlsAcceptor, String) {
     let pair = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let key = pair.signing_key.serialize_der().try_into().unwrap();
     let mut config = rustls::ServerConfig::builder_with_provider(cryptography())

@@ -93,7 +93,12 @@ impl DeployTarget {
         if is_other_object
             || (api_error.is_not_found() && attempt.live.is_some() && !attempt.has_fetched)
         {
+            let was_absent = attempt.has_fetched && attempt.live.is_none();
             (attempt.live, attempt.has_fetched) = (self.fetch(desired).await?, true);
+            // Nothing is in the way, so an aggregated API objects to the version in a new object.
+            if was_absent && attempt.live.is_none() && !desired.id().is_built_in() {
+                attempt.method = Method::Plain;
+            }
             return Ok(None);
         }
         if attempt.adjust_request(&api_error) {
