@@ -10,6 +10,8 @@ mod layers;
 mod node;
 mod observe;
 mod on_node;
+mod page;
+mod panel;
 mod reliability;
 mod render;
 mod snapshots;

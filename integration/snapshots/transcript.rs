@@ -15,7 +15,8 @@ const RECORD: &str = "DEVLOOP_TEST_RECORD";
 const PROSE: [&str; 5] = ["message", "detail", "notes", "hint", "reason"];
 
 /// What differs between two runs, and what stands for it.
-const FILTERS: [(&str, &str); 8] = [
+const FILTERS: [(&str, &str); 9] = [
+    (r"http://127\.0\.0\.1:\d+/#token=\w+", "[page]"),
     (r"\b10(\.\d+){3}\b", "[address]"),
     (r"https://127\.0\.0\.1:\d+", "[server]"),
     (r"Context [^,]+,", "Context [context],"),

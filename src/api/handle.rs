@@ -63,7 +63,6 @@ impl Handle {
     }
 
     /// Lets `devloop status` show the page's address.
-    #[expect(dead_code, reason = "for the page")]
     pub fn set_page(&self, url: String) {
         let _ = self.0.page.set(url);
     }
@@ -105,8 +104,9 @@ impl Handle {
         Ok(view::log_page(page, &services))
     }
 
-    pub fn saves(&self, names: &[String]) -> Result<Vec<view::Save>> {
-        (self.0.reporter).with_status(|status| Ok(view::saves(status, &status.select(names)?)))
+    pub fn saves(&self, names: &[String], limit: usize) -> Result<Vec<view::Save>> {
+        (self.0.reporter)
+            .with_status(|status| Ok(view::saves(status, &status.select(names)?, limit)))
     }
 
     pub async fn events(&self, names: &[String]) -> Result<Vec<ClusterEvent>> {

@@ -1,16 +1,19 @@
 //! Lets others see and steer a running `dev`.
 //!
 //! A [`Handle`] reads the status and sends commands. [`routes`] offers it as JSON over HTTP, which
-//! the [`Socket`] serves to other terminals. A [`Record`] tells them where that is.
+//! the [`Socket`] serves to other terminals. A [`Record`] tells them where that is. The [`Page`] serves
+//! the same routes to a browser.
 
 mod client;
 mod handle;
+mod page;
 mod record;
 mod routes;
 mod socket;
 
 pub use client::Client;
 pub use handle::{Answer, Handle};
+pub use page::Page;
 pub use record::Record;
 pub use routes::routes;
 pub use socket::Socket;

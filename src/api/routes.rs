@@ -149,7 +149,7 @@ async fn logs(State(handle): State<Handle>, Query(asked): Query<Parameters>) -> 
 }
 
 async fn saves(State(handle): State<Handle>, Query(asked): Query<Parameters>) -> Response {
-    reply(handle.saves(&asked.names()))
+    reply(handle.saves(&asked.names(), asked.limit.unwrap_or(usize::MAX)))
 }
 
 async fn events(State(handle): State<Handle>, Query(asked): Query<Parameters>) -> Response {

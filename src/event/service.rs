@@ -274,7 +274,6 @@ impl Selection {
         }
     }
 
-    #[expect(dead_code, reason = "for the panel")]
     pub fn has_log(&self, source: &LogSource) -> bool {
         self.has_origin(&Origin::of(source))
     }

@@ -1,5 +1,6 @@
 //! Everything that differs between operating systems.
 
+mod browser;
 #[cfg_attr(unix, path = "unix_socket.rs")]
 #[cfg_attr(windows, path = "windows_socket.rs")]
 pub mod socket;
@@ -10,15 +11,20 @@ mod system;
 mod unix_children;
 #[cfg(unix)]
 mod unix_keys;
+#[cfg(unix)]
+mod unix_signals;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+pub use browser::open_in_browser;
 pub use system::*;
 #[cfg(unix)]
 pub use unix_children::{ChildGuard, run_in_foreground};
 #[cfg(unix)]
 pub use unix_keys::*;
+#[cfg(unix)]
+pub use unix_signals::TerminalSignals;
 
 /// A temporary folder that only the user can enter, for files that may hold secrets.
 pub fn private_folder() -> std::io::Result<tempfile::TempDir> {

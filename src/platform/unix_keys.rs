@@ -1,10 +1,12 @@
 //! Reads keys from the terminal as they are pressed, unless another program has the terminal.
 
 use std::os::fd::AsRawFd;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use nix::errno::Errno;
+use nix::fcntl::{OFlag, open};
 use nix::libc;
+use nix::sys::stat::Mode;
 use nix::sys::termios::{
     FlushArg, LocalFlags, SetArg, SpecialCharacterIndices, Termios, tcflush, tcgetattr, tcsetattr,
 };
@@ -24,6 +26,8 @@ static TERMINAL: Mutex<Terminal> = Mutex::new(Terminal {
     loans: 0,
 });
 static LOAN_ENDED: Condvar = Condvar::new();
+/// Set if there is a panel under the cursor. It draws the panel again.
+static REDRAW_PANEL: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 fn terminal() -> MutexGuard<'static, Terminal> {
     TERMINAL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -38,11 +42,14 @@ impl Terminal {
         }
         if !self.wants_keys || self.loans > 0 {
             if let Some(original) = self.original.take() {
+                erase_panel();
                 let _ = tcsetattr(&stdin, SetArg::TCSANOW, &Termios::from(original));
             }
         } else if let Ok(mut settings) = tcgetattr(&stdin) {
             self.original.get_or_insert_with(|| settings.clone().into());
             (settings.local_flags).remove(LocalFlags::ICANON | LocalFlags::ECHO);
+            // Ctrl-C and Ctrl-Z would drop unwritten output, and leave half a panel.
+            settings.local_flags.insert(LocalFlags::NOFLSH);
             settings.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
             settings.control_chars[SpecialCharacterIndices::VTIME as usize] = 0;
             let _ = tcsetattr(&stdin, SetArg::TCSANOW, &settings);
@@ -57,11 +64,23 @@ impl SingleKeys {
     /// None unless [`can_read_terminal`].
     pub fn enter() -> Option<Self> {
         can_read_terminal().then(|| {
+            super::unix_signals::restore_on_crash();
             let mut terminal = terminal();
             terminal.wants_keys = true;
             terminal.update_settings();
             Self(())
         })
+    }
+
+    /// Whether keys are being read, and no other program has the terminal.
+    pub fn has_terminal() -> bool {
+        let terminal = terminal();
+        terminal.wants_keys && terminal.loans == 0 && is_in_foreground()
+    }
+
+    /// From now on, what is below the cursor is erased whenever the terminal is given up.
+    pub fn pin_panel(&self, redraw: impl Fn() + Send + Sync + 'static) {
+        let _ = REDRAW_PANEL.set(Box::new(redraw));
     }
 
     /// For an exit that runs no destructors.
@@ -119,6 +138,23 @@ impl Drop for TerminalLoan {
         }
         terminal.update_settings();
         LOAN_ENDED.notify_all();
+        if let Some(redraw) = REDRAW_PANEL.get() {
+            redraw();
+        }
+    }
+}
+
+pub(super) fn has_panel() -> bool {
+    REDRAW_PANEL.get().is_some()
+}
+
+/// It takes no lock and never waits, so it suits a signal handler and a stalled terminal.
+pub(super) fn erase_panel() {
+    let flags = OFlag::O_WRONLY | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC;
+    if has_panel()
+        && let Ok(screen) = open(c"/dev/tty", flags, Mode::empty())
+    {
+        let _ = nix::unistd::write(screen, b"\x1b[J");
     }
 }
 
@@ -127,7 +163,7 @@ pub fn can_read_terminal() -> bool {
     tcgetattr(std::io::stdin()).is_ok() && is_in_foreground()
 }
 
-fn is_in_foreground() -> bool {
+pub(super) fn is_in_foreground() -> bool {
     tcgetpgrp(std::io::stdin()) == Ok(getpgrp())
 }
 

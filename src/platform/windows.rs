@@ -136,10 +136,29 @@ impl SingleKeys {
         None
     }
 
+    pub fn has_terminal() -> bool {
+        false
+    }
+
+    pub fn pin_panel(&self, _redraw: impl Fn() + Send + Sync + 'static) {}
+
     pub fn restore() {}
 
     pub fn read() -> Option<Vec<u8>> {
         None
+    }
+}
+
+/// A console has no Ctrl-Z, and with no panel its size does not matter.
+pub struct TerminalSignals;
+
+impl TerminalSignals {
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub async fn next(&mut self) {
+        std::future::pending().await
     }
 }
 

@@ -4,6 +4,7 @@
 mod json;
 mod line;
 mod live;
+mod panel;
 mod printer;
 pub mod table;
 pub mod view;
@@ -11,7 +12,9 @@ mod wording;
 
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
+pub use panel::Panel;
 use printer::Printer;
 
 use crate::error::{Code, Error, Result};
@@ -25,6 +28,9 @@ pub enum Format {
     Json,
 }
 
+/// However fast lines come, the panel is drawn only this often.
+const BETWEEN_FRAMES: Duration = Duration::from_millis(25);
+
 /// A process has one stdout and one stderr, so it has one printer.
 static OUTPUT: OnceLock<(Arc<Queue>, Mutex<Printer>)> = OnceLock::new();
 
@@ -36,12 +42,17 @@ pub fn start(format: Format, timestamps: bool, warnings: bool) -> Reporter {
     let (queue, printer) = OUTPUT.get_or_init(|| (queue, Mutex::new(printer)));
     std::thread::spawn(|| {
         loop {
+            let mut has_panel = false;
             queue.read(|events| {
                 let mut printer = printer.lock().unwrap_or_else(PoisonError::into_inner);
                 for event in events {
                     printer.print(event);
                 }
+                has_panel = printer.draw_panel();
             });
+            if has_panel {
+                std::thread::sleep(BETWEEN_FRAMES);
+            }
         }
     });
     reporter
@@ -88,8 +99,15 @@ pub fn data_has_colour() -> bool {
 }
 
 fn after_events(act: fn(&mut Printer)) {
-    if let Some((queue, printer)) = OUTPUT.get() {
+    if let Some((queue, _)) = OUTPUT.get() {
         queue.flush();
-        act(&mut printer.lock().unwrap_or_else(PoisonError::into_inner));
+        with_printer(act);
     }
+}
+
+fn with_printer<T>(act: impl FnOnce(&mut Printer) -> T) -> Option<T> {
+    let (_, printer) = OUTPUT.get()?;
+    Some(act(&mut printer
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)))
 }

@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::live::Live;
+use super::panel::Screen;
 use super::{Format, json, line};
 use crate::event::{Envelope, Event, Status};
 
@@ -13,10 +14,12 @@ pub struct Printer {
     progress_stream: Stream,
     /// Present while progress goes to a terminal.
     live: Option<Live>,
+    /// While `dev` has a panel, that takes the place of the live lines.
+    panel: Option<Screen>,
     status: Status,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Stream {
     Out,
     Err,
@@ -62,6 +65,7 @@ impl Printer {
             warnings,
             progress_stream: Stream::Out,
             live,
+            panel: None,
             status,
         }
     }
@@ -77,11 +81,36 @@ impl Printer {
         if let Some(live) = &mut self.live {
             live.clear();
         }
+        if let Some(mut panel) = self.panel.take() {
+            panel.take_down();
+        }
+    }
+
+    /// False if progress does not go to a terminal.
+    pub fn pin(&mut self, panel: Screen) -> bool {
+        self.clear_progress();
+        self.panel = self.live.is_some().then_some(panel);
+        self.panel.is_some()
+    }
+
+    /// Writes the lines that are waiting for the panel. False if there is none.
+    pub fn draw_panel(&mut self) -> bool {
+        match &mut self.panel {
+            Some(panel) if panel.is_closed() => self.clear_progress(),
+            Some(panel) => panel.draw(&self.status, Stream::Out.has_colour()),
+            None => {}
+        }
+        self.panel.is_some()
     }
 
     pub fn print(&mut self, envelope: &Envelope) {
         self.show(envelope);
         self.status.update(envelope);
+        if let Some(panel) = &mut self.panel
+            && !matches!(envelope.event, Event::Log { .. } | Event::Trace(_))
+        {
+            panel.status_changed();
+        }
     }
 
     fn show(&mut self, envelope: &Envelope) {
@@ -98,7 +127,12 @@ impl Printer {
             Event::Warning(_) | Event::Error(_) => Stream::Err,
             _ => self.progress_stream,
         };
-        if self.live.as_mut().is_some_and(|live| live.absorb(event)) {
+        let has_line = match (&mut self.panel, &mut self.live) {
+            (Some(panel), _) => panel.has_line_for(event, &self.status),
+            (None, Some(live)) => !live.absorb(event),
+            (None, None) => true,
+        };
+        if !has_line {
             return;
         }
         let formatter = line::Formatter {
@@ -112,9 +146,12 @@ impl Printer {
             let time = envelope.time.to_zoned(jiff::tz::TimeZone::system());
             text = format!("{} {text}", time.strftime("%H:%M:%S%.3f"));
         }
-        match &self.live {
-            Some(live) => live.above(|| stream.write_line(text)),
-            None => stream.write_line(text),
+        match (&mut self.panel, &self.live) {
+            (Some(panel), _) if stream == Stream::Out || stream.is_terminal() => {
+                panel.add_line(&text)
+            }
+            (_, Some(live)) => live.above(|| stream.write_line(text)),
+            _ => stream.write_line(text),
         }
     }
 }

@@ -3,16 +3,17 @@
 mod announce;
 mod flags;
 mod keys;
+mod page;
 mod reload;
 
-use std::convert::Infallible;
 use std::time::SystemTime;
 
 use flags::LoopFlags;
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt, stream};
-use keys::{Key, Keys};
+use keys::Keys;
+use page::PageFlags;
 use reload::{Reloader, load};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -24,7 +25,7 @@ use super::stop::Stop;
 use crate::api::{Handle, Socket};
 use crate::config::Mode;
 use crate::deploy::{Deployer, Results};
-use crate::dev::{self, Command, Message, OnExit, Watch};
+use crate::dev::{self, Message, OnExit, Watch};
 use crate::error::{Code, Error, Result};
 use crate::event::{Reporter, Task};
 use crate::report;
@@ -33,6 +34,8 @@ use crate::report;
 pub struct Args {
     #[command(flatten)]
     watch: LoopFlags,
+    #[command(flatten)]
+    page: PageFlags,
     #[command(flatten)]
     pipeline: PipelineFlags,
     #[command(flatten)]
@@ -126,13 +129,12 @@ async fn develop(
             dev::run(&pipeline.stages, loaded, Some(watch), commands).await
         });
     }
-    let keys = Keys::listen(cleans_up && args.watch.interactive, reporter);
-    if keys.is_on_terminal() {
-        reporter.notice("Press r to rebuild and redeploy, Enter to retry, q to quit.");
-    }
+    let page = args.page.serve(handle, reporter).await;
+    let confirms_quit = cleans_up && args.watch.interactive;
+    let keys = Keys::listen(confirms_quit, handle, page.as_ref(), reporter);
     tokio::select! {
         ended = try_join_all(loops) => drop(ended?),
-        never = send_keys(keys, handle) => match never {},
+        never = keys.obey() => match never {},
         () = pass_on(messages, senders) => {}
     }
 
@@ -149,17 +151,6 @@ async fn develop(
         outcomes.push(clean_up(deployer, reporter).await);
     }
     contexts::last_failure(outcomes, reporter)
-}
-
-/// Dropping the future gives the terminal back.
-async fn send_keys(mut keys: Keys, handle: &Handle) -> Infallible {
-    loop {
-        handle.send_and_forget(match keys.next().await {
-            Key::Go => Command::Go,
-            Key::Rebuild => Command::Rebuild(Vec::new()),
-            Key::Quit => Command::Stop,
-        });
-    }
 }
 
 async fn pass_on(mut messages: UnboundedReceiver<Message>, loops: Vec<UnboundedSender<Message>>) {

@@ -11,7 +11,7 @@ mod services;
 use jiff::Timestamp;
 pub use logs::{LogLine, LogPage, log_page};
 pub use problem::Problem;
-pub use saves::{Save, saves};
+pub use saves::{Save, last_save, saves};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Status;

@@ -14,11 +14,11 @@ use crate::report::wording;
 pub struct Save {
     id: u64,
     time: Timestamp,
-    cause: Cause,
-    files: Vec<String>,
-    state: State,
+    pub cause: Cause,
+    pub files: Vec<String>,
+    pub state: State,
     /// From the save to the end of its last step, or until now.
-    seconds: f64,
+    pub seconds: f64,
     services: Vec<String>,
     steps: Vec<Step>,
     changes: Vec<Change>,
@@ -42,10 +42,13 @@ struct Change {
 }
 
 /// Those that touched one of the selected services, newest first.
-pub fn saves(status: &Status, selection: &Selection) -> Vec<Save> {
+pub fn saves(status: &Status, selection: &Selection, limit: usize) -> Vec<Save> {
     let (all, index) = (status.services.all(), status.services.index());
     let mut saves = Vec::new();
     for (age, save) in status.saves.newest_first().enumerate() {
+        if saves.len() == limit {
+            break;
+        }
         let builds: Vec<_> = save
             .trigger
             .artifacts
@@ -75,6 +78,10 @@ pub fn saves(status: &Status, selection: &Selection) -> Vec<Save> {
         }
     }
     saves
+}
+
+pub fn last_save(status: &Status) -> Option<Save> {
+    saves(status, &status.select(&[""; 0]).ok()?, 1).pop()
 }
 
 fn describe(save: &event::Save, services: Vec<String>, is_held: bool) -> Save {
