@@ -39,7 +39,7 @@ pub fn describe(
         }
         _ => {}
     }
-    if !pod.status.reason.is_empty() {
+    if code != 0 && !pod.status.reason.is_empty() {
         let text = format!("was stopped by the node: {}", pod.status.message.trim());
         return (EndedBy::Node, text);
     }

@@ -197,7 +197,14 @@ impl RolloutCheck {
         if is_late {
             let seconds = self.options.deadline.as_secs();
             let summary = format!("not ready after {seconds} s ({state})");
-            return self.fail(Some(&summary), pods.problem);
+            let mut problem = pods.problem;
+            // The scheduler does not say which claim it waits for, or why.
+            if let Some(vague) = problem.as_ref().filter(|it| it.cause == Cause::Storage) {
+                let namespace = &self.object.id.namespace;
+                problem =
+                    (confirm(cluster, namespace, vague, Duration::MAX, false).await).or(problem);
+            }
+            return self.fail(Some(&summary), problem);
         }
         let mut detail = state;
         if let Some(problem) = &pods.problem {
