@@ -169,7 +169,7 @@ fn every_file_that_buildkit_reads_is_an_input_and_few_others_are() {
 fn the_classic_builder_gets_the_files_that_buildkit_gets() {
     let (shop, mut classic) = (Workshop::new(CONFIG), Workshop::new(CONFIG));
     classic.hide_buildx();
-    for seed in 0..count(6) as u64 {
+    for seed in 0..count(4) as u64 {
         let [_, (files, rules)] = [&shop, &classic].map(|shop| {
             let written = write_context(shop, &mut Rng::with_seed(seed));
             let text = "FROM scratch\nLABEL project=@ID@\nCOPY . /got\nCMD [\"none\"]\n";

@@ -106,6 +106,26 @@ fn a_dockerfile_for_kaniko_is_built_here_with_a_notice() {
 }
 
 #[test]
+#[ignore = "needs Docker"]
+fn the_error_names_the_step_that_failed() {
+    let shop = Workshop::new("build: {artifacts: [{image: @ID@}]}");
+    let cases = [
+        ("RUN echo ERROR: not this; exit 3", "exit code: 3"),
+        ("COPY missing /", "not found"),
+    ];
+    for (step, cause) in cases {
+        shop.dockerfile("Dockerfile", step);
+        let failed = shop.devloop("build -t 1").exits(1);
+        let start = format!("error: cannot build {}: {step}: ", shop.id);
+        let mut lines = failed.output.lines();
+        assert!(
+            lines.any(|it| it.starts_with(&start) && it.contains(cause)),
+            "{failed}"
+        );
+    }
+}
+
+#[test]
 fn faults_are_named_before_docker_is_needed() {
     let cases = [
         (

@@ -17,6 +17,37 @@ pub async fn run_logged(task: &RunningTask, program: Program) -> Result<()> {
 
 /// Runs a program and reports its output only if it fails, or at `-v info`. Returns the last lines.
 pub async fn run_quietly(task: &RunningTask, program: Program) -> Result<Vec<String>> {
+    let (outcome, printed) = run_and_keep(task, program).await;
+    outcome.map(|()| printed)
+}
+
+/// Runs a build of a Dockerfile quietly. If BuildKit says what failed, that is the error.
+pub async fn run_dockerfile_build(task: &RunningTask, program: Program) -> Result<()> {
+    let (outcome, printed) = run_and_keep(task, program).await;
+    outcome.map_err(|error| failed_step(&printed).map_or(error, Error::new))
+}
+
+/// BuildKit reports a failure as `#7 ERROR: cause`, under the number that it gave the step.
+fn failed_step(printed: &[String]) -> Option<String> {
+    let (number, cause) = printed.iter().find_map(|line| {
+        let (number, rest) = line.split_once(' ').filter(|_| line.starts_with('#'))?;
+        let cause = rest.strip_prefix("ERROR: ")?;
+        (!cause.ends_with("context canceled")).then_some((number, cause))
+    })?;
+    let mut lines = printed.iter();
+    let title = lines.find_map(|line| line.strip_prefix(number)?.strip_prefix(" ["))?;
+    let (_, step) = title.split_once("] ")?;
+    // These two forms repeat the command, or start with BuildKit's own ids.
+    let is_wordy =
+        cause.contains("exit code: ") || cause.starts_with("failed to calculate checksum");
+    let start = match cause.rfind("exit code: ").or_else(|| cause.find('"')) {
+        Some(start) if is_wordy => start,
+        _ => 0,
+    };
+    Some(format!("{step}: {}", &cause[start..]))
+}
+
+async fn run_and_keep(task: &RunningTask, program: Program) -> (Result<()>, Vec<String>) {
     let is_verbose = tracing::enabled!(tracing::Level::INFO);
     let log = task.logger();
     let mut kept = VecDeque::<String>::new();
@@ -36,11 +67,11 @@ pub async fn run_quietly(task: &RunningTask, program: Program) -> Result<Vec<Str
     };
     let outcome = program.stream(on_line).await;
     if outcome.is_err() && !is_verbose {
-        for line in kept.drain(..).filter(|line| !line.is_empty()) {
-            task.print_kept_line(line);
+        for line in kept.iter().filter(|line| !line.is_empty()) {
+            task.print_kept_line(line.clone());
         }
     }
-    outcome.map(|()| kept.into())
+    (outcome, kept.into())
 }
 
 /// Cancels work that outlasts its limit. A limit of zero is none.

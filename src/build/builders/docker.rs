@@ -211,7 +211,7 @@ impl Docker {
         } else {
             program.args([&files.dockerfile.path, &job.artifact.context])
         };
-        output::run_quietly(task, program).await.map(drop)
+        output::run_dockerfile_build(task, program).await
     }
 
     fn inputs<'a>(&'a self, flags: &'a [String]) -> DockerInputs<'a> {
