@@ -36,9 +36,12 @@ fn wait_covers_builds_syncs_and_restarts_and_logs_outlast_dev() {
     project.devloop("wait a").succeeds();
     follower.wait_for("/a] a is new");
 
+    project.write("a/site/index.html", "a 3");
+    project.devloop("wait a").succeeds();
     let before = pods(&project, "a");
     project.devloop("restart").succeeds();
     project.devloop("wait").succeeds();
+    assert_eq!(site.page("/"), "a 3");
     let after = pods(&project, "a");
     assert!(after.len() == 1 && after != before, "{after:?}");
     follower.wait_for(&format!("[{}/a] a is new", after[0]));

@@ -32,7 +32,7 @@ use logs::Logs;
 use pods::Pods;
 use scope::Scope;
 pub use sync::Synced;
-use sync::Syncer;
+use sync::{Replay, Syncer};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::cluster::Cluster;
@@ -123,6 +123,11 @@ impl Observer {
         if let Some(syncer) = &self.syncer {
             syncer.resync(artifact);
         }
+    }
+
+    /// How far the artifact's synced files have got into containers that started after them.
+    pub fn replays(&self, artifact: &str) -> Vec<Replay> {
+        (self.syncer.as_ref()).map_or_else(Vec::new, |syncer| syncer.replays(artifact))
     }
 
     /// Whether the artifact's sync rules cover all of these changes. Nothing is sent.

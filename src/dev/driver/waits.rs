@@ -160,8 +160,31 @@ impl Driver<'_> {
                 Some(jobs.into_iter().map(failure).collect())
             }
             Standing::Done if self.resume.is_some() || self.waits.restarts > 0 => None,
-            Standing::Done => self.answer_for_objects(&services),
+            Standing::Done => match self.answer_for_objects(&services)? {
+                failures if failures.is_empty() => self.answer_for_new_containers(&services),
+                failures => Some(failures),
+            },
         }
+    }
+
+    /// A container that has just started is ready before it has the files that were synced earlier.
+    fn answer_for_new_containers(&mut self, services: &Selection) -> Option<Vec<Failure>> {
+        let mut failures = Vec::new();
+        for index in self.artifacts_of(services) {
+            let name = &self.state.artifacts[index].outline.name;
+            for replay in self.stages.observer.replays(name) {
+                if !replay.ended.is_cancelled() {
+                    let ended = replay.ended.cancelled_owned();
+                    self.errands.push(Box::pin(ended.map(|()| None)));
+                    return None;
+                }
+                failures.extend(replay.error.get().map(|error| Failure {
+                    task: Task::Sync(name.clone()),
+                    error: error.clone(),
+                }));
+            }
+        }
+        Some(failures)
     }
 
     fn answer_for_objects(&mut self, services: &Selection) -> Option<Vec<Failure>> {

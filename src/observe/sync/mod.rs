@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use batch::{Batch, Files};
 use rules::Rules;
+pub use synced_containers::Replay;
 use synced_containers::SyncedContainers;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -108,6 +109,11 @@ impl Syncer {
         if let Some(target) = self.artifact(artifact) {
             lock(&self.containers).resync(&target.image);
         }
+    }
+
+    pub fn replays(&self, artifact: &str) -> Vec<Replay> {
+        let target = self.artifact(artifact);
+        target.map_or_else(Vec::new, |it| lock(&self.containers).replays(&it.image))
     }
 
     fn artifact(&self, name: &str) -> Option<Arc<SyncedArtifact>> {

@@ -3,15 +3,16 @@
 //! A container that starts later, after a crash or in a new pod, is given those files too.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::batch::{Batch, Files};
 use super::container_writer::{ContainerWriter, Write};
 use crate::config::model::Located;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
 use crate::observe::hooks;
 use crate::observe::pod::PodContainer;
@@ -43,7 +44,16 @@ pub struct SyncedImage {
 struct Attached {
     container: PodContainer,
     writes: mpsc::UnboundedSender<Write>,
+    replay: Replay,
     _task: AbortOnDropHandle<()>,
+}
+
+/// The copying of earlier edits into a container that started after them.
+#[derive(Clone, Default)]
+pub struct Replay {
+    pub ended: CancellationToken,
+    /// Why the files did not arrive.
+    pub error: Arc<OnceLock<Error>>,
 }
 
 impl SyncedContainers {
@@ -94,6 +104,14 @@ impl SyncedContainers {
             synced.hooked.clear();
             self.refresh();
         }
+    }
+
+    /// One for each running container of the image.
+    pub fn replays(&mut self, image: &str) -> Vec<Replay> {
+        self.refresh();
+        let synced = self.images.get(image).filter(|it| !it.files.is_empty());
+        let attached = synced.into_iter().flat_map(|it| it.attached.values());
+        attached.map(|it| it.replay.clone()).collect()
     }
 
     /// The containers that a sync would reach, or why it would be of no use.
@@ -166,33 +184,45 @@ impl SyncedImage {
         let (cluster, reporter, target) =
             (pods.cluster.clone(), reporter.clone(), [container.clone()]);
         let (writes, queue) = mpsc::unbounded_channel();
+        let replay = Replay::default();
+        let (ending, failure) = (replay.ended.clone().drop_guard(), replay.error.clone());
         let task = spawn(async move {
             let mut writer = ContainerWriter::new(&cluster, target[0].clone());
+            let explain = |error: Error| {
+                let error = error
+                    .about("cannot sync earlier edits")
+                    .with_code(Code::Sync);
+                error.hint("rebuild, so that the image holds them")
+            };
             let replay = async {
                 if !files.is_empty() {
-                    writer
-                        .write(&Batch::read(files).await?)
-                        .await
-                        .map_err(Error::new)?;
+                    let write = async {
+                        writer
+                            .write(&Batch::read(files).await?)
+                            .await
+                            .map_err(Error::new)
+                    };
+                    let written = write.await.map_err(explain);
+                    written.inspect_err(|error| drop(failure.set(error.clone())))?;
                     reporter.notice(format!("Synced earlier edits to {}", target[0]));
                 }
                 for command in &commands {
-                    hooks::run(&cluster, &target, command, &reporter).await?;
+                    hooks::run(&cluster, &target, command, &reporter)
+                        .await
+                        .map_err(explain)?;
                 }
                 Ok::<_, Error>(())
             };
             if let Err(error) = replay.await {
-                reporter.warn(
-                    error
-                        .about("cannot sync earlier edits")
-                        .hint("rebuild, so that the image holds them"),
-                );
+                reporter.warn(error);
             }
+            drop(ending);
             writer.serve(queue, start_ahead).await;
         });
         Attached {
             container,
             writes,
+            replay,
             _task: task,
         }
     }
