@@ -12,6 +12,8 @@ fn a_restart_is_no_drift_and_no_deploy_undoes_it() {
     project.devloop("wait").succeeds();
     let restarted = template("web");
     assert_ne!(restarted, before[0]);
+    let first = get(&project, "/v1/saves")[0]["steps"].to_string();
+    assert_eq!(first.matches("Deployment/web").count(), 1, "{first}");
     assert_eq!(template("api"), before[1]);
     let seen = project.field("deployment/web", "/status/observedGeneration");
     assert_eq!(

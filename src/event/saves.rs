@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Change, Phase, Task, Trigger};
+use super::{Cause, Change, Phase, Task, Trigger};
 
 const MOST_SAVES: usize = 30;
 const MOST_STEPS: usize = 300;
@@ -25,6 +25,22 @@ pub struct Save {
     pub steps: Vec<Step>,
     /// What each of its deploys changed.
     pub changes: Vec<Arc<[Change]>>,
+}
+
+impl Save {
+    /// A rollout also starts when a workload recovers or is restarted, which is no work of a save.
+    fn may_cause(&self, task: &Task) -> bool {
+        let Task::Rollout(id) = task else {
+            return true;
+        };
+        let changes = self.changes.iter().flat_map(|changes| changes.iter());
+        let writes = changes.filter(|it| it.id == *id && it.outcome.is_write());
+        // The start and a request check every rollout, even of what is unchanged.
+        let expected = writes
+            .count()
+            .max((self.trigger.cause != Cause::Files).into());
+        self.steps.iter().filter(|step| step.task == *task).count() < expected
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -124,7 +140,7 @@ impl Saves {
             _ => self.deploying.clone(),
         };
         for save in &mut self.kept {
-            if ids.contains(&save.id) && save.steps.len() < MOST_STEPS {
+            if ids.contains(&save.id) && save.steps.len() < MOST_STEPS && save.may_cause(task) {
                 save.steps.push(Step {
                     task: task.clone(),
                     start,

@@ -126,7 +126,7 @@ fn judge(row: &Service, tasks: &[(&Task, &Current)]) -> (State, String) {
     };
     let mut pods = row.pods.iter().filter(|pod| pod.is_current());
     let failing = pods.clone().find(|pod| pod.failing);
-    let of_pod = |state, pod: &Pod| (state, format!("pod {} is {}", pod.name, pod.status));
+    let of_pod = |state, pod: &Pod| (state, format!("pod {}: {}", pod.name, pod.status));
     let unready = |pod: &Pod| (State::Waiting, format!("pod {} is not ready", pod.name));
     let wait = row.waits.first().or(row.drifted.first());
     let paused = || (State::Paused, wait.map_or("paused".into(), String::clone));
