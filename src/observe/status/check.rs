@@ -21,6 +21,8 @@ use crate::manifest::{Object, ObjectId};
 
 /// How often the cluster is asked about a problem that may pass by itself.
 const GRACE: Duration = Duration::from_secs(10);
+/// How long a Deployment may go on showing the missed deadline of its version before.
+const OLD_CONDITION: Duration = Duration::from_secs(3);
 /// Of the exits found at one time, only this many have their logs read.
 const MOST_LOGS: usize = 10;
 
@@ -35,6 +37,8 @@ pub struct RolloutCheck {
     began: Instant,
     /// It has been seen before it was ready.
     has_waited: bool,
+    /// When to believe a failure that it has shown from the start.
+    believe_at: Option<Instant>,
     settling: Option<Settling>,
     last_progress: Option<String>,
     pending_problem: Option<PendingProblem>,
@@ -134,6 +138,7 @@ impl RolloutCheck {
             version,
             began: Instant::now(),
             has_waited: false,
+            believe_at: None,
             settling: None,
             last_progress: None,
             pending_problem: None,
@@ -146,8 +151,9 @@ impl RolloutCheck {
     /// How soon its verdict can change even if nothing in the cluster does.
     fn time_to_next_look(&self) -> Option<Duration> {
         let deadline = self.options.deadline.saturating_sub(self.began.elapsed());
-        let grace =
-            (self.pending_problem.as_ref()).map(|it| it.ask_at.duration_since(Instant::now()));
+        let ask_at = self.pending_problem.as_ref().map(|it| it.ask_at);
+        let soonest = ask_at.into_iter().chain(self.believe_at).min();
+        let grace = soonest.map(|at| at.duration_since(Instant::now()));
         (!self.has_failed).then(|| grace.map_or(deadline, |grace| grace.min(deadline)))
     }
 
@@ -159,6 +165,10 @@ impl RolloutCheck {
         news: &mut Vec<Update>,
     ) {
         let is_late = !self.has_failed && self.began.elapsed() >= self.options.deadline;
+        self.believe_at = None;
+        let may_be_old = self.kind == Kind::Deployment
+            && !self.has_waited
+            && self.began.elapsed() < OLD_CONDITION;
         let (verdict, pods) = match finding {
             Finding::Seen(verdict, pods) => (verdict, pods),
             Finding::Hidden(refusal) if !self.has_failed => {
@@ -183,6 +193,10 @@ impl RolloutCheck {
                 return;
             }
             _ if self.has_failed => return,
+            Verdict::Failed(_) if may_be_old && !is_late => {
+                self.believe_at = Some(self.began + OLD_CONDITION);
+                return;
+            }
             Verdict::Failed(why) if pods.are_unknown && !is_late => {
                 self.given_up = Some(why);
                 return;
