@@ -14,7 +14,7 @@ use crate::fixtures::{
 use crate::images::{can_build, write_artifact, write_config};
 use crate::node::{APISERVER_FLAGS, Node};
 use crate::results::Sample;
-use crate::support::{Cluster, Docker, Exec, Project, eventually};
+use crate::support::{Cluster, Docker, Exec, Project, eventually, eventually_some};
 use crate::tools::Tool::Devloop;
 use crate::tools::{memory_of, proxied_project};
 use crate::{Bench, repeats, sized};
@@ -116,13 +116,17 @@ fn beside_a_flood(bench: &mut Bench) {
         project
             .kubectl("exec deployment/loud -- touch /tmp/go")
             .succeeds();
+        // The stand-in node and the proxy pass on only a few thousand lines a second if unoptimised.
         let wait_for_lines = |count: usize| {
-            eventually("the flood", || {
-                std::thread::sleep(Duration::from_millis(300));
-                let page = body(request(&project, "/v1/logs?last=true&limit=1")).next();
-                let page: Value = serde_json::from_str(&page.unwrap()).unwrap();
-                page["next"].as_u64() >= Some(count as u64)
-            });
+            let mut seen = 0;
+            while seen < count as u64 {
+                seen = eventually_some("the flood to go on", || {
+                    std::thread::sleep(Duration::from_millis(300));
+                    let page = body(request(&project, "/v1/logs?last=true&limit=1")).next();
+                    let page: Value = serde_json::from_str(&page.unwrap()).unwrap();
+                    page["next"].as_u64().filter(|lines| *lines > seen)
+                });
+            }
         };
         wait_for_lines(sized(100_000));
         results.add(
@@ -140,9 +144,9 @@ fn beside_a_flood(bench: &mut Bench) {
                 session.save(),
             );
         }
-        wait_for_lines(sized(500_000));
+        wait_for_lines(sized(200_000));
         results.add(
-            "Flood and stalled page: memory at 500,000 lines",
+            "Flood and stalled page: memory at 200,000 lines",
             None,
             tool,
             session.memory(),

@@ -28,7 +28,7 @@ const TARGETS: [(&str, Target); 30] = [
     ("Page open: CPU", AtMost(0.010)),
     ("Flood and stalled page: save to applied", AtMost(0.150)),
     (
-        "Flood and stalled page: memory at 500,000",
+        "Flood and stalled page: memory at 200,000",
         Within(1.1, "Before a flood: memory"),
     ),
     (
