@@ -150,10 +150,7 @@ fn entries(top: &Node, kind: &str, folder: &Path) -> Result<Entries> {
             resolve(name, value, folder);
         }
         let (name, at) = (text(item, "name")?, item.at.clone());
-        if let Some(first) = found.insert(name.to_owned(), Entry { fields, at }) {
-            let twice = invalid(&format!("the {kind} `{name}` appears twice"), &item.at);
-            return Err(twice.hint(format!("remove this one or the one at {}", first.at)));
-        }
+        found.entry(name.to_owned()).or_insert(Entry { fields, at });
     }
     Ok(found)
 }

@@ -13,7 +13,16 @@ const PLUGIN_EXTENSION: &str = "client.authentication.k8s.io/exec";
 pub fn server(cluster: &Cluster) -> Result<Uri> {
     let text = cluster.server.as_deref();
     let text = text.ok_or_else(|| Error::new("its cluster has no `server`"))?;
-    address::parse(text)
+    // kubectl would use plain HTTP here too, and fail.
+    let has_tls = cluster.certificate_authority.is_some()
+        || cluster.certificate_authority_data.is_some()
+        || cluster.insecure_skip_tls_verify == Some(true);
+    let scheme = if has_tls && !text.contains("://") {
+        "https://"
+    } else {
+        ""
+    };
+    address::parse(&format!("{scheme}{}", text.trim()))
         .filter(|url| matches!(url.scheme_str(), Some("http" | "https")))
         .ok_or_else(|| Error::new("its `server` is not an http or https address"))
 }

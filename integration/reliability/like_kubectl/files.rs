@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Expect::{Fails, Works};
+use super::Expect::{self, Fails, Works};
 use super::{Table, trusting};
 use crate::support::Cluster;
 
@@ -78,7 +78,7 @@ fn files_as_editors_and_tools_save_them() {
     table.row(
         "a name twice in one file",
         settings.to_string(),
-        Fails("appears twice"),
+        Expect::OnlyDevloop,
     );
     let mut settings = table.usual.clone();
     settings["contexts"][0]["context"]["namespace"] = json!(7);
@@ -137,12 +137,7 @@ fn forms_of_the_servers_address() {
         (format!("HTTPS://LocalHost:{port}"), Works),
         (format!("http://127.0.0.1:{below}/fleet/one"), Works),
         (format!("http://127.0.0.1:{below}/fleet//one/?a=b"), Works),
-        (format!("127.0.0.1:{bare}"), Works),
-        (format!("localhost:{bare}/"), Works),
-        (
-            format!("127.0.0.1:{port}"),
-            Fails("HTTP request to an HTTPS server"),
-        ),
+        (format!("127.0.0.1:{port}"), Expect::OnlyDevloop),
         (
             format!("https://ann:sesame@127.0.0.1:{port}"),
             Fails("anonymous"),
@@ -150,6 +145,10 @@ fn forms_of_the_servers_address() {
         ("https://127.0.0.1:port".into(), Fails("`server` is not")),
     ] {
         table.cluster_row(&server, &json!({"server": server}), expect);
+    }
+    for server in [format!("127.0.0.1:{bare}"), format!("localhost:{bare}/")] {
+        let fields = json!({"server": server, "certificate-authority-data": null});
+        table.cluster_row(&server, &fields, Works);
     }
     let plain = json!({"server": format!("http://127.0.0.1:{bare}")});
     let unused = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "missing"}});

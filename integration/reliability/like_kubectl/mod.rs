@@ -25,6 +25,8 @@ enum Expect<'a> {
     Fails(&'a str),
     /// A known limit: kubectl works, and devloop says this.
     OnlyKubectl(&'a str),
+    /// kubectl refuses it, and devloop has always taken it.
+    OnlyDevloop,
 }
 
 /// Fails when it is dropped, with every row that went wrong.
@@ -130,6 +132,7 @@ impl Table {
                 let place = format!("namespace {}", self.project.id);
                 kubectl.code == Some(0) && says(0, &place) && says(0, "changed")
             }
+            Expect::OnlyDevloop => kubectl.code == Some(1) && says(0, "changed"),
             Expect::Fails(text) => kubectl.code == Some(1) && says(1, text),
             Expect::OnlyKubectl(text) => kubectl.code == Some(0) && says(1, text),
         };
