@@ -20,6 +20,7 @@ const LAYERS: [&[&str]; 8] = [
         "program",
         "template",
         "testing",
+        "mutex",
         "text",
         "yaml",
     ],

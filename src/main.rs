@@ -18,6 +18,7 @@ mod kubeconfig;
 mod kustomize;
 mod location;
 mod manifest;
+mod mutex;
 mod observe;
 mod plan;
 mod platform;

@@ -16,12 +16,13 @@ use super::options::default_concurrency;
 use super::step::Step;
 use super::store::{Cache, Engine, Stores};
 use super::tags::Tagger;
-use super::{Layout, LocalCluster, Options, locked};
+use super::{Layout, LocalCluster, Options};
 use crate::config::Project;
 use crate::config::model::{Hooks, HostHook};
 use crate::error::{Code, Error, Result};
 use crate::event::{Progress, Reporter, RunningTask, Task, Warnings};
 use crate::image::{Images, Reference};
+use crate::mutex::lock;
 
 /// Keeps caches, and leaves it to the caller to decide what is due. Artifacts are numbered in
 /// declared order. Any of its futures may be dropped, which ends their programs.
@@ -184,13 +185,13 @@ impl Builder {
 
     /// Makes later builds ask git and the registries again, and run their module's hooks again.
     pub fn end_batch(&self) {
-        *locked(&self.batch) = None;
+        *lock(&self.batch) = None;
     }
 
     /// Builds one artifact from the latest images of those that it requires. With `is_forced` its
     /// builder runs, whatever the cache holds.
     pub async fn build_artifact(&self, index: usize, is_forced: bool) -> Result<Built> {
-        for notice in std::mem::take(&mut *locked(&self.notices)) {
+        for notice in std::mem::take(&mut *lock(&self.notices)) {
             self.reporter.notice(notice);
         }
         let batch = self.batch();
@@ -198,7 +199,7 @@ impl Builder {
         let job = self.job(index, &batch, &stores, |other| self.last_image(other));
         let step = Step::new(self, &batch, index, job.await?);
         let (image, plan, was_built) = step.run(self.last_image(index), is_forced).await?;
-        *locked(&self.known[index].last) = Some(Arc::new(LastImage {
+        *lock(&self.known[index].last) = Some(Arc::new(LastImage {
             image: image.clone(),
             plan,
             layout: Default::default(),
@@ -221,7 +222,7 @@ impl Builder {
         for tests in self.tests_of(&self.artifacts[index]) {
             files.extend(tests.files().await?);
         }
-        locked(&self.known[index].test_inputs).set(&files);
+        lock(&self.known[index].test_inputs).set(&files);
         self.listed.notify_one();
         let registry = self.options.local_registry.as_ref();
         let image = registry.map_or(image.clone(), |it| it.name_for_this_machine(image));
@@ -339,7 +340,7 @@ impl Builder {
     /// Where the files are in the artifact's last good image.
     pub async fn layout(&self, index: usize) -> Result<Layout> {
         let artifact = &self.artifacts[index];
-        let last = locked(&self.known[index].last).clone();
+        let last = lock(&self.known[index].last).clone();
         let last =
             last.ok_or_else(|| Error::new(format!("{} has not been built", artifact.name)))?;
         let read = async || {
@@ -406,7 +407,7 @@ impl Builder {
     }
 
     fn last_image(&self, index: usize) -> Option<Reference> {
-        Some(locked(&self.known[index].last).as_ref()?.image.clone())
+        Some(lock(&self.known[index].last).as_ref()?.image.clone())
     }
 
     fn tests_of(&self, artifact: &Artifact) -> impl Iterator<Item = &ImageTests> {
@@ -415,7 +416,7 @@ impl Builder {
     }
 
     fn batch(&self) -> Arc<Batch> {
-        let mut batch = locked(&self.batch);
+        let mut batch = lock(&self.batch);
         batch
             .get_or_insert_with(|| Arc::new(Batch::new(self)))
             .clone()

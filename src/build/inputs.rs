@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::Builder;
 use super::files::{FileSet, Snapshot};
-use super::{Builder, locked};
+use crate::mutex::lock;
 use crate::watch::Input;
 
 #[derive(Default)]
@@ -59,8 +60,8 @@ impl Builder {
     pub fn inputs(&self) -> Vec<Input> {
         let mut inputs = Vec::new();
         for artifact in &self.known {
-            inputs.extend_from_slice(&locked(&artifact.inputs).watched.inputs);
-            inputs.extend_from_slice(&locked(&artifact.test_inputs).inputs);
+            inputs.extend_from_slice(&lock(&artifact.inputs).watched.inputs);
+            inputs.extend_from_slice(&lock(&artifact.test_inputs).inputs);
         }
         inputs
     }
@@ -72,7 +73,7 @@ impl Builder {
 
     /// Those of `changed` that the artifact reads, and that its latest build has not seen.
     pub fn changed_sources(&self, artifact: usize, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        let mut inputs = locked(&self.known[artifact].inputs);
+        let mut inputs = lock(&self.known[artifact].inputs);
         let missed = changed.iter().filter(|path| inputs.has_missed(path));
         let missed: Vec<_> = missed.cloned().collect();
         if !missed.is_empty() {
@@ -88,7 +89,7 @@ impl Builder {
     /// ever. For such a builder each path counts once, and not if the last build may have written it.
     pub fn outdated_sources(&self, artifact: usize, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
         let is_isolated = self.artifacts[artifact].recipe.is_docker();
-        let mut inputs = locked(&self.known[artifact].inputs);
+        let mut inputs = lock(&self.known[artifact].inputs);
         let mut outdated = Vec::new();
         for path in changed {
             if inputs.is_building
@@ -106,7 +107,7 @@ impl Builder {
 
     /// Those of `changed` that the artifact's tests read.
     pub fn changed_test_files(&self, artifact: usize, changed: &BTreeSet<PathBuf>) -> Vec<PathBuf> {
-        let watched = locked(&self.known[artifact].test_inputs);
+        let watched = lock(&self.known[artifact].test_inputs);
         let read = changed.iter().filter(|path| watched.covers(path));
         read.cloned().collect()
     }

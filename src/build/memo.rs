@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::OnceCell;
 
-use super::locked;
+use crate::mutex::lock;
 
 pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceCell<V>>>>);
 
@@ -18,11 +18,11 @@ impl<K, V> Default for Memo<K, V> {
 
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn clear(&self) {
-        locked(&self.0).clear();
+        lock(&self.0).clear();
     }
 
     pub async fn get(&self, question: K, answer: impl Future<Output = V>) -> V {
-        let cell = locked(&self.0).entry(question).or_default().clone();
+        let cell = lock(&self.0).entry(question).or_default().clone();
         cell.get_or_init(|| answer).await.clone()
     }
 }

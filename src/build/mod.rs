@@ -26,8 +26,6 @@ mod step;
 mod store;
 mod tags;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use builder::{Builder, Built, Outline};
 pub use layout::Layout;
 pub use local_cluster::LocalCluster;
@@ -38,10 +36,6 @@ pub use platforms::Platform;
 pub use store::Engine;
 
 use crate::error::{Error, Result};
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Walks or reads files without holding up logs and forwarded ports.
 async fn blocking<T: Send + 'static>(

@@ -14,12 +14,13 @@ use super::builders::{Job, Plan};
 use super::files::{Snapshot, is_git_data};
 use super::inputs::ArtifactInputs;
 use super::store::Record;
-use super::{Builder, Platform, blocking, locked};
+use super::{Builder, Platform, blocking};
 use crate::error::{Code, Error, Result};
 use crate::event::{Progress, RunningTask, Summary, Task};
 use crate::hooks::HookEnv;
 use crate::image::Reference;
 use crate::location::shown;
+use crate::mutex::lock;
 
 pub struct Step<'a> {
     builder: &'a Builder,
@@ -272,7 +273,7 @@ impl<'a> Step<'a> {
 
     async fn read_and_watch_inputs(&self) -> Result<InputSnapshot> {
         let outcome = self.read_inputs().await;
-        let mut inputs = locked(&self.known.inputs);
+        let mut inputs = lock(&self.known.inputs);
         match &outcome {
             Ok(found) => inputs.watched.set(&found.snapshot.files),
             Err(_) => inputs.watched.widen(self.job.files_to_mend()),
@@ -289,7 +290,7 @@ impl<'a> Step<'a> {
             self.builder.warnings.once(warning);
         }
         let owner = format!("{}\0{}", artifact.context.display(), artifact.name);
-        let mut hashes = locked(&self.known.hashes)
+        let mut hashes = lock(&self.known.hashes)
             .take()
             .unwrap_or_else(|| cache.hashes(&owner));
         let (planned, context, is_docker) = (
@@ -312,7 +313,7 @@ impl<'a> Step<'a> {
         if std::mem::take(&mut hashes.is_unsaved) {
             cache.keep_hashes(&owner, &hashes);
         }
-        *locked(&self.known.hashes) = Some(hashes);
+        *lock(&self.known.hashes) = Some(hashes);
         Ok(InputSnapshot {
             key: self.key(&plan, &digest).await,
             plan,
@@ -376,7 +377,7 @@ impl<'a> Step<'a> {
             .map(Path::to_owned)
             .collect();
         let earlier = {
-            let mut inputs = locked(&self.known.inputs);
+            let mut inputs = lock(&self.known.inputs);
             inputs.interrupted_by.clear();
             std::mem::replace(&mut inputs.written_meanwhile, written.clone())
         };
@@ -390,7 +391,7 @@ impl<'a> Step<'a> {
         if written.is_subset(&earlier) {
             let now = self.read_inputs().await?;
             if now.key == before.key {
-                locked(&self.known.inputs).seen = Some(now.snapshot);
+                lock(&self.known.inputs).seen = Some(now.snapshot);
                 return Ok(true);
             }
         }
@@ -419,14 +420,14 @@ struct Building<'a>(&'a Mutex<ArtifactInputs>);
 
 impl<'a> Building<'a> {
     fn begin(inputs: &'a Mutex<ArtifactInputs>) -> Self {
-        locked(inputs).is_building = true;
+        lock(inputs).is_building = true;
         Self(inputs)
     }
 }
 
 impl Drop for Building<'_> {
     fn drop(&mut self) {
-        locked(self.0).is_building = false;
+        lock(self.0).is_building = false;
     }
 }
 

@@ -3,7 +3,7 @@
 //! Only the API versions in use are asked for, so an unrelated API that is down does no harm.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use futures::future::join_all;
 use serde_json::Value;
@@ -11,6 +11,8 @@ use tokio::sync::OnceCell;
 
 use super::request::escape;
 use super::{ApiError, Cluster, Request};
+
+use crate::mutex::lock;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Resource {
@@ -58,7 +60,7 @@ pub struct Cache(Mutex<ByPath>);
 
 impl Cache {
     fn entries(&self) -> MutexGuard<'_, ByPath> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@
 //! dropped watch resumes where it was, and an expired one lists again.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use serde::Deserialize;
@@ -14,6 +14,8 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{ApiError, Backoff, Cluster, Request};
+
+use crate::mutex::lock;
 
 /// The server ends each watch after this long, so one that lasts longer has stalled.
 const WATCH_SECONDS: u64 = 60;
@@ -88,10 +90,6 @@ impl<T: Item> Reflector<T> {
     pub fn read(&self) -> MutexGuard<'_, Contents<T>> {
         lock(&self.contents)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Cluster {

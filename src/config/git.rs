@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use sha2::{Digest, Sha256};
 
@@ -11,6 +11,7 @@ use super::source::without_secrets;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::location::absolute;
+use crate::mutex::lock;
 use crate::program::Program;
 
 /// When a repository is fetched.
@@ -60,7 +61,7 @@ impl RemoteCache {
             &Sha256::digest(format!("{repo}\0{}", reference.unwrap_or_default()))[..16],
         );
         let checkout = Checkout(self.root()?.join(key));
-        let fresh = || FRESH.lock().unwrap_or_else(PoisonError::into_inner);
+        let fresh = || lock(&FRESH);
         let follows = self.refresh == Refresh::Always && source.sync != Some(false);
         if checkout.is_whole() && (!follows || fresh().contains(&checkout.0)) {
             return Ok(checkout.0);

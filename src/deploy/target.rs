@@ -1,7 +1,7 @@
 //! One project in one cluster.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio_util::task::TaskTracker;
 
@@ -11,6 +11,7 @@ use crate::config::Project;
 use crate::event::{Event, Reporter};
 use crate::helm::Helm;
 use crate::manifest::ObjectId;
+use crate::mutex::lock;
 
 #[derive(Clone)]
 pub struct DeployTarget {
@@ -95,7 +96,7 @@ impl DeployTarget {
 
     /// The uids of the objects that this process created.
     pub(super) fn created(&self) -> MutexGuard<'_, HashSet<String>> {
-        self.created.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.created)
     }
 
     /// Waits for the writes of cancelled work, which could otherwise land after a cleanup.

@@ -5,6 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{Envelope, Event, LogSource};
 
+use crate::mutex::lock;
+
 /// The bytes of backlog at which containers' lines are dropped. The cluster still has those.
 const CONTAINER_BACKLOG: usize = 4 << 20;
 /// The same for the output of builds and hooks, which is kept nowhere else.
@@ -77,7 +79,7 @@ impl Queue {
     }
 
     fn backlog(&self) -> MutexGuard<'_, Backlog> {
-        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.backlog)
     }
 
     fn wait_while(&self, condition: fn(&mut Backlog) -> bool) -> MutexGuard<'_, Backlog> {

@@ -1,6 +1,6 @@
 //! The one way for a stage to say what happens.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -12,6 +12,7 @@ use super::{
     Status, Summary, Task,
 };
 use crate::error::{Code, Error, Result};
+use crate::mutex::lock;
 
 /// Numbers events and queues them for each reader. Sending never waits for a reader, and with no
 /// reader the events go nowhere.
@@ -156,11 +157,11 @@ impl Reporter {
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.0.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.shared)
     }
 
     fn logs(&self) -> MutexGuard<'_, Option<LogStore>> {
-        self.0.logs.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0.logs)
     }
 }
 

@@ -1,10 +1,11 @@
 //! Warnings that every pass would repeat.
 
 use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use super::Reporter;
 use crate::error::Error;
+use crate::mutex::lock;
 
 pub struct Warnings {
     given: Mutex<HashSet<String>>,
@@ -21,7 +22,7 @@ impl Warnings {
 
     /// Warns, unless the same message has been given for the same place.
     pub fn once(&self, warning: &Error) {
-        let mut given = self.given.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut given = lock(&self.given);
         if given.insert(warning.to_string()) {
             self.reporter.warn(warning.clone());
         }

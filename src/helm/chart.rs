@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
@@ -12,6 +12,7 @@ use super::declared::{DECLARATIONS, Dependencies, LOCKS};
 use super::dependencies::Built;
 use super::ignore::Ignore;
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::text;
 use crate::watch::{Input, Stamps};
 
@@ -50,7 +51,7 @@ type BuiltSlot = Arc<tokio::sync::Mutex<Option<Built>>>;
 
 impl Charts {
     pub(super) fn read(&self, path: &Path, builds_dependencies: bool) -> Result<Arc<LocalChart>> {
-        let mut known = self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&self.read);
         let key = (path.to_owned(), builds_dependencies);
         if let Some(chart) = known.get(&key).filter(|chart| chart.stamps.still_hold()) {
             return Ok(chart.clone());
@@ -61,7 +62,7 @@ impl Charts {
     }
 
     pub(super) fn built(&self, path: &Path) -> BuiltSlot {
-        let mut built = self.built.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut built = lock(&self.built);
         built.entry(path.to_owned()).or_default().clone()
     }
 }

@@ -19,6 +19,7 @@ use tokio::sync::OnceCell;
 
 use crate::cluster::{ApiError, Cluster, Request};
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 
 /// The name of the one context in [`Relay::kubeconfig`].
 pub const CONTEXT: &str = "devloop";
@@ -124,7 +125,7 @@ impl<'a> Relay<'a> {
                 return Ok(());
             };
             let response = response(&self.fetch(path).await);
-            (self.asked.lock().unwrap_or_else(PoisonError::into_inner)).push(path.to_owned());
+            (lock(&self.asked)).push(path.to_owned());
             stream.write_all(response.as_bytes()).await?;
         }
     }
@@ -132,7 +133,7 @@ impl<'a> Relay<'a> {
     /// Each path is fetched once, so a chart that looks an object up twice sees the same.
     async fn fetch(&self, path: &str) -> Answer {
         let cell = {
-            let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut answers = lock(&self.answers);
             answers.entry(path.to_owned()).or_default().clone()
         };
         let fetch = async || {

@@ -1,6 +1,8 @@
 //! Spreads the reading and writing of YAML, which is most of a render, over the cores.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::mutex::lock;
 
 const MAX_THREADS: usize = 8;
 
@@ -17,7 +19,7 @@ pub fn map<T: Send, R: Send>(
     let threads = cores.min(MAX_THREADS).min(items.len());
     let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
     let queue = Mutex::new(items.into_iter().zip(&mut results));
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || lock(&queue).next();
     let drain = || std::iter::from_fn(next).for_each(|(item, slot)| *slot = Some(work(item)));
     std::thread::scope(|scope| {
         for _ in 1..threads {

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::Value;
 
 use crate::location::Location;
 use crate::manifest::{Object, ObjectId};
+use crate::mutex::lock;
 
 /// Off by default. Clones share one record.
 #[derive(Clone, Default)]
@@ -85,7 +86,7 @@ impl Trace {
 
     fn histories(&self) -> Option<MutexGuard<'_, Histories>> {
         let shared = self.0.as_ref()?;
-        Some(shared.lock().unwrap_or_else(PoisonError::into_inner))
+        Some(lock(shared))
     }
 }
 

@@ -21,7 +21,6 @@ mod sync;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use cluster_events::{ClusterEvent, cluster_events};
 pub use deployment::Deployment;
@@ -42,6 +41,7 @@ use crate::event::Reporter;
 use crate::hooks::HookEnv;
 use crate::image::{Images, Layout};
 use crate::manifest::Object;
+use crate::mutex::lock;
 
 /// Which background work runs for as long as the command does.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -161,8 +161,4 @@ impl Observer {
 /// Runs `work` in the background for as long as the handle is kept.
 fn spawn(work: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<()> {
     AbortOnDropHandle::new(tokio::spawn(work))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

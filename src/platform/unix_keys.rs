@@ -12,6 +12,8 @@ use nix::sys::termios::{
 };
 use nix::unistd::{getpgrp, tcgetpgrp};
 
+use crate::mutex::lock;
+
 struct Terminal {
     /// Whether a [`SingleKeys`] is alive.
     wants_keys: bool,
@@ -30,7 +32,7 @@ static LOAN_ENDED: Condvar = Condvar::new();
 static REDRAW_PANEL: OnceLock<Box<dyn Fn() + Send + Sync>> = OnceLock::new();
 
 fn terminal() -> MutexGuard<'static, Terminal> {
-    TERMINAL.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&TERMINAL)
 }
 
 impl Terminal {

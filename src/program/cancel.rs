@@ -4,7 +4,7 @@
 //! prints while it cleans up would otherwise die of SIGPIPE. After [`GRACE`] the group is killed.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::process::Child;
@@ -15,6 +15,7 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::pipes::Pipes;
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::platform;
 
 /// How long a program has to clean up after it is asked to end.
@@ -176,7 +177,7 @@ fn ask_to_end(leader: u32, was_asked: &mut bool) {
 }
 
 fn groups() -> MutexGuard<'static, BTreeMap<u32, bool>> {
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&GROUPS)
 }
 
 /// A closed tracker still takes tokens, and its `wait` ends whenever it has none.

@@ -11,7 +11,7 @@ pub mod view;
 mod wording;
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub use panel::Panel;
@@ -19,6 +19,7 @@ use printer::Printer;
 
 use crate::error::{Code, Error, Result};
 use crate::event::{Queue, Reporter};
+use crate::mutex::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -44,7 +45,7 @@ pub fn start(format: Format, timestamps: bool, warnings: bool) -> Reporter {
         loop {
             let mut has_panel = false;
             queue.read(|events| {
-                let mut printer = printer.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut printer = lock(printer);
                 for event in events {
                     printer.print(event);
                 }
@@ -107,7 +108,5 @@ fn after_events(act: fn(&mut Printer)) {
 
 fn with_printer<T>(act: impl FnOnce(&mut Printer) -> T) -> Option<T> {
     let (_, printer) = OUTPUT.get()?;
-    Some(act(&mut printer
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)))
+    Some(act(&mut lock(printer)))
 }

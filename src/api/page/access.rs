@@ -1,7 +1,7 @@
 //! Who may use the page: every local user and every web site can reach a loopback port.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use axum::extract::{Request, State};
@@ -13,6 +13,7 @@ use rustls::crypto::CryptoProvider;
 use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 
 /// Long enough for a browser to start.
 const TICKET_LIFE: Duration = Duration::from_secs(60);
@@ -56,7 +57,7 @@ impl Access {
     }
 
     fn valid_tickets(&self) -> MutexGuard<'_, HashMap<String, Instant>> {
-        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = lock(&self.tickets);
         tickets.retain(|_, issued| issued.elapsed() < TICKET_LIFE);
         tickets
     }

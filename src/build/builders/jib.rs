@@ -7,14 +7,15 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Job, Plan};
+use crate::build::Platform;
 use crate::build::files::{FileSet, Snapshot};
 use crate::build::output;
 use crate::build::store::Record;
-use crate::build::{Platform, locked};
 use crate::config::model::JibBuild;
 use crate::error::{Error, Result};
 use crate::event::RunningTask;
 use crate::location::absolute;
+use crate::mutex::lock;
 use crate::program::Program;
 
 const GRADLE_FILES: [&str; 6] = [
@@ -138,7 +139,7 @@ impl Jib {
         let is_current = |(listing, snapshot): &&(Listing, Snapshot)| {
             !listing.build.iter().any(|file| snapshot.is_behind_on(file))
         };
-        if let Some((listing, _)) = locked(&self.listing).as_ref().filter(is_current) {
+        if let Some((listing, _)) = lock(&self.listing).as_ref().filter(is_current) {
             return Ok(listing.clone());
         }
         let tool = self.tool(job)?;
@@ -161,7 +162,7 @@ impl Jib {
             files: listing.build.clone(),
             trees: Vec::new(),
         })?;
-        *locked(&self.listing) = Some((listing.clone(), snapshot));
+        *lock(&self.listing) = Some((listing.clone(), snapshot));
         Ok(listing)
     }
 

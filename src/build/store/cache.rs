@@ -17,10 +17,10 @@ use sha2::{Digest, Sha256};
 
 use crate::build::files::Hashes;
 use crate::build::image_config::ImageConfig;
-use crate::build::locked;
 use crate::error::Error;
 use crate::event::Reporter;
 use crate::location::{absolute, shown};
+use crate::mutex::lock;
 use crate::platform;
 
 /// In the default file's name too, so that releases with different formats never share one.
@@ -118,11 +118,11 @@ impl Cache {
     }
 
     pub(super) fn note_unanswered(&self, image: String) {
-        locked(&self.unanswered).insert(image, Instant::now());
+        lock(&self.unanswered).insert(image, Instant::now());
     }
 
     pub(super) fn was_unanswered_lately(&self, image: &str) -> bool {
-        locked(&self.unanswered)
+        lock(&self.unanswered)
             .get(image)
             .is_some_and(|when| when.elapsed() < BASE_RETRY)
     }
@@ -156,7 +156,7 @@ impl Cache {
             .as_ref()
             .and_then(|file| file.metadata().ok())
             .map(|found| platform::change_stamp(&found));
-        let mut read = locked(&self.read);
+        let mut read = lock(&self.read);
         if read.0 != stamp {
             *read = (
                 stamp,
@@ -174,17 +174,17 @@ impl Cache {
     fn update(&self, change: impl FnOnce(&mut Contents)) {
         let Some(file) = &self.file else { return };
         // Without the lock, the worst that can happen is that another devloop's entry is lost.
-        let lock = self
+        let lock_file = self
             .file_for("locks", &file.to_string_lossy())
-            .and_then(|lock| open_lock(&lock).ok());
-        let _held = lock.filter(|lock| lock.lock().is_ok());
+            .and_then(|path| open_lock(&path).ok());
+        let _held = lock_file.filter(|lock| lock.lock().is_ok());
         let mut contents = Contents {
             devloop_cache: VERSION,
             ..read_contents(file).unwrap_or_default()
         };
         change(&mut contents);
         self.warn_of(write_json(file, &contents));
-        *locked(&self.read) = Default::default();
+        *lock(&self.read) = Default::default();
     }
 
     fn file_for(&self, kind: &str, owner: &str) -> Option<PathBuf> {

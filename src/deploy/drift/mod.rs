@@ -7,7 +7,7 @@ mod verdict;
 mod watches;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -20,6 +20,7 @@ use super::{DeployTarget, IN_FLIGHT};
 use crate::cluster::{Changed, Detail};
 use crate::event::{Drift, Event, Outcome, Reporter};
 use crate::manifest::ObjectId;
+use crate::mutex::lock;
 use watches::{Collection, Observed, Watches};
 
 /// Gives the watches time to show devloop's own writes, and gathers a burst of changes.
@@ -160,10 +161,6 @@ impl DriftWatcher {
         });
         drifted.collect()
     }
-}
-
-fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn run(target: DeployTarget, state: Arc<Mutex<State>>, changed: Changed) {

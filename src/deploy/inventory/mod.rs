@@ -10,7 +10,7 @@ mod scope;
 mod store;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub use files::{file_of, mark_unsettled};
 pub use scope::{declared, scope};
@@ -22,6 +22,7 @@ use super::marks::{ORIGIN_LABEL, PROJECT_LABEL};
 use crate::error::{Error, Result};
 use crate::event::Warnings;
 use crate::manifest::ObjectId;
+use crate::mutex::lock;
 use crate::plan::ownership::{BlindSpot, Candidates, Declared, Record, Scope, Selection};
 
 /// Each conflict means that another writer got through, so only a stampede reaches this.
@@ -273,6 +274,6 @@ impl Inventory {
     }
 
     fn stored(&self) -> MutexGuard<'_, Stored> {
-        self.stored.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.stored)
     }
 }

@@ -1,7 +1,7 @@
 //! One deploy of one release: decides whether it is due, and which way it goes.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +17,7 @@ use crate::event::{Hold, Outcome, Progress, RunningTask, Summary, Task};
 use crate::helm::revision::OWNER_LABEL;
 use crate::helm::{self, Helm, Release, Renderer, Revision, UpgradeOptions};
 use crate::manifest::{Object, ObjectId};
+use crate::mutex::lock;
 
 /// How often another writer may get in first.
 const MOST_ATTEMPTS: usize = 8;
@@ -205,7 +206,7 @@ impl Job {
     }
 
     fn task(&self) -> MutexGuard<'_, Option<RunningTask>> {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.task)
     }
 
     /// Why `helm` must apply the release, if it must.

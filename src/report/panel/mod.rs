@@ -8,12 +8,13 @@ mod screen;
 
 use std::io::IsTerminal;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 pub(super) use screen::Screen;
 
 use super::printer::Printer;
+use crate::mutex::lock;
 use crate::platform::SingleKeys;
 
 /// What the keys have chosen. They never wait for the printer, which a terminal may hold up.
@@ -40,7 +41,7 @@ struct Shared {
 
 impl Shared {
     fn choices(&self) -> MutexGuard<'_, Choices> {
-        self.choices.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.choices)
     }
 
     fn redraw(&self) {
