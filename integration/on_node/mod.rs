@@ -8,3 +8,4 @@ mod outages;
 mod registry;
 mod shapes;
 mod sync;
+mod team;

@@ -169,7 +169,10 @@ fn a_short_dev_session() {
         let mut dev = transcript.start(&project, "dev");
         transcript.wait_until_idle(&mut dev);
         for (from, to) in [("red}", "green}"), ("green}", "green"), ("green", "blue}")] {
-            project.edit("k8s/settings.yaml", from, to);
+            // On a busy machine, the several events of a write in place can count as two saves.
+            let (file, new) = ("k8s/settings.yaml", project.home.join("new"));
+            fs_err::write(&new, project.read(file).replace(from, to)).unwrap();
+            fs_err::rename(new, project.path(file)).unwrap();
             transcript.wait_until_idle(&mut dev);
         }
         project.remove("k8s/web.yaml");

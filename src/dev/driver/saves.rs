@@ -1,7 +1,7 @@
 //! Reports each edit or request that makes work due, for the history of saves.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
@@ -39,7 +39,10 @@ impl Driver<'_> {
                 _ => deploys = true,
             }
         }
-        let files: Vec<PathBuf> = files.into_iter().take(MOST_FILES).cloned().collect();
+        // A folder changes along with a file that is added to it.
+        let is_above_another = |path: &Path| files.iter().any(|it| it.parent() == Some(path));
+        let named = files.iter().copied().filter(|path| !is_above_another(path));
+        let files: Vec<PathBuf> = named.take(MOST_FILES).cloned().collect();
         let Some(saved) = files.iter().map(|file| change_time(file)).max() else {
             return;
         };

@@ -111,6 +111,11 @@ fn row(status: &Status, service: &event::Service, facts: Facts) -> Service {
     if row.kind == ServiceKind::Project && is_starting && status.services.all().len() == 1 {
         (row.state, row.summary) = (State::Working, "starting".into());
     }
+    let awaits_deploy =
+        row.kind == ServiceKind::Artifact && status.success(&Task::Deploy).is_none();
+    if awaits_deploy && row.state == State::Ready {
+        (row.state, row.summary) = (State::Waiting, "not deployed yet".into());
+    }
     row
 }
 
