@@ -31,6 +31,7 @@ pub fn of_container(pod: &Pod, spec: &Value) -> Value {
         "Env": Vec::from_iter(variables),
         "Hostname": pod.name().get(..63).unwrap_or(pod.name()),
         "Labels": {LABEL: pod.node.id, "io.kubernetes.pod.namespace": pod.namespace()},
-        "HostConfig": {"LogConfig": {"Type": "json-file"}},
+        // The engine can stop following a log that it rotates.
+        "HostConfig": {"LogConfig": {"Type": "local", "Config": {"max-size": "1g"}}},
     })
 }
