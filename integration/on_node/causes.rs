@@ -160,7 +160,7 @@ fn problems_that_last_are_explained_and_one_that_passes_is_forgiven() {
 fn dev_names_the_probe_that_kills_a_container_after_its_rollout() {
     let project = with_real_node();
     write_services(&project, &["web"], "", "");
-    let probe = "livenessProbe: {httpGet: {port: http}, periodSeconds: 1, timeoutSeconds: 30, failureThreshold: 3}";
+    let probe = "livenessProbe: {httpGet: {port: http}, initialDelaySeconds: 10, periodSeconds: 1, timeoutSeconds: 30, failureThreshold: 3}";
     project.edit(
         "k8s/web.yaml",
         "readinessProbe:",
