@@ -48,7 +48,7 @@ fn a_container_that_ends_at_once_fails_the_run_though_it_has_no_probe() {
     #[rustfmt::skip]
     let project = with_workloads(&[
         ("Deployment", "crash", "", "command: [sh, -c, 'echo no $0; exit 3', database]"),
-        ("StatefulSet", "soon", "", "command: [sleep, '1']"),
+        ("StatefulSet", "soon", "", "command: ['true']"),
         ("Deployment", "typo", "", "command: [/no-such-program]"),
     ]);
     (project.devloop(PATIENT_RUN).fails())

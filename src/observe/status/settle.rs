@@ -1,7 +1,7 @@
 //! Waits a moment for containers that have no probe, which Kubernetes calls ready as soon as they start.
 //!
 //! A busy node takes seconds to report an exit. A log that is being followed ends with its container,
-//! so that is watched too.
+//! so that is watched too, and for longer on a node that is slow to answer.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,18 +10,21 @@ use std::time::Duration;
 use futures::future::join_all;
 use jiff::Timestamp;
 use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::rollout::Kind;
-use crate::cluster::{Changed, Cluster};
+use crate::cluster::{Changed, Cluster, Request};
 use crate::manifest::Object;
 use crate::observe::pod::{Container, Pod};
 use crate::observe::spawn;
 
 const SETTLING_TIME: Duration = Duration::from_secs(2);
-/// A container that has ended before must outlast that run, if it was no longer than this.
+/// A container whose last run was no longer than this must outlast that run, and `AFTER_A_CRASH` more.
 const SHORT_RUN: Duration = Duration::from_secs(15);
+const AFTER_A_CRASH: Duration = Duration::from_secs(10);
+/// A node gets this many times as long to notice an exit as it took to answer a request.
+const EXIT_LATENCY: u32 = 5;
 /// A container that has run for this long by the status's own times needs no watching.
 const PROVEN: Duration = Duration::from_secs(5);
 /// How long the status gets to confirm an exit. A log can end for other reasons too.
@@ -62,7 +65,7 @@ pub fn unproven(pod: &Pod, is_new: bool) -> Vec<String> {
     let is_proven = |container: &Container| {
         let running = pod.status_of(&container.name)?.state.running.as_ref()?;
         let age = known_until?.duration_since(time(&running.started_at)?);
-        Some(Duration::try_from(age).ok()? >= PROVEN + short_run(pod, &container.name))
+        Some(Duration::try_from(age).ok()? >= PROVEN + extra_time(pod, &container.name))
     };
     (pod.spec.containers.iter().chain(pod.sidecars()))
         .filter(|it| !it.has_probe() && is_proven(it) != Some(true))
@@ -106,14 +109,15 @@ fn time(text: &Option<String>) -> Option<Timestamp> {
     text.as_ref()?.parse().ok()
 }
 
-/// How long the container's last run lasted, or zero if there was none or it was long.
-fn short_run(pod: &Pod, container: &str) -> Duration {
+/// The further time that a container must last because its last run was short.
+fn extra_time(pod: &Pod, container: &str) -> Duration {
     let length = || {
         let exit = pod.status_of(container)?.last_exit()?;
         let length = time(&exit.finished_at)?.duration_since(time(&exit.started_at)?);
         Duration::try_from(length).ok()
     };
-    length().filter(|it| *it <= SHORT_RUN).unwrap_or_default()
+    let short = length().filter(|it| *it <= SHORT_RUN);
+    short.map_or(Duration::ZERO, |length| length + AFTER_A_CRASH)
 }
 
 fn runs(pod: &Pod) -> (String, u32) {
@@ -125,19 +129,25 @@ async fn outlast(cluster: &Cluster, pod: &Pod, container: &str) {
     let request = (pod.subresource("log").query("container", container))
         .query("follow", true)
         .query("tailLines", 0);
-    let mut is_open = false;
-    let log_end = async {
-        if let Ok(mut lines) = cluster.lines(&request, 1).await {
-            is_open = true;
-            while let Ok(Some(_)) = lines.next().await {}
+    let wait = SETTLING_TIME + extra_time(pod, container);
+    // A log is checked for its container's end once a second, but at once when it is opened.
+    for wait in [wait, Duration::ZERO] {
+        match log_ends(cluster, &request, wait).await {
+            Some(true) => return sleep(STATUS_LAG).await,
+            Some(false) => {}
+            None => return sleep(wait).await,
         }
-    };
-    // Some servers answer only with the first line, so the time does not start with the answer.
-    let wait = SETTLING_TIME + short_run(pod, container);
-    let (log_end, ()) = tokio::join!(timeout(wait, log_end), sleep(wait));
-    if is_open && log_end.is_ok() {
-        sleep(STATUS_LAG).await;
     }
+}
+
+/// Whether a log ends within `wait`, and the time that its node needs to notice. None if it cannot be read.
+async fn log_ends(cluster: &Cluster, request: &Request, wait: Duration) -> Option<bool> {
+    let asked = Instant::now();
+    let opened = timeout(STATUS_LAG, cluster.lines(request, 1)).await;
+    let mut lines = opened.ok()?.ok()?;
+    let wait = wait + (asked.elapsed() * EXIT_LATENCY).min(STATUS_LAG);
+    let end = async { while let Ok(Some(_)) = lines.next().await {} };
+    Some(timeout(wait, end).await.is_ok())
 }
 
 #[cfg(test)]
