@@ -16,6 +16,7 @@ mod dev;
 mod fixtures;
 mod images;
 mod inner_loop;
+mod live;
 #[path = "../node/mod.rs"]
 mod node;
 mod releases;
@@ -49,7 +50,7 @@ use tools::Tool;
 type Group = fn(&mut Bench);
 
 /// Those that need no cluster come first, while no control plane takes its share of the cores.
-const GROUPS: [(&str, Group); 14] = [
+const GROUPS: [(&str, Group); 15] = [
     ("kustomize", render::kustomize),
     ("build", builds::cached),
     ("loop", inner_loop::run),
@@ -64,6 +65,7 @@ const GROUPS: [(&str, Group); 14] = [
     ("busy", busy::run),
     ("startup", startup::run),
     ("helm", releases::run),
+    ("live", live::run),
 ];
 
 #[derive(Parser)]

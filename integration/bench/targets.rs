@@ -1,6 +1,7 @@
 //! What devloop aims for, checked against one run.
 
 use crate::OPTIONS;
+use crate::live::{BARE_BUILD, WITH_LIVE, WITHOUT_LIVE};
 use crate::results::Results;
 use crate::tools::Tool::{self, Devloop, Helm, Kubectl, Kustomize, Skaffold};
 
@@ -12,10 +13,12 @@ enum Target {
     RoundTrips(f64),
     /// At most this many times another of devloop's measures.
     Within(f64, &'static str),
+    /// At most this many seconds more than another of devloop's measures.
+    Above(f64, &'static str),
 }
-use Target::{AtMost, FasterThan, RoundTrips, Within};
+use Target::{Above, AtMost, FasterThan, RoundTrips, Within};
 
-const TARGETS: [(&str, Target); 30] = [
+const TARGETS: [(&str, Target); 32] = [
     ("First deploy", FasterThan(Kubectl, 7.0)),
     ("Deploy with no change", FasterThan(Kubectl, 12.0)),
     ("Diff", FasterThan(Kubectl, 10.0)),
@@ -52,6 +55,8 @@ const TARGETS: [(&str, Target); 30] = [
     ("Render ten modules", FasterThan(Skaffold, 10.0)),
     ("Save to synced file", FasterThan(Skaffold, 10.0)),
     ("Own time around a rebuild", FasterThan(Skaffold, 10.0)),
+    (WITH_LIVE, Above(1.0, BARE_BUILD)),
+    (WITH_LIVE, Within(0.33, WITHOUT_LIVE)),
     ("Cached build", FasterThan(Skaffold, 5.0)),
     ("Idle on 100,000 files: CPU", AtMost(0.010)),
     (
@@ -105,11 +110,18 @@ fn verdict(results: &Results, name: &str, target: &Target) -> Option<String> {
                 format!("{count:.1} round trips; wanted at most {limit}"),
             )
         }
+        Above(seconds, other) => {
+            let extra = ours.value - results.farthest(other, Devloop)?.value;
+            (
+                extra <= seconds,
+                format!("{extra:.2} s more than \"{other}\"; wanted at most {seconds}"),
+            )
+        }
         Within(times, other) => {
             let ratio = ours.value / results.farthest(other, Devloop)?.value;
             (
                 ratio <= times,
-                format!("{ratio:.1} times \"{other}\"; wanted at most {times}"),
+                format!("{ratio:.2} times \"{other}\"; wanted at most {times}"),
             )
         }
     };
