@@ -4,5 +4,7 @@ mod dev_loop;
 pub mod outages;
 mod passing;
 mod status;
+mod sync_auto;
+pub mod sync_rules;
 mod triggers;
 pub mod world;

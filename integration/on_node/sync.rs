@@ -1,19 +1,10 @@
 //! File sync, and hooks that run in containers.
 
+use crate::observe::sync_rules::{in_pod, wait_for_sync};
 use crate::observe::world::{IDLE, Site, pods, start_dev, with_real_node, write_services};
-use crate::support::{Project, Running, eventually};
+use crate::support::eventually;
 
 const INFER: &str = "sync: {infer: ['site/**']}";
-
-fn in_pod(project: &Project, pod: &str, command: &str) -> String {
-    project.kubectl(&format!("exec {pod} -- {command}")).stdout
-}
-
-#[track_caller]
-fn wait_for_sync(dev: &mut Running) {
-    dev.wait_for("sync ");
-    dev.wait_for(IDLE);
-}
 
 #[test]
 #[ignore = "needs the real node"]

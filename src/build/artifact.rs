@@ -31,6 +31,8 @@ pub struct Artifact {
     pub tag_policy: TagPolicy,
     pub platforms: Vec<Platform>,
     pub push: bool,
+    /// It has `sync.auto`.
+    pub syncs_automatically: bool,
     pub local: LocalBuild,
 }
 
@@ -104,6 +106,7 @@ pub fn collect(
             tag_policy: build.tag_policy.clone(),
             platforms: platforms_of(written, module, push, options, notices)?,
             push,
+            syncs_automatically: (written.sync.as_ref()).is_some_and(|it| it.auto == Some(true)),
             local,
         })
     };

@@ -2,16 +2,18 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use futures::future::try_join_all;
 use tokio::sync::{Notify, Semaphore, SetOnce};
 
 use super::artifact::{self, Artifact};
 use super::batch::Batch;
-use super::builders::{Job, Plan};
+use super::builders::{Job, Plan, Recipe};
 use super::files::{FileSet, Hashes};
 use super::image_tests::ImageTests;
 use super::inputs::{ArtifactInputs, Watched};
+use super::layout::Auto;
 use super::options::default_concurrency;
 use super::step::Step;
 use super::store::{Cache, Engine, Stores};
@@ -63,6 +65,7 @@ pub(super) struct Known {
 struct LastImage {
     image: Reference,
     plan: Arc<Plan>,
+    built_at: SystemTime,
     layout: tokio::sync::OnceCell<Layout>,
 }
 
@@ -202,6 +205,7 @@ impl Builder {
         *lock(&self.known[index].last) = Some(Arc::new(LastImage {
             image: image.clone(),
             plan,
+            built_at: SystemTime::now(),
             layout: Default::default(),
         }));
         let hooks = &self.modules[self.artifacts[index].module].hooks;
@@ -346,8 +350,15 @@ impl Builder {
         let read = async || {
             let config = self.stores(&self.batch()).config(&last.image).await;
             let unreadable = || Error::new(format!("cannot read the settings of {}", last.image));
+            let config = config.ok_or_else(unreadable)?;
+            let auto = match &artifact.recipe {
+                Recipe::Buildpacks(_) => Some(Auto::Buildpacks(config.labels)),
+                Recipe::Jib(jib) => Some(Auto::Jib(jib.sync_since(artifact, last.built_at)?)),
+                _ => None,
+            };
             Ok(Layout {
-                workdir: config.ok_or_else(unreadable)?.working_dir,
+                workdir: config.working_dir,
+                auto: auto.map(Arc::new),
                 context: artifact.context.clone(),
                 plan: last.plan.clone(),
             })

@@ -1,5 +1,7 @@
 //! The few settings of an image that bear on a build from it, or on a sync into it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +13,9 @@ pub struct ImageConfig {
     pub env: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     pub on_build: Vec<String>,
+    /// Left out of the build cache, which keeps only the configs of bases.
+    #[serde(deserialize_with = "or_default", skip_serializing)]
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Go writes `null` for an empty list.

@@ -1,6 +1,7 @@
 //! Files, schema versions, profiles and modules to one resolved [`Project`].
 
 mod contexts;
+mod copy_back;
 mod de;
 mod defaults;
 mod document;

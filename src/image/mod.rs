@@ -7,5 +7,5 @@ mod reference;
 
 pub use default_repo::DefaultRepo;
 pub use images::{GivenImage, Images};
-pub use layout::Layout;
+pub use layout::{AutoSync, Layout, Placement};
 pub use reference::Reference;

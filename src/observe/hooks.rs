@@ -57,6 +57,17 @@ pub(super) async fn run(
     command: &Located<Vec<String>>,
     reporter: &Reporter,
 ) -> Result<()> {
+    run_as("the hook", cluster, containers, command, reporter).await
+}
+
+/// `what` names the command if it fails.
+pub(super) async fn run_as(
+    what: &str,
+    cluster: &Cluster,
+    containers: &[PodContainer],
+    command: &Located<Vec<String>>,
+    reporter: &Reporter,
+) -> Result<()> {
     let runs = containers.iter().map(async |container| {
         let mut output = Output {
             container,
@@ -70,7 +81,7 @@ pub(super) async fn run(
         };
         let outcome = run.await;
         outcome.map_err(|failure| {
-            Error::new(format!("the hook failed in {container}: {failure}")).at(&command.at)
+            Error::new(format!("{what} failed in {container}: {failure}")).at(&command.at)
         })
     });
     try_join_all(runs).await.map(drop)

@@ -92,6 +92,11 @@ pub fn is_failed_pull(message: &str, image: &str) -> bool {
     message.starts_with(&format!("Failed to pull image \"{image}\""))
 }
 
+/// Whether `tar` has said that a path does not exist.
+pub fn is_missing_file(message: &str) -> bool {
+    message.starts_with("tar: ") && message.contains("No such file or directory")
+}
+
 fn plural(kind: &str) -> &'static str {
     match kind {
         "secret" | "Secret" => "secrets",

@@ -1,6 +1,6 @@
 //! What follows a deploy: rollout status, logs, port-forwards and file sync.
 //!
-//! Nothing here polls. With no workloads and no forwards, nothing here makes a request.
+//! Only `sync.copyBack` polls. With no workloads and no forwards, nothing here makes a request.
 
 mod cluster_events;
 mod deployment;

@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::SystemTime;
 
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Job, Plan};
+use super::{JibSync, Job, Plan};
 use crate::build::Platform;
+use crate::build::artifact::Artifact;
 use crate::build::files::{FileSet, Snapshot};
 use crate::build::output;
 use crate::build::store::Record;
@@ -76,7 +78,7 @@ impl Jib {
     }
 
     pub async fn build(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
-        let (artifact, tool) = (job.artifact, self.tool(job)?);
+        let (artifact, tool) = (job.artifact, self.tool(job.artifact)?);
         let program = match tool {
             Tool::Maven => {
                 let goal = if artifact.push {
@@ -84,18 +86,12 @@ impl Jib {
                 } else {
                     "jib:dockerBuild"
                 };
-                let program = self
-                    .program(tool, job)
-                    .args(job.options.skip_tests.then_some("-DskipTests=true"));
-                let program = match &self.settings.project {
-                    Some(module) => {
-                        program.args(["package", goal, &format!("-Djib.containerize={module}")])
-                    }
-                    None => program.args(["prepare-package", goal]),
-                };
-                program.arg(format!("-Dimage={}", job.image))
+                (self.program(tool, &job.artifact.context))
+                    .args(job.options.skip_tests.then_some("-DskipTests=true"))
+                    .args(self.maven_goals(goal))
+                    .arg(format!("-Dimage={}", job.image))
             }
-            Tool::Gradle => (self.program(tool, job))
+            Tool::Gradle => (self.program(tool, &job.artifact.context))
                 .args([
                     self.gradle_task(if artifact.push {
                         "jib"
@@ -135,6 +131,24 @@ impl Jib {
         job.where_it_was_sent().await
     }
 
+    /// For the image that was finished at `built_at`.
+    pub fn sync_since(&self, artifact: &Artifact, built_at: SystemTime) -> Result<JibSync> {
+        let (jib, tool) = (Self::new(self.settings.clone()), self.tool(artifact)?);
+        let context = artifact.context.clone();
+        let compile = move || {
+            let program = jib.program(tool, &context);
+            match tool {
+                Tool::Maven => (program.arg("-DskipTests=true"))
+                    .args(jib.maven_goals("jib:_skaffold-sync-map")),
+                Tool::Gradle => program
+                    .arg(jib.gradle_task("_jibSkaffoldSyncMap"))
+                    .arg("--exclude-task=test")
+                    .args(&jib.settings.args),
+            }
+        };
+        Ok(JibSync::new(compile, built_at))
+    }
+
     async fn listing(&self, job: &Job<'_>) -> Result<Listing> {
         let is_current = |(listing, snapshot): &&(Listing, Snapshot)| {
             !listing.build.iter().any(|file| snapshot.is_behind_on(file))
@@ -142,13 +156,13 @@ impl Jib {
         if let Some((listing, _)) = lock(&self.listing).as_ref().filter(is_current) {
             return Ok(listing.clone());
         }
-        let tool = self.tool(job)?;
+        let tool = self.tool(job.artifact)?;
         let question = match tool {
             Tool::Maven => "jib:_skaffold-files-v2".to_owned(),
             Tool::Gradle => self.gradle_task("_jibSkaffoldFilesV2"),
         };
         let printed = self
-            .program(tool, job)
+            .program(tool, &job.artifact.context)
             .args([&question, "--quiet"])
             .text()
             .await;
@@ -166,8 +180,8 @@ impl Jib {
         Ok(listing)
     }
 
-    fn tool(&self, job: &Job) -> Result<Tool> {
-        let has = |name: &&str| job.artifact.context.join(name).exists();
+    fn tool(&self, artifact: &Artifact) -> Result<Tool> {
+        let has = |name: &&str| artifact.context.join(name).exists();
         match &self.settings.r#type {
             Some(name) if name.eq_ignore_ascii_case("maven") => Ok(Tool::Maven),
             Some(name) if name.eq_ignore_ascii_case("gradle") => Ok(Tool::Gradle),
@@ -178,15 +192,14 @@ impl Jib {
             None if ["pom.xml", ".mvn"].iter().any(has) => Ok(Tool::Maven),
             None => Err(
                 Error::new("the context has neither a Maven nor a Gradle project")
-                    .at(&job.artifact.at)
+                    .at(&artifact.at)
                     .hint("set the artifact's `context`, or `jib.type`"),
             ),
         }
     }
 
     /// The project's wrapper script if it has one, with the arguments that every call takes.
-    fn program(&self, tool: Tool, job: &Job) -> Program {
-        let context = &job.artifact.context;
+    fn program(&self, tool: Tool, context: &Path) -> Program {
         let (wrapper, installed) = if tool == Tool::Maven {
             ("mvnw", "mvn")
         } else {
@@ -207,6 +220,17 @@ impl Jib {
                     "--also-make",
                 ])
                 .args(&self.settings.args),
+        }
+    }
+
+    fn maven_goals(&self, goal: &str) -> Vec<String> {
+        match &self.settings.project {
+            Some(module) => vec![
+                "package".into(),
+                goal.into(),
+                format!("-Djib.containerize={module}"),
+            ],
+            None => vec!["prepare-package".into(), goal.into()],
         }
     }
 

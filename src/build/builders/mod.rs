@@ -9,12 +9,15 @@ mod docker_flags;
 mod docker_inputs;
 mod docker_text;
 mod jib;
+mod jib_sync;
 mod ko;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+pub use buildpacks::sync_rules as buildpacks_sync_rules;
 pub use custom::listed_by_command;
+pub use jib_sync::JibSync;
 use serde_json::{Value, json};
 
 use super::Options;

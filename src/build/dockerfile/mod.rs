@@ -51,6 +51,10 @@ pub struct CopySource {
 pub struct Destination {
     pub path: String,
     pub is_folder: bool,
+    /// The value of `--chown`, with variables expanded.
+    pub owner: Option<String>,
+    /// The value of `--chmod`, likewise.
+    pub mode: Option<String>,
 }
 
 impl CopySource {

@@ -108,7 +108,12 @@ impl Stage {
         let is_folder =
             is_folder || sources.len() > 1 || Path::new(&self.workdir).starts_with(&path);
         let has = |flag| instruction.flag_values(flag).next().is_some();
-        let is_plain = !(has("parents") || has("exclude") || path.contains(UNKNOWN));
+        let [owner, mode] = ["chown", "chmod"].map(|flag| {
+            let value = instruction.flag_values(flag).last()?;
+            Some(scope.expand(value, &self.variables)).filter(|value| !value.is_empty())
+        });
+        let mut values = owner.iter().chain(&mode).chain([&path]);
+        let is_plain = !(has("parents") || has("exclude") || values.any(|it| it.contains(UNKNOWN)));
         for written in sources.iter().filter(|written| !written.starts_with("<<")) {
             let source = scope.expand(written, &self.variables);
             let is_add = instruction.keyword == "ADD";
@@ -122,6 +127,8 @@ impl Stage {
                 destination: stays_as_it_is.then(|| Destination {
                     path: path.clone(),
                     is_folder,
+                    owner: owner.clone(),
+                    mode: mode.clone(),
                 }),
                 ..CopySource::at(&source)
             });

@@ -79,7 +79,9 @@ fn a_destination_starts_at_the_working_folder_of_the_base() {
         landed,
         [Some(Destination {
             path: "/srv/app/public".into(),
-            is_folder: false
+            is_folder: false,
+            owner: None,
+            mode: None,
         })]
     );
 }

@@ -117,6 +117,8 @@ impl Loader<'_> {
             .extend(validate::disagreement("metadata.projectId", ids()));
         self.problems.extend(validate::problems(&self.modules));
         let mut modules = std::mem::take(&mut self.modules);
+        let copy_back = |module| super::copy_back::problem(module, &self.dir);
+        self.problems.extend(modules.iter().filter_map(copy_back));
         if modules.is_empty() {
             return Err(Error::new(format!(
                 "nothing requires the module `{}`",

@@ -54,8 +54,30 @@ sections! {
         infer: Vec<Text>,
         /// Lets Jib or Buildpacks choose the files.
         auto: Option<bool>,
+        /// Commands to run in each container after certain files have been copied.
+        run: Vec<SyncCommand>,
+        /// Restarts the container's program, in place, after each sync.
+        restart: bool,
+        /// Files that the container writes and that belong on this machine, such as lock files.
+        copy_back: Vec<CopyBackRule>,
         /// Commands to run around each sync.
         hooks: Hooks<SyncHook>,
+    }
+
+    /// A command that follows the sync of certain files.
+    struct SyncCommand {
+        /// The program and its arguments. No shell reads them.
+        command: Located<Vec<String>>,
+        /// Globs of the files that call for it, relative to the context. Default: every file.
+        when: Vec<Text>,
+    }
+
+    /// A file or folder to copy from the container to this machine.
+    struct CopyBackRule {
+        /// Its path in the container. A relative one starts at the container's working directory.
+        src: Text,
+        /// Its path on this machine, relative to the context. Default: `src`, if that is relative.
+        dest: Option<Text>,
     }
 
     /// Where some files go in the container.

@@ -15,6 +15,8 @@ use crate::observe::pod::PodContainer;
 
 /// `m` dates the files now, so that watchers in the container see them as new.
 const UNPACK: [&str; 6] = ["tar", "xmf", "-", "-C", "/", "--no-same-owner"];
+/// Sets owners too, which fails for a root that may not, so it is used only when they are asked for.
+const UNPACK_WITH_ATTRIBUTES: [&str; 5] = ["tar", "xmpf", "-", "-C", "/"];
 /// Paths travel in the URL.
 const PATHS_AT_ONCE: usize = 30;
 const MAX_OUTPUT_BYTES: usize = 2048;
@@ -29,6 +31,8 @@ pub struct ContainerWriter {
     cluster: Cluster,
     container: PodContainer,
     waiting_tar: Option<Exec>,
+    /// The command that the last batch needed, as the next is likely to.
+    unpack: &'static [&'static str],
 }
 
 impl ContainerWriter {
@@ -37,13 +41,14 @@ impl ContainerWriter {
             cluster: cluster.clone(),
             container,
             waiting_tar: None,
+            unpack: &UNPACK,
         }
     }
 
     pub async fn serve(mut self, mut writes: mpsc::UnboundedReceiver<Write>, start_ahead: bool) {
         loop {
             if start_ahead && self.waiting_tar.is_none() {
-                let started = self.container.exec(&self.cluster, &UNPACK, true).await;
+                let started = self.start(self.unpack, true).await;
                 self.waiting_tar = started.ok().filter(Exec::can_end_input);
             }
             let Some(write) = self.next(&mut writes).await else {
@@ -75,6 +80,14 @@ impl ContainerWriter {
         if batch.archive.is_empty() {
             return Ok(());
         }
+        let unpack: &[&str] = if batch.has_attributes {
+            &UNPACK_WITH_ATTRIBUTES
+        } else {
+            &UNPACK
+        };
+        if std::mem::replace(&mut self.unpack, unpack) != unpack {
+            self.waiting_tar = None;
+        }
         // Its connection may have died in silence, so it gets little time and a second try.
         if let Some(tar) = self.waiting_tar.take()
             && self.finish("tar", Ok(tar), &batch.archive, 3).await.is_ok()
@@ -90,12 +103,12 @@ impl ContainerWriter {
     }
 
     async fn start_tar(&self, length: usize) -> Result<Exec, ExecError> {
-        let tar = self.start(&UNPACK, true).await?;
+        let tar = self.start(self.unpack, true).await?;
         if tar.can_end_input() {
             return Ok(tar);
         }
         // BusyBox's tar reads until its input ends, which an old server cannot signal.
-        let script = format!("head -c {length} | {}", UNPACK.join(" "));
+        let script = format!("head -c {length} | {}", self.unpack.join(" "));
         self.start(&["sh", "-c", &script], true).await
     }
 
@@ -122,15 +135,21 @@ impl ContainerWriter {
         else {
             return Ok(());
         };
-        let output = String::from_utf8_lossy(&output);
-        let text = output
-            .lines()
-            .next()
-            .map_or_else(|| failure.to_string(), str::to_owned);
-        let container = &self.container;
-        Err(match meaning(&text) {
-            Meaning::ProgramMissing => format!("{container} has no `{program}`"),
-            _ => format!("`{program}` failed in {container}: {text}"),
-        })
+        Err(explain(program, &self.container, &output, &failure))
+    }
+}
+
+/// Says why a program failed, in its own words if it printed any.
+pub fn explain(
+    program: &str,
+    container: &PodContainer,
+    output: &[u8],
+    failure: &ExecError,
+) -> String {
+    let output = String::from_utf8_lossy(output);
+    let text = (output.lines().next()).map_or_else(|| failure.to_string(), str::to_owned);
+    match meaning(&text) {
+        Meaning::ProgramMissing => format!("{container} has no `{program}`"),
+        _ => format!("`{program}` failed in {container}: {text}"),
     }
 }

@@ -1,15 +1,23 @@
 //! Copies changed files into running containers, or says why the image must be rebuilt.
 
+mod artifact;
+mod attributes;
 mod batch;
+mod container_reader;
 mod container_writer;
+mod copy_back;
+mod follow_up;
 mod rules;
 mod synced_containers;
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use batch::{Batch, Files};
+use artifact::SyncedArtifact;
+use batch::Batch;
+use copy_back::{CopyBack, Occasion};
+use follow_up::FollowUp;
 use rules::Rules;
 pub use synced_containers::Replay;
 use synced_containers::SyncedContainers;
@@ -19,14 +27,14 @@ use super::hooks;
 use super::pod::PodContainer;
 use super::pods::Pods;
 use super::{lock, spawn};
-use crate::config::model::{Artifact, FileSync, SyncHook};
+use crate::config::model::{Artifact, FileSync, Located, SyncHook};
 use crate::config::{Module, Project};
 use crate::error::{Error, Result};
 use crate::event::{Reporter, Summary, Task};
 use crate::hooks::HookEnv;
-use crate::image::Images;
-use crate::image::Layout;
-use crate::location::shown;
+use crate::image::{Images, Layout, Placement};
+
+const RESTART: [&str; 2] = ["/.devloop/helper", "restart"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Synced {
@@ -43,20 +51,21 @@ pub struct Syncer {
     _task: AbortOnDropHandle<()>,
 }
 
-/// A deployed artifact that has sync rules.
-struct SyncedArtifact {
-    image: String,
-    context: PathBuf,
-    module_dir: PathBuf,
-    settings: FileSync,
-    rules: Arc<Rules>,
-    /// Set if it must always be rebuilt.
-    rebuild_reason: Option<String>,
-}
-
 enum SyncFailure {
     Rebuild(String),
-    Hook(Error),
+    Command(Error),
+}
+
+impl From<String> for SyncFailure {
+    fn from(reason: String) -> Self {
+        Self::Rebuild(reason)
+    }
+}
+
+impl From<Error> for SyncFailure {
+    fn from(error: Error) -> Self {
+        Self::Command(error)
+    }
 }
 
 impl Syncer {
@@ -91,15 +100,14 @@ impl Syncer {
         containers
             .images
             .retain(|image, _| artifacts.values().any(|it| it.image == *image));
-        for target in artifacts.values().filter(|it| it.rebuild_reason.is_none()) {
-            let synced = containers.images.entry(target.image.clone()).or_default();
-            let in_container = target
-                .settings
-                .hooks
-                .after
-                .iter()
-                .filter_map(|hook| hook.container.as_ref());
-            synced.hooks = in_container.map(|hook| hook.command.clone()).collect();
+        for target in artifacts.values() {
+            if let Some(copy_back) = &target.copy_back {
+                lock(&copy_back.image).clone_from(&target.image);
+            }
+            if target.rebuild_reason.is_none() || target.copy_back.is_some() {
+                let synced = containers.images.entry(target.image.clone()).or_default();
+                synced.follow_up = follow_up(target);
+            }
         }
         containers.refresh();
         Ok(())
@@ -130,37 +138,51 @@ impl Syncer {
         let Some((sync, image)) = artifact.sync.as_ref().zip(images.get(&artifact.image)) else {
             return Ok(None);
         };
-        let has_rules = !sync.manual.is_empty() || !sync.infer.is_empty();
-        if !has_rules && (sync.auto == Some(false) || !sync.at.is_known()) {
+        let has_rules =
+            !sync.manual.is_empty() || !sync.infer.is_empty() || sync.auto == Some(true);
+        if !has_rules && sync.copy_back.is_empty() {
             return Ok(None);
         }
         let mut artifacts = project
             .modules
             .iter()
             .flat_map(|module| &module.config.build.artifacts);
-        let rebuild_reason = match artifacts
-            .find(|other| other.requires.iter().any(|it| it.image == artifact.image))
-        {
-            Some(dependent) => Some(format!("{} is built from it", dependent.image)),
-            None => {
-                (!has_rules).then(|| "devloop has no `sync.auto`; write `sync.manual` rules".into())
-            }
-        };
+        let dependent =
+            artifacts.find(|other| other.requires.iter().any(|it| it.image == artifact.image));
         let context = module.path(&*artifact.context);
-        let rules = match self.artifact(&artifact.image) {
+        let (rules, copy_back) = match self.artifact(&artifact.image) {
             Some(known) if known.settings == **sync && known.context == context => {
-                known.rules.clone()
+                (known.rules.clone(), known.copy_back.clone())
             }
-            _ => Arc::new(Rules::new(sync, &context)?),
+            _ => (
+                Arc::new(Rules::new(sync, &context)?),
+                self.start_copy_back(sync, &context, project)?,
+            ),
         };
         Ok(Some(SyncedArtifact {
             image: image.to_string(),
             context,
             module_dir: module.dir.clone(),
             settings: sync.value.clone(),
+            is_written: sync.at.is_known() && has_rules,
             rules,
-            rebuild_reason,
+            copy_back,
+            rebuild_reason: dependent.map(|it| format!("{} is built from it", it.image)),
+            accounts: Default::default(),
         }))
+    }
+
+    fn start_copy_back(
+        &self,
+        sync: &FileSync,
+        context: &Path,
+        project: &Project,
+    ) -> Result<Option<Arc<CopyBack>>> {
+        let rule = |written| copy_back::Rule::new(written, context, &project.dir);
+        let rules: Vec<_> = sync.copy_back.iter().map(rule).collect::<Result<_>>()?;
+        let cluster = &self.pods.cluster;
+        Ok((!rules.is_empty())
+            .then(|| CopyBack::start(rules, cluster, &self.containers, &self.reporter)))
     }
 
     pub async fn has_rules_for(
@@ -185,40 +207,78 @@ impl Syncer {
         let Some(target) = self.artifact(artifact) else {
             return Ok(Synced::NeedsRebuild);
         };
+        let mut reader = match &target.copy_back {
+            Some(copy_back) => Some(copy_back.reader.lock().await),
+            None => None,
+        };
+        // A file that was copied back starts no build and no command, or they would never end.
+        let is_copy = |path: &PathBuf| {
+            reader
+                .as_mut()
+                .is_some_and(|it| it.is_copy(&target.image, path))
+        };
+        let (copies, edits): (Vec<_>, Vec<_>) = changed.iter().cloned().partition(is_copy);
+        let layout = layout.await;
+        let layout = || std::future::ready(layout.clone());
+        for copy in copies.chunks(1) {
+            if let Ok(placed) = target.place(copy, layout()).await {
+                self.remember(&target, placed).await;
+            }
+        }
+        if edits.is_empty() {
+            return Ok(Synced::Yes);
+        }
         let task = self.reporter.start(Task::Sync(artifact.into()));
         let attempt = async {
-            let files = target
-                .place(changed, layout)
+            let placed = target.place(&edits, layout()).await?;
+            self.transfer(&target, &edits, placed, env, reader.as_deref_mut())
                 .await
-                .map_err(SyncFailure::Rebuild)?;
-            self.transfer(&target, files, env).await
         };
         match attempt.await {
             Ok(()) => {
-                task.succeed(Summary::Synced(changed.into()));
+                task.succeed(Summary::Synced(edits));
                 Ok(Synced::Yes)
             }
-            Err(SyncFailure::Hook(error)) => task.finish(Err(error)),
+            Err(SyncFailure::Command(error)) => task.finish(Err(error)),
             Err(SyncFailure::Rebuild(reason)) => {
-                self.reporter
-                    .notice(format!("Rebuilding {artifact}: {reason}"));
+                if target.is_written {
+                    self.reporter
+                        .notice(format!("Rebuilding {artifact}: {reason}"));
+                }
                 Ok(Synced::NeedsRebuild)
             }
+        }
+    }
+
+    /// Keeps files that one container has already for those that start later.
+    async fn remember(&self, target: &SyncedArtifact, placed: Vec<(PathBuf, Placement)>) {
+        let containers = lock(&self.containers)
+            .running(&target.image)
+            .unwrap_or_default();
+        if let Some(container) = containers.first()
+            && let Ok(files) = target
+                .with_attributes(placed, &self.pods.cluster, container)
+                .await
+        {
+            lock(&self.containers).record(&target.image, files);
         }
     }
 
     async fn transfer(
         &self,
         target: &SyncedArtifact,
-        files: Files,
+        changed: &[PathBuf],
+        placed: Vec<(PathBuf, Placement)>,
         env: &HookEnv,
+        mut reader: Option<&mut copy_back::Reader>,
     ) -> Result<(), SyncFailure> {
         self.pods.settled().await;
-        let containers = lock(&self.containers)
-            .running(&target.image)
-            .map_err(SyncFailure::Rebuild)?;
-        let (present, gone): (BTreeSet<_>, _) = files
-            .values()
+        let cluster = &self.pods.cluster;
+        let containers = lock(&self.containers).running(&target.image)?;
+        let files = target
+            .with_attributes(placed, cluster, &containers[0])
+            .await?;
+        let (present, gone): (BTreeSet<_>, _) = (files.values().map(|file| &file.source))
             .partition(|path| path.symlink_metadata().is_ok());
         let namespaces: BTreeSet<_> = containers
             .iter()
@@ -231,23 +291,28 @@ impl Syncer {
             .with("NAMESPACES", Vec::from_iter(namespaces).join(","));
         let hooks = &target.settings.hooks;
         self.run_hooks(&hooks.before, target, &containers, &env)
-            .await
-            .map_err(SyncFailure::Hook)?;
+            .await?;
 
-        let batch = Batch::read(files.clone())
-            .await
-            .map_err(|error| SyncFailure::Rebuild(error.to_string()))?;
-        let outcomes = lock(&self.containers).dispatch(&target.image, files, &Arc::new(batch));
+        let batch = Batch::read(files.clone()).await;
+        let batch = Arc::new(batch.map_err(|error| error.to_string())?);
+        let outcomes = lock(&self.containers).dispatch(&target.image, changed, files, &batch);
         for outcome in outcomes {
             // A container that ended meanwhile gives no answer; its successor gets the files.
-            outcome
-                .await
-                .unwrap_or(Ok(()))
-                .map_err(SyncFailure::Rebuild)?;
+            outcome.await.unwrap_or(Ok(()))?;
         }
+        if let Some(reader) = &mut reader {
+            reader.read(&target.image, Occasion::Copied(changed)).await;
+        }
+        let follow_up = follow_up(target);
+        follow_up
+            .run(cluster, &containers, changed, &self.reporter)
+            .await?;
         self.run_hooks(&hooks.after, target, &containers, &env)
-            .await
-            .map_err(SyncFailure::Hook)
+            .await?;
+        if let Some(reader) = reader.filter(|_| !target.rules.commands_after(changed).is_empty()) {
+            reader.read(&target.image, Occasion::CommandsEnded).await;
+        }
+        Ok(())
     }
 
     async fn run_hooks(
@@ -275,33 +340,16 @@ impl Syncer {
     }
 }
 
-impl SyncedArtifact {
-    async fn place(
-        &self,
-        changed: &[PathBuf],
-        layout: impl Future<Output = Result<impl Layout>>,
-    ) -> Result<Files, String> {
-        if let Some(rebuild_reason) = &self.rebuild_reason {
-            return Err(rebuild_reason.clone());
-        }
-        let layout = layout.await.map_err(|error| error.to_string())?;
-        let mut files = Files::new();
-        for path in changed {
-            let destinations = match layout.is_recipe(path) {
-                true => Err("has changed"),
-                false => self
-                    .rules
-                    .destinations(path, layout.workdir(), || layout.destinations(path)),
-            };
-            let destinations =
-                destinations.map_err(|reason| format!("{} {reason}", shown(path).display()))?;
-            files.extend(
-                destinations
-                    .into_iter()
-                    .map(|destination| (destination, path.clone())),
-            );
-        }
-        Ok(files)
+fn follow_up(target: &SyncedArtifact) -> FollowUp {
+    let after = target.settings.hooks.after.iter();
+    let in_container = after.filter_map(|hook| hook.container.as_ref());
+    FollowUp {
+        rules: target.rules.clone(),
+        restart: target
+            .settings
+            .restart
+            .then(|| Located::from(RESTART.map(String::from).to_vec())),
+        hooks: in_container.map(|hook| hook.command.clone()).collect(),
     }
 }
 

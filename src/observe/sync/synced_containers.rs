@@ -2,7 +2,8 @@
 //!
 //! A container that starts later, after a crash or in a new pod, is given those files too.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{mpsc, oneshot};
@@ -11,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::batch::{Batch, Files};
 use super::container_writer::{ContainerWriter, Write};
-use crate::config::model::Located;
+use super::follow_up::FollowUp;
 use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
 use crate::observe::hooks;
@@ -21,6 +22,9 @@ use crate::observe::spawn;
 
 /// Each waiting `tar` holds a connection, so only this many containers of an image get one.
 const MOST_STARTED_AHEAD: usize = 8;
+
+/// One run of a container: pod uid, container name and restart count.
+pub type RunKey = (String, String, u32);
 
 pub struct SyncedContainers {
     pods: Pods,
@@ -32,10 +36,10 @@ pub struct SyncedContainers {
 #[derive(Default)]
 pub struct SyncedImage {
     files: Files,
-    /// The `after` hooks that run in the container.
-    pub hooks: Vec<Located<Vec<String>>>,
-    /// By pod uid, container name and restart count.
-    attached: HashMap<(String, String, u32), Attached>,
+    /// The edits that led to those files.
+    changed: BTreeSet<PathBuf>,
+    pub follow_up: FollowUp,
+    attached: HashMap<RunKey, Attached>,
     /// Where hooks have followed a replay of these files. Once is the limit, in case it is the
     /// hook that restarts the container.
     hooked: HashSet<(String, String)>,
@@ -144,10 +148,30 @@ impl SyncedContainers {
         }
     }
 
+    /// A container that has the synced files: the `preferred` one for as long as it runs.
+    pub fn source_to_read(
+        &mut self,
+        image: &str,
+        preferred: Option<&RunKey>,
+    ) -> Option<(RunKey, PodContainer)> {
+        self.refresh();
+        let attached = self.images.get(image)?.attached.iter();
+        let (key, chosen) = attached.min_by_key(|(key, _)| (Some(*key) != preferred, *key))?;
+        let is_current = chosen.replay.ended.is_cancelled() && chosen.replay.error.get().is_none();
+        is_current.then(|| (key.clone(), chosen.container.clone()))
+    }
+
+    pub fn record(&mut self, image: &str, files: Files) {
+        if let Some(synced) = self.images.get_mut(image) {
+            synced.files.extend(files);
+        }
+    }
+
     /// Records `files` and hands their batch to every writer. Each receiver gives one result.
     pub fn dispatch(
         &mut self,
         image: &str,
+        changed: &[PathBuf],
         files: Files,
         batch: &Arc<Batch>,
     ) -> Vec<oneshot::Receiver<Result<(), String>>> {
@@ -155,6 +179,7 @@ impl SyncedContainers {
             return Vec::new();
         };
         synced.files.extend(files);
+        synced.changed.extend(changed.iter().cloned());
         synced.hooked.clear();
         let send = |attached: &Attached| {
             let (outcome, receiver) = oneshot::channel();
@@ -175,11 +200,7 @@ impl SyncedImage {
             && self
                 .hooked
                 .insert((container.pod.metadata.uid.clone(), container.name.clone()));
-        let commands = if is_first {
-            self.hooks.clone()
-        } else {
-            Vec::new()
-        };
+        let (follow_up, changed) = (self.follow_up.clone(), self.changed.clone());
         let start_ahead = self.attached.len() < MOST_STARTED_AHEAD;
         let (cluster, reporter, target) =
             (pods.cluster.clone(), reporter.clone(), [container.clone()]);
@@ -202,11 +223,17 @@ impl SyncedImage {
                             .await
                             .map_err(Error::new)
                     };
-                    let written = write.await.map_err(explain);
+                    let mut written = write.await.map_err(explain);
+                    if written.is_ok() {
+                        written = follow_up
+                            .run(&cluster, &target, &changed, &reporter)
+                            .await
+                            .map_err(explain);
+                    }
                     written.inspect_err(|error| drop(failure.set(error.clone())))?;
                     reporter.notice(format!("Synced earlier edits to {}", target[0]));
                 }
-                for command in &commands {
+                for command in follow_up.hooks.iter().filter(|_| is_first) {
                     hooks::run(&cluster, &target, command, &reporter)
                         .await
                         .map_err(explain)?;
