@@ -16,6 +16,10 @@ pub struct ImageConfig {
     /// Left out of the build cache, which keeps only the configs of bases.
     #[serde(deserialize_with = "or_default", skip_serializing)]
     pub labels: BTreeMap<String, String>,
+    #[serde(deserialize_with = "or_default")]
+    pub entrypoint: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    pub cmd: Vec<String>,
 }
 
 /// Go writes `null` for an empty list.

@@ -59,7 +59,7 @@ pub fn split(
             cluster.target(Some(&context))
         };
         // An edit during `dev` may add a hook or a release.
-        let needs_copy = mode == Mode::Dev || project.modules.iter().any(Module::runs_programs);
+        let needs_copy = mode.watches() || project.modules.iter().any(Module::runs_programs);
         let kubeconfig = target.as_ref().ok().filter(|_| needs_copy).and_then(copy);
         let destination = Destination {
             settings: flags.settings(target.as_ref().map_or(&context, |it| &it.context)),

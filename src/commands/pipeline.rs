@@ -137,7 +137,7 @@ impl Pipeline {
         manifests: Box<dyn FnOnce(&PipelineFlags) -> Manifests + '_>,
         reporter: &Reporter,
     ) -> Result<Self> {
-        let is_dev = mode == Mode::Dev;
+        let is_dev = mode.watches();
         let follow = flags.observe.follow(is_dev)?;
         let sandbox = if flags.deploy.sandbox {
             Some(flags.cluster.start_sandbox(reporter).await?)
@@ -167,7 +167,7 @@ impl Pipeline {
         render: &RenderFlags,
         reporter: &Reporter,
     ) -> Result<Vec<(Self, Project)>> {
-        let checks_first = mode == Mode::Dev || parts.len() > 1;
+        let checks_first = mode.watches() || parts.len() > 1;
         let mut opened = Vec::new();
         for (flags, project) in parts {
             let manifests = Box::new(|flags: &PipelineFlags| flags.manifests(render));

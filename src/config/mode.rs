@@ -40,6 +40,11 @@ impl Mode {
         }
     }
 
+    /// Whether it keeps running, and follows edits.
+    pub fn watches(self) -> bool {
+        self == Self::Dev
+    }
+
     /// Whether it renders the project and deploys the result.
     pub fn deploys(self) -> bool {
         matches!(self, Self::Dev | Self::Run | Self::Deploy)

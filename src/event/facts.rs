@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Detail, Phase, Task};
+use super::{DebuggedContainer, Detail, Phase, Task};
 use crate::error::Error;
 use crate::manifest::ObjectId;
 
@@ -61,6 +61,11 @@ pub enum Event {
     Forward {
         target: String,
         address: String,
+    },
+    /// A container that a debugger can attach to has started, or has ended.
+    Debugging {
+        container: Arc<DebuggedContainer>,
+        is_running: bool,
     },
     /// The totals of a deploy or a cleanup.
     Summary {

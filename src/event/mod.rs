@@ -3,6 +3,7 @@
 //! Stages send an [`Event`] to the [`Reporter`], which queues it for each reader. Wording belongs
 //! to the readers in `report`. [`Status`] is a fold over the same events.
 
+mod debugging;
 mod detail;
 mod facts;
 mod log_store;
@@ -14,6 +15,7 @@ mod status;
 mod task;
 mod warnings;
 
+pub use debugging::{DebugPort, DebuggedContainer};
 pub use detail::{Cause, Change, Detail, Pod, Port, Trigger};
 pub use facts::{Drift, Envelope, Event, LogSource, Outcome};
 pub use log_store::{LogPage, LogRange, Origin, StoredLine};

@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::saves::Saves;
 use super::service::Services;
 use super::{
-    Detail, Drift, Envelope, Event, Hold, Outcome, Phase, Pod, Port, Selection, Service, Summary,
-    Task,
+    DebuggedContainer, Detail, Drift, Envelope, Event, Hold, Outcome, Phase, Pod, Port, Selection,
+    Service, Summary, Task,
 };
 use crate::error::{Code, Error, Result};
 use crate::manifest::ObjectId;
@@ -33,6 +33,8 @@ pub struct Status {
     pub services: Services,
     pub saves: Saves,
     pub ports: Vec<Port>,
+    /// The running containers that a debugger can attach to, oldest first.
+    pub debugged: Vec<Arc<DebuggedContainer>>,
     pods: HashMap<Arc<ObjectId>, Arc<[Pod]>>,
     /// When each workload and release was last written, and when any object was.
     written: HashMap<ObjectId, Timestamp>,
@@ -104,6 +106,13 @@ impl Status {
                 self.fail(&Task::Apply(id.clone()), error, time);
             }
             Event::Object { id, outcome, .. } => self.settle_object(id, *outcome, time),
+            Event::Debugging {
+                container,
+                is_running,
+            } => {
+                self.debugged.retain(|known| known != container);
+                self.debugged.extend(is_running.then(|| container.clone()));
+            }
             Event::Detail(detail) => self.add_detail(detail, time),
             _ => {}
         }

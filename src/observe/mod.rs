@@ -3,6 +3,7 @@
 //! Only `sync.copyBack` polls. With no workloads and no forwards, nothing here makes a request.
 
 mod cluster_events;
+mod debugged;
 mod deployment;
 mod exit;
 mod forward;
@@ -49,6 +50,8 @@ pub struct Follow {
     pub logs: bool,
     pub forwards: ForwardModes,
     pub sync: bool,
+    /// Reports the containers that a debugger can attach to.
+    pub debuggers: bool,
 }
 
 /// Shows logs, forwards ports and syncs files in the background until it is dropped. Its methods may
@@ -62,6 +65,7 @@ pub struct Observer {
     syncer: Option<Syncer>,
     /// Only `dev` reports pods, for its status.
     pod_reports: Option<AbortOnDropHandle<()>>,
+    _debugger_reports: Option<AbortOnDropHandle<()>>,
 }
 
 impl Observer {
@@ -75,6 +79,8 @@ impl Observer {
             syncer: follow.sync.then(|| Syncer::start(&pods, reporter)),
             pod_reports: (follow.sync)
                 .then(|| spawn(pod_facts::follow(pods.clone(), reporter.clone()))),
+            _debugger_reports: (follow.debuggers)
+                .then(|| spawn(debugged::follow(pods.clone(), reporter.clone()))),
             pods,
         }
     }

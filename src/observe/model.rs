@@ -23,13 +23,15 @@ pub struct Meta {
     pub creation_timestamp: Option<String>,
     pub deletion_timestamp: Option<String>,
     pub labels: BTreeMap<String, String>,
-    pub annotations: Revision,
+    pub annotations: Annotations,
     pub owner_references: Vec<Owner>,
 }
 
-/// How controllers mark the current pod template.
 #[derive(Debug, Default, Deserialize)]
-pub struct Revision {
+pub struct Annotations {
+    #[serde(rename = "debug.cloud.google.com/config")]
+    pub debuggers: Option<String>,
+    /// This and the next are how controllers mark the current pod template.
     #[serde(rename = "deployment.kubernetes.io/revision")]
     pub of_deployment: Option<String>,
     #[serde(rename = "deprecated.daemonset.template.generation")]

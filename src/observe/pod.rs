@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::model::{Condition, CoreEvent, Meta};
 use crate::cluster::{Cluster, Exec, ExecError, Item, Request};
+use crate::transform::debug::annotation;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -185,6 +186,11 @@ impl Pod {
 
     pub fn container(&self, name: &str) -> Option<&Container> {
         self.containers().find(|it| it.name == name)
+    }
+
+    /// The containers that a debugger can attach to.
+    pub fn debuggers(&self) -> annotation::Containers {
+        annotation::parse(self.metadata.annotations.debuggers.as_deref())
     }
 
     /// The init containers that keep running beside the others.

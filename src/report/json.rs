@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value, json};
 
-use super::{line, wording};
+use super::{debugging, line, wording};
 use crate::error::Error;
 use crate::event::{Envelope, Event, LogSource, Phase, Status, Task};
 use crate::manifest::ObjectId;
@@ -43,6 +43,10 @@ pub fn of(envelope: &Envelope, status: &Status) -> Option<Value> {
         Event::Forward { target, address } => {
             json!({"event": "forward", "target": target, "address": address})
         }
+        Event::Debugging {
+            container,
+            is_running,
+        } => debugging::json(container, *is_running),
         Event::Summary { counts, seconds } => {
             let counts: Map<_, _> = counts
                 .iter()

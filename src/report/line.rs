@@ -2,7 +2,7 @@
 
 use console::{Color, Style};
 
-use super::wording;
+use super::{debugging, wording};
 use crate::error::Error;
 use crate::event::{Drift, Event, Hold, LogSource, Outcome, Phase, Status, Task};
 use crate::manifest::ObjectId;
@@ -94,6 +94,10 @@ impl Formatter<'_> {
                     printable(target)
                 )
             }
+            Event::Debugging {
+                container,
+                is_running,
+            } => printable(&debugging::text(container, *is_running)),
             Event::Summary { counts, seconds } => {
                 let counts: Vec<_> = counts
                     .iter()

@@ -1,6 +1,7 @@
 //! The only writer of output. It reads events on a thread of its own, so a stalled terminal or
 //! pipe never holds up a deploy.
 
+mod debugging;
 mod json;
 mod line;
 mod live;

@@ -1,5 +1,6 @@
 //! What devloop changes in declared objects. Each step takes an object and gives an object.
 
+pub mod debug;
 mod selector;
 mod setters;
 mod substitute;

@@ -196,9 +196,7 @@ impl BuildFlags {
             loads,
             nodes: Nodes::default(),
             platforms: self.platform.clone(),
-            one_platform: self
-                .disable_multi_platform_build
-                .unwrap_or(mode == Mode::Dev),
+            one_platform: self.disable_multi_platform_build.unwrap_or(mode.watches()),
             buildx_builder: buildx_builder.filter(|name| !name.is_empty()),
             concurrency: self
                 .build_concurrency

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config::model::Deploy;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::observe::status::{Options, Selectors};
 use crate::observe::{Follow, ForwardModes};
 
@@ -48,7 +48,7 @@ enum Mode {
     Services,
     /// Every containerPort of the project's workloads
     Pods,
-    #[value(hide = true)]
+    /// The ports of debuggers
     Debug,
     #[value(hide = true, alias = "1")]
     True,
@@ -88,19 +88,14 @@ impl ObserveFlags {
                 Mode::Services => forwards.services = true,
                 Mode::Pods => forwards.pods = true,
                 Mode::True => (forwards.user, forwards.services) = (true, true),
-                Mode::Debug => {
-                    return Err(Error::of(
-                        Code::Usage,
-                        "devloop sets up no debuggers, so it has no `--port-forward=debug`",
-                    )
-                    .hint("declare the debugger's containerPort and use --port-forward=pods"));
-                }
+                Mode::Debug => forwards.debug = true,
             }
         }
         Ok(Follow {
             logs: self.tail.unwrap_or(in_dev),
             forwards,
             sync: in_dev,
+            debuggers: forwards.debug,
         })
     }
 }

@@ -38,6 +38,8 @@ pub struct Modes {
     pub services: bool,
     /// Every `containerPort`.
     pub pods: bool,
+    /// The ports of debuggers, as the pods' annotations name them.
+    pub debug: bool,
 }
 
 pub struct Forwards {

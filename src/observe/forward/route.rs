@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
 use crate::observe::model::Meta;
 use crate::observe::pod::Pod;
+use crate::transform::debug::annotation;
 
 pub struct Route {
     pods: Choice,
@@ -103,7 +104,15 @@ impl Route {
                         .iter()
                         .any(|it| it.is_running())
             })
-            .max_by_key(|pod| (pod.is_ready(), pod.metadata.creation_timestamp.clone()))
+            .max_by_key(|pod| {
+                let can_answer = pod.is_ready() || self.leads_to_debugger_in(pod);
+                (can_answer, pod.metadata.creation_timestamp.clone())
+            })
+    }
+
+    /// A debugger listens before its program is ready, and an IDE attaches as soon as it does.
+    fn leads_to_debugger_in(&self, pod: &Pod) -> bool {
+        annotation::ports(&pod.debuggers()).any(|port| port.to_string() == self.port)
     }
 
     pub fn port_in(&self, pod: &Pod) -> Result<u16> {

@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::manifest::{Object, ObjectId};
 use crate::observe::scope::makes_pods;
 use crate::template::Vars;
+use crate::transform::debug::annotation;
 
 const LOOPBACK: &str = "127.0.0.1";
 
@@ -149,20 +150,20 @@ fn declared_ports(modes: Modes, Object { id, body, .. }: &Object) -> BTreeSet<u1
         tcp_ports(spec)
             .filter_map(|port| number(&port["port"]))
             .collect()
-    } else if modes.pods && makes_pods(id) {
-        let paths = [
-            "/containers",
-            "/template/spec/containers",
-            "/jobTemplate/spec/template/spec/containers",
-        ];
-        let containers = paths
-            .into_iter()
-            .filter_map(|path| spec.pointer(path)?.as_array())
-            .flatten();
-        containers
-            .flat_map(tcp_ports)
-            .filter_map(|port| number(&port["containerPort"]))
-            .collect()
+    } else if makes_pods(id) {
+        let templates = ["/spec/jobTemplate/spec/template", "/spec/template"];
+        let pod = templates.into_iter().find_map(|path| body.pointer(path));
+        let pod = pod.unwrap_or(body);
+        let mut ports = BTreeSet::new();
+        if modes.pods {
+            let containers = pod["spec"]["containers"].as_array().into_iter().flatten();
+            let declared = containers.flat_map(tcp_ports);
+            ports.extend(declared.filter_map(|port| number(&port["containerPort"])));
+        }
+        if modes.debug {
+            ports.extend(annotation::ports(&annotation::of(pod)));
+        }
+        ports
     } else {
         BTreeSet::new()
     }

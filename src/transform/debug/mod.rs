@@ -1,0 +1,3 @@
+//! What `debug` changes in workloads, so that a debugger can attach to their containers.
+
+pub mod annotation;
