@@ -14,5 +14,6 @@ mod page;
 mod panel;
 mod reliability;
 mod render;
+mod scripts;
 mod snapshots;
 mod support;

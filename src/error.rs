@@ -146,6 +146,13 @@ impl Error {
         self
     }
 
+    /// Calls something in the message by the name that the user knows.
+    #[must_use]
+    pub fn reworded(mut self, from: &str, to: &str) -> Self {
+        self.0.message = self.0.message.replace(from, to);
+        self
+    }
+
     /// Adds a line of background, such as the file that included this one.
     #[must_use]
     pub fn note(mut self, note: impl Into<String>) -> Self {

@@ -13,6 +13,7 @@ mod graph;
 mod local_clusters;
 mod other_builders;
 mod registry;
+mod skaffold_flags;
 mod tags;
 mod tests;
 mod tokens;

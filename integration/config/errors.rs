@@ -19,7 +19,7 @@ fn a_fault_names_its_place_and_the_nearest_right_name() {
         ("v4beta14", "requires:\n- path: gone", "", "4:9: the config gone does not exist", ""),
         ("v4beta14", "a: [", "", "not valid YAML", ""),
         ("v4beta41", "", "", "1:13: unknown apiVersion", "did you mean"),
-        ("v1alpha2", "deploy:\n  kustomize:\n    kustomizePath: [a]", "", "5:20: `paths` must be text", ""),
+        ("v1alpha2", "deploy:\n  kustomize:\n    kustomizePath: [a]", "", "5:20: `kustomizePath` must be text", ""),
         ("v2beta29", "deploy:\n  kustomize:\n    pahts: [a]", "", "5:5: unknown field `pahts`", "did you mean `paths`?"),
         ("v2beta29", "deploy: {kubectl: {manifests: [a]}}\nprofiles:\n- name: p\n  patches:\n  - path: /deploy/kubectl/manifests/0\n    value: [b]", "-p p", "8:12: `rawYaml` must be text", ""),
         ("v4beta14", "build: {artifacts: []}\nprofiles:\n- name: p\n  patches:\n  - {op: remove, path: /build/artefacts}", "-p p", "7:24: cannot patch `/build/artefacts`", "did you mean `artifacts`?"),

@@ -107,7 +107,7 @@ fn a_flag_without_effect_is_named_unless_it_asks_for_what_happens_anyway() {
 #[test]
 fn a_flag_that_would_change_the_outcome_stops_the_command() {
     shop()
-        .devloop("run --render-only")
+        .devloop("dev --render-only")
         .exits(127)
         .says("use `devloop render`");
 }

@@ -67,8 +67,8 @@ fn without_a_terminal_init_stops_with_skaffolds_exit_codes() {
         .exits(104)
         .says("-a DOCKERFILE=IMAGE");
     assert_eq!(
-        project.devloop("init --analyze").succeeds().json(),
-        yaml("{dockerfiles: [a/Dockerfile, b/Dockerfile], images: [app]}")
+        project.devloop("init --analyze").succeeds().json()["dockerfiles"],
+        yaml("[a/Dockerfile, b/Dockerfile]")
     );
 
     project

@@ -147,18 +147,9 @@ pub fn remote_build_notices(project: &Project) -> Vec<String> {
 
 /// The indexes of the artifacts that `only` names and of all that they require.
 fn choose(all: &[&model::Artifact], only: &[String]) -> Result<BTreeSet<usize>> {
-    let names = || all.iter().map(|artifact| artifact.image.as_str());
-    if let Some(unknown) = only
-        .iter()
-        .find(|part| !names().any(|name| name.contains(*part)))
-    {
-        return Err(
-            Error::new(format!("no artifact's name contains `{unknown}`"))
-                .suggest(unknown, names()),
-        );
-    }
+    let names = all.iter().map(|artifact| artifact.image.as_str());
     let mut chosen = BTreeSet::new();
-    for (index, name) in names().enumerate() {
+    for (index, name) in names.enumerate() {
         if only.is_empty() || only.iter().any(|part| name.contains(part)) {
             add_with_required(index, all, &mut Vec::new(), &mut chosen)?;
         }
@@ -295,10 +286,7 @@ mod tests {
         ];
         assert_eq!(chosen(&graph, &[]), Ok(vec![0, 1, 2, 3]));
         assert_eq!(chosen(&graph, &["we"]), Ok(vec![0, 2, 3]));
-        assert_eq!(
-            chosen(&graph, &["api"]),
-            Err("no artifact's name contains `api`".into())
-        );
+        assert_eq!(chosen(&graph, &["api"]), Ok(vec![]));
     }
 
     #[test]

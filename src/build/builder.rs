@@ -200,8 +200,14 @@ impl Builder {
         let batch = self.batch();
         let stores = self.stores(&batch);
         let job = self.job(index, &batch, &stores, |other| self.last_image(other));
-        let step = Step::new(self, &batch, index, job.await?);
+        let job = job.await?;
+        let tagged = job.image.clone();
+        let step = Step::new(self, &batch, index, job);
         let (image, plan, was_built) = step.run(self.last_image(index), is_forced).await?;
+        if let Some(built) = self.options.built_images.as_ref().filter(|_| was_built) {
+            let cluster = self.options.local_cluster.as_ref();
+            built.note([&image, &tagged], &self.engine, cluster).await;
+        }
         *lock(&self.known[index].last) = Some(Arc::new(LastImage {
             image: image.clone(),
             plan,

@@ -3,7 +3,6 @@
 use super::store::minikube_profile_file;
 use super::{Engine, Nodes};
 use crate::build::output;
-use crate::cluster::Target;
 use crate::error::{Error, Result};
 use crate::event::{Progress, RunningTask};
 use crate::image::Reference;
@@ -24,16 +23,16 @@ pub enum LocalCluster {
 impl LocalCluster {
     /// Goes by the context's name. `is_local` is the user's own word on it.
     pub fn detect(
-        target: &Target,
+        context: &str,
+        cluster: &str,
         is_local: Option<bool>,
         finds_minikube_profiles: bool,
     ) -> Option<Self> {
-        let context = target.context.as_str();
         let is_minikube = || {
             finds_minikube_profiles
                 && minikube_profile_file(context).is_some_and(|file| file.is_file())
         };
-        let known = Self::named(context, &target.cluster)
+        let known = Self::named(context, cluster)
             .or_else(|| is_minikube().then(|| Self::Minikube(context.to_owned())));
         match is_local {
             Some(true) => (known.filter(|it| *it != Self::DesktopVm)).or(Some(Self::SharedEngine)),

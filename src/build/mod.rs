@@ -6,6 +6,7 @@ mod artifact;
 mod batch;
 mod builder;
 mod builders;
+mod built_images;
 mod dockerfile;
 mod files;
 #[cfg(test)]
@@ -27,6 +28,7 @@ mod store;
 mod tags;
 
 pub use builder::{Builder, Built, Outline};
+pub use built_images::BuiltImages;
 pub use layout::Layout;
 pub use local_cluster::LocalCluster;
 pub use local_registry::LocalRegistry;

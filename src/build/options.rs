@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{LocalCluster, LocalRegistry, Nodes, Platform};
+use super::{BuiltImages, LocalCluster, LocalRegistry, Nodes, Platform};
 use crate::config::Mode;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
@@ -35,6 +35,8 @@ pub struct Options {
     pub uses_cache: bool,
     pub cache_file: Option<PathBuf>,
     pub insecure_registries: Vec<String>,
+    /// Where to note each image that is built.
+    pub built_images: Option<BuiltImages>,
     /// The project's `test` section applies.
     pub tests: bool,
     /// Passed on to builders that run tests of their own.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::flags::render::LabelFlags;
 use super::pipeline::{Pipeline, PipelineFlags, deploy_once};
 use crate::config::{Mode, Project};
 use crate::dev::{ImageSource, Manifests};
@@ -12,7 +13,7 @@ use crate::image::Images;
 use crate::location::absolute;
 use crate::manifest::{self, Object};
 use crate::plan::ownership::APPLIED;
-use crate::render::{Rendered, RenderedModule};
+use crate::render::{self, Rendered, RenderedModule};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,23 +22,16 @@ pub struct Args {
     files: Vec<PathBuf>,
     #[command(flatten)]
     pipeline: PipelineFlags,
+    #[command(flatten)]
+    labels: LabelFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let mut objects = Vec::new();
     for (entry, file) in args.files.iter().enumerate() {
-        objects.extend(
-            read(file)?
-                .into_iter()
-                .map(|object| Arc::new(Object { entry, ..object })),
-        );
+        let read = read(file)?.into_iter();
+        objects.extend(read.map(|object| Object { entry, ..object }));
     }
-    let rendered = Rendered {
-        modules: vec![RenderedModule {
-            objects,
-            releases: Vec::new(),
-        }],
-    };
     let prepare = async {
         let flags = args.pipeline.resolved(reporter);
         let project = flags
@@ -51,6 +45,18 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
                 Error::new("the project's modules go to more than one context")
                     .hint("say where these files go with --kube-context or -m"),
             );
+        };
+        let options = render::Options {
+            labels: args.labels.merged(),
+            ..render::Options::default()
+        };
+        let substitutions = options.substitutions(&project, &Images::default())?;
+        let labelled = |object| Arc::new(substitutions.with_labels(&object).unwrap_or(object));
+        let rendered = Rendered {
+            modules: vec![RenderedModule {
+                objects: objects.into_iter().map(labelled).collect(),
+                releases: Vec::new(),
+            }],
         };
         let manifests = Box::new(|_: &PipelineFlags| Manifests::Given(rendered));
         let pipeline = Pipeline::open(Mode::Apply, flags, &project, manifests, reporter).await?;

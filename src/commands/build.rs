@@ -7,6 +7,7 @@ use serde_json::json;
 use super::contexts::{self, Group};
 use super::flags::build::BuildFlags;
 use super::flags::cluster::ClusterFlags;
+use super::flags::images::artifacts;
 use super::flags::project::ProjectFlags;
 use crate::config::Mode;
 use crate::config::Stage;
@@ -48,6 +49,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         .load(Mode::Build, &args.cluster, reporter)
         .await?;
     project.check_support(&[Stage::Build], reporter)?;
+    args.build.warn_of_unmatched_names(&project, reporter);
+    if args.cluster.kube_context.is_some()
+        && let Err(error) = args.cluster.target(None)
+    {
+        reporter.warn(error.note("only the context's name and stored settings count"));
+    }
     let groups = if args.dry_run || !args.build.may_push() {
         contexts::split(Mode::Build, &project, &args.project, &args.cluster)
     } else {
@@ -68,7 +75,7 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             images.insert(artifact, image.clone());
         }
     }
-    if images.is_empty() {
+    if artifacts(&project).next().is_none() {
         reporter.notice("The project has no artifacts to build");
     }
     for (artifact, image) in images.iter().filter(|_| args.dry_run && !prints) {
@@ -83,13 +90,14 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
 }
 
 fn describe(images: &Images, template: Option<&str>) -> Result<String> {
-    // Go spells the fields one way in templates and another in JSON.
-    let Some(template) = template.filter(|text| text.replace(' ', "") != "{{json.}}") else {
+    let Some(template) = template else {
         return Ok(images.to_json());
     };
     let builds: Vec<_> = images
         .iter()
         .map(|(artifact, image)| json!({"ImageName": artifact, "Tag": image.to_string()}))
         .collect();
-    template::format(template, &json!({"Builds": builds})).map_err(|error| error.about("--output"))
+    let json_name = |field: &str| heck::AsLowerCamelCase(field).to_string();
+    template::format_with_json_names(template, &json!({"Builds": builds}), json_name)
+        .map_err(|error| error.about("--output"))
 }

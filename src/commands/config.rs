@@ -23,6 +23,12 @@ pub struct Args {
     /// For every context that has no value of its own
     #[arg(short, long, global = true)]
     global: bool,
+    /// A setting of Skaffold's surveys, such as disable-prompt
+    #[arg(short, long, global = true, hide = true)]
+    survey: bool,
+    /// With --survey, which of them
+    #[arg(short, long, global = true, value_name = "ID", hide = true)]
+    id: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -95,7 +101,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         Action::Set { name, value } => (name, Some(value).filter(|value| !value.is_empty())),
         Action::Unset { name } => (name, None),
     };
-    change(file.entry(&context), &name, value.as_deref(), reporter)?;
+    let settings = file.entry(&context);
+    if args.survey {
+        change_survey(settings, args.id.as_deref(), &name, value.as_deref())?;
+    } else {
+        change(settings, &name, value.as_deref(), reporter)?;
+    }
     file.write(&path)?;
     reporter.notice(match value {
         Some(value) => format!("set {name} to {value} {scope}"),
@@ -138,6 +149,34 @@ fn change_contexts(name: &str, value: Option<&str>, reporter: &Reporter) -> Resu
     Ok(())
 }
 
+/// devloop has no surveys. Scripts switch off those of Skaffold, which may read the same file.
+fn change_survey(
+    settings: &mut Settings,
+    id: Option<&str>,
+    name: &str,
+    value: Option<&str>,
+) -> Result<()> {
+    let names: &[_] = match id {
+        Some(_) => &["taken"],
+        None => &["disable-prompt", "last-taken", "last-prompted"],
+    };
+    let value = match name {
+        _ if !names.contains(&name) => {
+            let error = Error::new(format!("there is no survey setting `{name}`"));
+            return Err(error.note(format!("the settings are {}", names.join(", "))));
+        }
+        "taken" | "disable-prompt" => switch(name, value)?.map(Into::into),
+        _ => value.map(Into::into),
+    };
+    settings.set_survey(id, name, value);
+    Ok(())
+}
+
+fn switch(name: &str, value: Option<&str>) -> Result<Option<bool>> {
+    let parsed = value.map(go_boolean).transpose();
+    parsed.map_err(|fault| Error::new(fault).about(name))
+}
+
 const NAMES: [&str; 11] = [
     ALLOWED,
     CONFIRMED,
@@ -158,12 +197,7 @@ fn change(
     value: Option<&str>,
     reporter: &Reporter,
 ) -> Result<()> {
-    let switch = || {
-        value
-            .map(go_boolean)
-            .transpose()
-            .map_err(|fault| Error::new(fault).about(name))
-    };
+    let switch = || switch(name, value);
     let for_skaffold = |settings: &mut Settings, value: Option<serde_yaml::Value>| {
         if value.as_ref().is_some_and(|value| *value != false) {
             reporter.warn(

@@ -12,7 +12,7 @@ use crate::deploy::{Extent, Options, Results, Teardown};
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::image::Images;
-use crate::render::{Rendered, Renderer};
+use crate::render::{self, Rendered, Renderer};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,6 +28,9 @@ pub struct Args {
     /// Only what is no longer declared but was not pruned, such as volume claims
     #[arg(long, conflicts_with = "all")]
     leftovers: bool,
+    /// The registry that render hooks are told of
+    #[arg(short, long, value_name = "REPO", hide_short_help = true)]
+    default_repo: Option<String>,
     #[command(flatten)]
     project: ProjectFlags,
     #[command(flatten)]
@@ -128,7 +131,10 @@ async fn render(
     reporter: &Reporter,
 ) -> Option<Rendered> {
     let warn = |error: Error| reporter.warn(error.note("going by the inventory alone"));
-    let mut renderer = Renderer::new(args.render.options(cluster));
+    let mut renderer = Renderer::new(render::Options {
+        default_repo: args.default_repo.clone(),
+        ..args.render.options(cluster)
+    });
     renderer
         .render(project, &Images::default(), reporter)
         .await

@@ -3,8 +3,9 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::parse::is_called_skaffold;
 use crate::config::init::{self, FoundFiles, Pairing};
 use crate::config::model::Artifact;
 use crate::config::{USUAL_NAMES, Version};
@@ -19,11 +20,12 @@ const NO_MANIFEST: u8 = 102;
 const CONFIG_EXISTS: u8 = 103;
 const AMBIGUOUS: u8 = 104;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 pub struct Args {
     /// The file to write, or - for stdout; any name but devloop.yaml gets Skaffold's schema
-    #[arg(short, long, value_name = "FILE", default_value = "devloop.yaml")]
-    filename: PathBuf,
+    /// [default: the config that is there, or devloop.yaml]
+    #[arg(short, long, value_name = "FILE")]
+    filename: Option<PathBuf>,
     /// Ask nothing, and write a config even where there is one
     #[arg(long)]
     force: bool,
@@ -54,10 +56,27 @@ pub struct Args {
     /// Print the Dockerfiles and images found, as JSON, and write nothing
     #[arg(long)]
     analyze: bool,
+    /// With --analyze, give each image as an object [default: when called as `skaffold`]
+    #[arg(long = "XXenableNewInitFormat", hide = true)]
+    images_as_objects: Option<bool>,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     report::reserve_stdout();
+    write_config(args, reporter).await
+}
+
+/// `init` with no flags, for a command that has found no config.
+pub async fn write_first_config(assume_yes: bool, reporter: &Reporter) -> Result<()> {
+    let args = Args {
+        assume_yes,
+        interactive: true,
+        ..Args::default()
+    };
+    write_config(args, reporter).await
+}
+
+async fn write_config(args: Args, reporter: &Reporter) -> Result<()> {
     let root = absolute(".");
     let project = root.file_name().unwrap_or_default().to_string_lossy();
     let mut found = FoundFiles::of(&root, |error| {
@@ -68,11 +87,10 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         }
     })?;
     if args.analyze {
-        return report::data(&format!(
-            "{}\n",
-            json!({"dockerfiles": found.dockerfiles, "images": found.images})
-        ));
+        let as_objects = args.images_as_objects.unwrap_or_else(is_called_skaffold);
+        return report::data(&format!("{}\n", analysis(&found, as_objects)));
     }
+    let file = args.filename.clone().unwrap_or_else(default_file);
     let can_ask = args.interactive
         && !args.force
         && !args.assume_yes
@@ -83,17 +101,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         reporter,
         can_ask,
     };
-    guide.refuse_existing()?;
+    guide.refuse_existing(&file)?;
     guide.choose_manifests(&mut found).await?;
     let artifacts = guide.choose_artifacts(&found, &project).await?;
-    let text = init::config(
-        &project,
-        Version::for_file(&args.filename),
-        artifacts,
-        &found,
-    )?;
-    let name = args.filename.display();
-    if args.filename == Path::new("-") {
+    let text = init::config(&project, Version::for_file(&file), artifacts, &found)?;
+    let name = file.display();
+    if file == Path::new("-") {
         return report::data(&text);
     }
     if can_ask {
@@ -106,15 +119,53 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
             return Ok(());
         }
     }
-    if args.filename.is_file() {
-        let backup = super::fix::back_up(&args.filename, "bak")?;
+    if file.is_file() {
+        let backup = super::fix::back_up(&file, "bak")?;
         reporter.notice(format!("kept the old file as {}", backup.display()));
     }
-    crate::text::replace_file(&args.filename, &text)?;
+    crate::text::replace_file(&file, &text)?;
     reporter.notice(format!(
         "wrote {name}; `devloop dev` deploys it and follows your edits"
     ));
+    warn_of_hidden_config(&file, reporter);
     Ok(())
+}
+
+/// The config that commands read here, so that a new one replaces it and does not hide it.
+fn default_file() -> PathBuf {
+    let present = USUAL_NAMES.iter().find(|name| Path::new(name).exists());
+    let new = match is_called_skaffold() {
+        true => "skaffold.yaml",
+        false => "devloop.yaml",
+    };
+    present.unwrap_or(&new).into()
+}
+
+fn warn_of_hidden_config(written: &Path, reporter: &Reporter) {
+    let mut present = USUAL_NAMES.iter().filter(|name| Path::new(name).exists());
+    if let (Some(read), Some(hidden)) = (present.next(), present.next())
+        && [read, hidden]
+            .iter()
+            .any(|it| absolute(it) == absolute(written))
+    {
+        let warning = Error::new(format!("devloop reads {read}, and not {hidden}"));
+        reporter.warn(warning.hint(format!("remove one, or pass `-f {hidden}`")));
+    }
+}
+
+/// Skaffold's older format and its newer one in one document. Only `images` cannot serve both.
+fn analysis(found: &FoundFiles, images_as_objects: bool) -> Value {
+    let builder = |path| json!({"name": "Docker", "payload": {"path": path}});
+    // A match is an image that a builder's own file names, which no Dockerfile does.
+    let image = |name| match images_as_objects {
+        true => json!({"name": name, "foundMatch": false}),
+        false => json!(name),
+    };
+    json!({
+        "dockerfiles": found.dockerfiles,
+        "images": Value::from_iter(found.images.iter().map(image)),
+        "builders": Value::from_iter(found.dockerfiles.iter().map(builder)),
+    })
 }
 
 /// Settles each choice by a flag, or else by a question where one can be asked.
@@ -125,8 +176,7 @@ struct Guide<'a> {
 }
 
 impl Guide<'_> {
-    fn refuse_existing(&self) -> Result<()> {
-        let wanted = &*self.args.filename;
+    fn refuse_existing(&self, wanted: &Path) -> Result<()> {
         let usual = USUAL_NAMES.map(Path::new);
         // A new devloop.yaml would hide a skaffold.yaml.
         let rivals = usual.into_iter().filter(|_| usual.contains(&wanted));

@@ -112,7 +112,7 @@ enum Command {
     Version(version::Args),
     /// Print the manual page
     Man(man::Args),
-    /// Helm's post-renderer
+    /// Put images, labels and values into the manifests on stdin
     #[command(hide = true)]
     Filter(filter::Args),
 }
@@ -211,7 +211,7 @@ async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
         Command::Schema(args) => schema::run(args).await,
         Command::Completion(args) => completion::run(args).await,
         Command::Version(args) => version::run(args).await,
-        Command::Filter(args) => filter::run(args).await,
+        Command::Filter(args) => filter::run(args, reporter).await,
         Command::Man(args) => man::run(args).await,
     }
 }

@@ -21,6 +21,7 @@ use crate::deploy::Options;
 use crate::dev::{self, ImageSource, Loaded, Manifests, Message, Stages};
 use crate::error::{Code, Error, Result};
 use crate::event::Reporter;
+use crate::image::Images;
 use crate::observe::Observer;
 use crate::render::{self, Renderer};
 use crate::sandbox::Sandbox;
@@ -37,6 +38,9 @@ pub struct PipelineFlags {
     observe: ObserveFlags,
     #[arg(skip)]
     default_repo: Option<String>,
+    /// The manifests' images are deployed as they are written.
+    #[arg(skip)]
+    pub builds_nothing: bool,
 }
 
 /// The stages of one command, connected to their cluster.
@@ -192,6 +196,9 @@ impl Pipeline {
         build: &BuildFlags,
     ) -> Result<Loaded> {
         let (flags, target) = (&self.flags, &self.stages.target);
+        if flags.builds_nothing {
+            return self.with_images(project, ImageSource::Given(Images::default()));
+        }
         let cluster = (!self.is_sandbox()).then_some(&target.cluster);
         let reporter = &target.reporter;
         let builder = build

@@ -18,13 +18,30 @@ pub struct Args {
     /// Never ask the cluster, and put no --namespace into objects
     #[arg(long)]
     offline: bool,
+    /// Show the output of builds
+    #[arg(long, default_value_t = true, hide_short_help = true)]
+    loud: bool,
     #[command(flatten)]
     view: ViewFlags,
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+    if !args.loud {
+        report::mute(report::Stage::ALL);
+    }
+    let (view, output) = (&args.view, args.output);
+    print(Mode::Render, view, args.offline, output, reporter).await
+}
+
+pub async fn print(
+    mode: Mode,
+    view: &ViewFlags,
+    offline: bool,
+    output: Option<PathBuf>,
+    reporter: &Reporter,
+) -> Result<()> {
     report::reserve_stdout();
-    let output = args.output.filter(|file| !file.as_os_str().is_empty());
+    let output = output.filter(|file| !file.as_os_str().is_empty());
     if output
         .as_ref()
         .is_some_and(|file| file.starts_with("gs://"))
@@ -32,13 +49,13 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         return Err(Error::new("devloop does not upload to `gs://`")
             .hint("pipe the output to `gcloud storage cp - gs://…`"));
     }
-    let (project, _) = args.view.load(Mode::Render, reporter).await?;
-    let images = args.view.images(Mode::Render, &project, reporter).await?;
+    let (project, _) = view.load(mode, reporter).await?;
+    let images = view.images(mode, &project, reporter).await?;
     let options = render::Options {
-        offline: args.offline,
-        ..args.view.options()
+        offline,
+        ..view.options()
     };
-    let namespace = options.namespace.clone().filter(|_| !args.offline);
+    let namespace = options.namespace.clone().filter(|_| !offline);
     let mut renderer = Renderer::new(options);
     let rendered = renderer.render(&project, &images, reporter).await?;
     let text = renderer.print(&rendered, namespace.as_deref());

@@ -1,6 +1,7 @@
 //! The modules of one file, upgraded and checked for unknown fields and wrong types.
 
 use super::model::Config;
+use super::upgrade::Original;
 use super::version::Version;
 use super::{de, rules, upgrade};
 use crate::error::{Error, Result};
@@ -12,6 +13,8 @@ pub struct Document {
     pub version: Version,
     /// The document, upgraded to the newest schema.
     pub tree: Node,
+    /// The document before that, for errors.
+    pub original: Original,
     /// The config before profiles and defaults are applied.
     pub written: Config,
     /// Warnings about fields that the upgrade dropped.
@@ -36,6 +39,7 @@ impl Document {
             // These only hold anchors.
             map.0.retain(|entry| !entry.key.text.starts_with('.'));
         }
+        let original = Original(tree.clone());
         let warnings = upgrade::upgrade(&mut tree, version, Version::native())?;
         let section = |name: &str, node: &Node| rules::check_version(name, node, version);
         let written = de::from_node(
@@ -44,10 +48,12 @@ impl Document {
                 section: &section,
                 unknown_field: &Err,
             },
-        )?;
+        )
+        .map_err(|error| original.reword_field(error, &tree))?;
         Ok(Self {
             version,
             tree,
+            original,
             written,
             warnings,
         })

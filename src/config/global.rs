@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_yaml::Mapping;
+use serde_yaml::{Mapping, Value};
 
 use super::profiles::matches;
 use crate::error::{Error, Result};
@@ -59,12 +59,35 @@ impl Settings {
     }
 
     /// Sets or removes a setting that only Skaffold reads.
-    pub fn set_other(&mut self, name: &str, value: Option<serde_yaml::Value>) {
-        match value {
-            Some(value) => self.others.insert(name.into(), value),
-            None => self.others.shift_remove(name),
-        };
+    pub fn set_other(&mut self, name: &str, value: Option<Value>) {
+        set(&mut self.others, name, value);
     }
+
+    /// The same under `survey`, or in its entry for the survey with this id.
+    pub fn set_survey(&mut self, id: Option<&str>, name: &str, value: Option<Value>) {
+        let as_map = |value: Option<&Value>| value.and_then(Value::as_mapping).cloned();
+        let mut survey = as_map(self.others.get("survey")).unwrap_or_default();
+        if let Some(id) = id {
+            let listed = survey.get("user-surveys").and_then(Value::as_sequence);
+            let mut all = listed.cloned().unwrap_or_default();
+            let mut own = as_map(all.iter().find(|it| it["id"] == id)).unwrap_or_default();
+            own.insert("id".into(), id.into());
+            set(&mut own, name, value);
+            all.retain(|it| it["id"] != id);
+            all.push(own.into());
+            survey.insert("user-surveys".into(), all.into());
+        } else {
+            set(&mut survey, name, value);
+        }
+        self.set_other("survey", (!survey.is_empty()).then(|| survey.into()));
+    }
+}
+
+fn set(map: &mut Mapping, name: &str, value: Option<Value>) {
+    match value {
+        Some(value) => map.insert(name.into(), value),
+        None => map.shift_remove(name),
+    };
 }
 
 impl File {

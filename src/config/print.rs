@@ -50,6 +50,10 @@ const TEMPLATES: &[&str] = &[
     "portForward.*.namespace",
 ];
 
+/// A deploy passes these on as written, so they may hold a chart's own templates. Only `diagnose`
+/// fills them in, and leaves what it cannot.
+const PLAIN_VALUES: &[&str] = &["*.helm.releases.*.setValues.*"];
+
 impl Module {
     /// Prints the module. With `templates`, each template whose variables are all set is expanded.
     pub fn to_yaml(&self, templates: bool) -> Result<String> {
@@ -67,15 +71,15 @@ impl Module {
         let json = serde_json::to_value(config)
             .map_err(|error| Error::new(error.to_string()).at(&self.tree.at))?;
         let mut document = Node::from_json(&json, &Location::default());
-        change_each(
-            &mut document,
-            if templates { TEMPLATES } else { &[] },
-            |text| {
+        if templates {
+            let fill = |text: &str| {
                 let filled = template::expand(text, &Vars::new())
                     .map_err(|error| error.at(&Location::of_file(&self.file)))?;
                 Ok(Some(filled).filter(|filled| !filled.contains("<no value>")))
-            },
-        )?;
+            };
+            change_each(&mut document, TEMPLATES, fill)?;
+            change_each(&mut document, PLAIN_VALUES, |text| fill(text).or(Ok(None)))?;
+        }
         change_each(&mut document, PATHS, |text| {
             Ok(is_relative(text).then(|| self.path(text).display().to_string()))
         })?;

@@ -110,8 +110,12 @@ pub fn apply(document: &Document, on: &[&Profile]) -> Result<Node> {
             overlay(&mut config, sections, "");
         }
         for one in &profile.patches {
-            patch::apply(&mut config, one)
-                .map_err(|error| error.note(format!("in the profile `{}`", profile.name)))?;
+            if let Err(mut error) = patch::apply(&mut config, one) {
+                for pointer in one.from.iter().chain([&one.path]) {
+                    error = document.original.reword_pointer(error, pointer, &config);
+                }
+                return Err(error.note(format!("in the profile `{}`", profile.name)));
+            }
         }
     }
     Ok(config)

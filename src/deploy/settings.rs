@@ -1,6 +1,7 @@
 //! How each module is deployed, from the command line and its config.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use super::apply::{ApplyOptions, Manager};
 use super::identity::module_key;
@@ -28,12 +29,20 @@ pub struct Options {
     pub mode: Option<ApplyMode>,
     pub continue_on_error: Option<bool>,
     pub force: bool,
+    pub deletion_wait: Option<Duration>,
     pub helm_applier: Option<HelmApplier>,
     pub adopt: bool,
     /// Set by `dev`, to tell its deployment from one that someone else has made since.
     pub dev_run_id: Option<String>,
     /// No pod will ever run, so nothing that needs one is waited for.
     pub has_no_nodes: bool,
+}
+
+impl Options {
+    /// How long a write waits for an object, or its namespace, that is being deleted.
+    pub(super) fn deletion_limit(&self) -> Duration {
+        self.deletion_wait.unwrap_or(Duration::from_secs(120))
+    }
 }
 
 pub struct Settings {
@@ -89,7 +98,7 @@ impl Settings {
             namespace: configured.unwrap_or_else(|| options.namespace.clone()),
             apply_options: ApplyOptions {
                 manager: Manager::Project,
-                deletion_wait: std::time::Duration::from_secs(120),
+                deletion_wait: options.deletion_limit(),
                 force: options.force || flags.force,
                 validate: !flags.skips_validation,
             },

@@ -80,6 +80,11 @@ impl Reporter {
         look(&self.shared().status)
     }
 
+    /// How many times `dev` has come to rest.
+    pub fn iteration(&self) -> u32 {
+        self.shared().iteration
+    }
+
     pub fn status_changes(&self) -> watch::Receiver<()> {
         self.0.status_changed.subscribe()
     }

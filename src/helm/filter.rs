@@ -110,26 +110,41 @@ fn plugins_with_filter(theirs: &[PathBuf], scratch: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// The work of `devloop filter`: Helm's manifests, changed as the instructions say.
+/// Whether this process was started by a `helm` that devloop runs.
+pub fn is_filtering_for_devloop() -> bool {
+    std::env::var_os(INSTRUCTIONS_VARIABLE).is_some()
+}
+
+/// The work of such a process: Helm's manifests, changed as the instructions say.
 pub async fn filter(mut manifests: String) -> Result<String> {
     let instructions = std::env::var(INSTRUCTIONS_VARIABLE).unwrap_or_default();
-    let mut instructions: Instructions = serde_json::from_str(&instructions)
-        .map_err(|_| Error::new("`filter` is only for Helm to call"))?;
+    let mut instructions: Instructions = serde_json::from_str(&instructions).map_err(|_| {
+        Error::new(format!(
+            "{INSTRUCTIONS_VARIABLE} is only for devloop to set"
+        ))
+    })?;
     for (name, image) in instructions.images {
         let image = Reference::parse(&image)?;
         instructions.substitutions.images.insert(name, image);
     }
     if let Some((program, args)) = instructions.first.split_first() {
-        let had_manifests = !manifests.trim().is_empty();
-        let post_renderer = Program::new(program).args(args).input(manifests);
-        manifests = post_renderer.text().await?;
-        // Helm would take this for a chart without objects, and delete them all.
-        if had_manifests && manifests.trim().is_empty() {
-            let message = format!("the post-renderer `{program}` printed nothing");
-            return Err(Error::new(message));
-        }
+        manifests = post_render(program, args, manifests).await?;
     }
     substitute(&manifests, &instructions.substitutions)
+}
+
+/// Passes manifests through a user's program.
+pub async fn post_render(program: &str, args: &[String], manifests: String) -> Result<String> {
+    let had_manifests = !manifests.trim().is_empty();
+    // It may call `devloop filter` itself, which must not then start it again.
+    let post_renderer = Program::new(program).without_env(INSTRUCTIONS_VARIABLE);
+    let printed = post_renderer.args(args).input(manifests).text().await?;
+    // Helm would take this for a chart without objects, and delete them all.
+    if had_manifests && printed.trim().is_empty() {
+        let message = format!("the post-renderer `{program}` printed nothing");
+        return Err(Error::new(message));
+    }
+    Ok(printed)
 }
 
 pub fn substitute(manifests: &str, substitutions: &Substitutions) -> Result<String> {

@@ -237,7 +237,7 @@ fn drop_if_declared(implied: &[Arc<Object>], modules: &mut [RenderedModule]) {
 }
 
 /// The objects as one stream of YAML documents. Items that devloop leaves alone stay in their `List`.
-fn to_yaml(objects: &[Arc<Object>], substitutions: &Substitutions) -> String {
+pub fn to_yaml(objects: &[Arc<Object>], substitutions: &Substitutions) -> String {
     let list = |object: &Object| object.list.clone().filter(|_| substitutions.spares_lists);
     let together = |a: &Arc<Object>, b: &Arc<Object>| {
         list(a)

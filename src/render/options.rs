@@ -56,11 +56,7 @@ impl Options {
         files.map(|file| Input::File(absolute(file)))
     }
 
-    pub(super) fn substitutions(
-        &self,
-        project: &Project,
-        images: &Images,
-    ) -> Result<Substitutions> {
+    pub fn substitutions(&self, project: &Project, images: &Images) -> Result<Substitutions> {
         let from_file = self.set_value_file.as_deref().map(env_file::read);
         let mut values = BTreeMap::from_iter(from_file.transpose()?.unwrap_or_default());
         values.extend(self.set.clone());

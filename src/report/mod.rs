@@ -5,6 +5,7 @@ mod debugging;
 mod json;
 mod line;
 mod live;
+mod mute;
 mod panel;
 mod printer;
 pub mod table;
@@ -15,6 +16,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
+pub use mute::Stage;
 pub use panel::Panel;
 use printer::Printer;
 
@@ -68,6 +70,15 @@ pub fn flush() {
 /// Sends events to stderr from now on, for a command whose stdout is data.
 pub fn reserve_stdout() {
     after_events(Printer::reserve_stdout);
+}
+
+/// Hides the output of these stages from people. JSON events stay whole.
+pub fn mute(stages: impl IntoIterator<Item = Stage>) {
+    with_printer(|printer| printer.mute(stages));
+}
+
+pub fn ring_after_deploys() {
+    with_printer(Printer::ring_after_deploys);
 }
 
 /// Writes a command's result to stdout, exactly as given.

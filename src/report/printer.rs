@@ -3,14 +3,17 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::live::Live;
+use super::mute::{Muted, Stage};
 use super::panel::Screen;
 use super::{Format, json, line};
-use crate::event::{Envelope, Event, Status};
+use crate::event::{Envelope, Event, Phase, Status, Task};
 
 pub struct Printer {
     format: Format,
     timestamps: bool,
     warnings: bool,
+    muted: Muted,
+    rings: bool,
     progress_stream: Stream,
     /// Present while progress goes to a terminal.
     live: Option<Live>,
@@ -56,6 +59,17 @@ pub fn stdout_has_colour() -> bool {
     Stream::Out.has_colour()
 }
 
+fn ends_a_deploy(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::Task {
+            task: Task::Deploy,
+            phase: Phase::Succeeded(_),
+            ..
+        }
+    )
+}
+
 impl Printer {
     pub fn new(status: Status, format: Format, timestamps: bool, warnings: bool) -> Self {
         let live = (format == Format::Auto && Stream::Out.is_terminal()).then(Live::on_stdout);
@@ -63,11 +77,23 @@ impl Printer {
             format,
             timestamps,
             warnings,
+            muted: Muted::default(),
+            rings: false,
             progress_stream: Stream::Out,
             live,
             panel: None,
             status,
         }
+    }
+
+    pub fn mute(&mut self, stages: impl IntoIterator<Item = Stage>) {
+        if self.format != Format::Json {
+            self.muted.stages.extend(stages);
+        }
+    }
+
+    pub fn ring_after_deploys(&mut self) {
+        self.rings = true;
     }
 
     pub fn reserve_stdout(&mut self) {
@@ -104,7 +130,16 @@ impl Printer {
     }
 
     pub fn print(&mut self, envelope: &Envelope) {
-        self.show(envelope);
+        for line in self.muted.lines_before(&envelope.event) {
+            self.show(&line);
+        }
+        if !self.muted.hides(envelope) {
+            self.show(envelope);
+        }
+        if self.rings && ends_a_deploy(&envelope.event) {
+            // On stderr, so that it never gets into JSON or other data.
+            let _ = io::stderr().write_all(b"\x07");
+        }
         self.status.update(envelope);
         if let Some(panel) = &mut self.panel
             && !matches!(envelope.event, Event::Log { .. } | Event::Trace(_))

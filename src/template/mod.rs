@@ -42,6 +42,35 @@ pub fn format(text: &str, data: &Json) -> Result<String> {
     )
 }
 
+/// As [`format`], for data whose fields Go spells one way in templates and another in JSON.
+pub fn format_with_json_names(
+    text: &str,
+    data: &Json,
+    json_name: fn(&str) -> String,
+) -> Result<String> {
+    let mut functions = functions::for_output();
+    if let Some(json) = functions.remove("json") {
+        let renaming = move |values: &[Value]| {
+            let renamed = values.iter().map(|value| renamed(value, json_name));
+            json(&Vec::from_iter(renamed))
+        };
+        functions.insert("json".to_owned(), Arc::new(renaming));
+    }
+    run(text, &from_json(data), MissingKey::Error, functions)
+}
+
+fn renamed(value: &Value, name: fn(&str) -> String) -> Value {
+    match value {
+        Value::List(items) => Value::List(items.iter().map(|it| renamed(it, name)).collect()),
+        Value::Map(fields) => {
+            let fields = fields.iter();
+            let fields = fields.map(|(key, value)| (name(key).into(), renamed(value, name)));
+            Value::Map(Arc::new(fields.collect()))
+        }
+        other => other.clone(),
+    }
+}
+
 /// Whether the template parses. Nothing in it runs.
 pub fn check(text: &str) -> Result<()> {
     if text.contains("{{") {

@@ -35,6 +35,12 @@ pub struct LocalImage {
     pub config: ImageConfig,
 }
 
+impl LocalImage {
+    pub fn has_name(&self) -> bool {
+        !self.repo_tags.is_empty()
+    }
+}
+
 /// Does nothing until it is first used.
 #[derive(Default)]
 pub struct Engine {
@@ -127,6 +133,13 @@ impl Engine {
             .text()
             .await
             .map(drop)
+    }
+
+    /// Removes a name, and with its last name the image. Fails if a container uses it.
+    pub async fn remove(&self, image: &str, keeps_parents: bool) -> Result<()> {
+        let docker = self.docker().await.args(["image", "rm"]);
+        let docker = docker.args(keeps_parents.then_some("--no-prune"));
+        docker.args(["--", image]).text().await.map(drop)
     }
 
     /// Gives the digest in the registry, if Docker names it.

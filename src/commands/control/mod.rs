@@ -29,14 +29,16 @@ async fn promptly<T>(dev: &Client, request: impl Future<Output = Result<T>>) -> 
 }
 
 /// A time such as `90s` or `1h30m`. A bare number counts seconds.
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration_or_zero(text: &str) -> Result<Duration, &'static str> {
     let seconds = text
         .parse()
         .ok()
         .and_then(|it| Duration::try_from_secs_f64(it).ok());
     let with_units = || text.parse::<SignedDuration>().ok()?.try_into().ok();
-    let found = seconds
-        .or_else(with_units)
-        .filter(|time: &Duration| !time.is_zero());
+    (seconds.or_else(with_units)).ok_or("expected a time such as 30s, 5m or 1h")
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let found = duration_or_zero(text).ok().filter(|time| !time.is_zero());
     found.ok_or("expected a time above zero, such as 30s, 5m or 1h")
 }

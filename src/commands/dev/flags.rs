@@ -9,7 +9,7 @@ use crate::watch;
 #[command(next_help_heading = "The loop")]
 pub struct LoopFlags {
     /// How changes are noticed
-    #[arg(long, value_name = "HOW", default_value = "notify")]
+    #[arg(long, value_name = "HOW", default_value = "notify", ignore_case = true)]
     trigger: Trigger,
     /// Milliseconds between looks, with --trigger=polling
     #[arg(short = 'i', long, value_name = "MS", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]

@@ -1,6 +1,7 @@
 //! `devloop dev`: the loop of `run` with a watcher, and then `delete`.
 
 mod announce;
+mod ending;
 mod flags;
 mod keys;
 mod page;
@@ -8,6 +9,7 @@ mod reload;
 
 use std::time::SystemTime;
 
+use ending::EndingFlags;
 use flags::LoopFlags;
 use futures::channel::mpsc::{self, UnboundedSender};
 use futures::future::try_join_all;
@@ -19,6 +21,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::contexts;
 use super::flags::build::BuildFlags;
+use super::flags::first_config::FirstConfigFlags;
+use super::flags::images::DigestFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags};
 use super::stop::Stop;
@@ -35,20 +39,28 @@ pub struct Args {
     #[command(flatten)]
     watch: LoopFlags,
     #[command(flatten)]
+    ending: EndingFlags,
+    #[command(flatten)]
+    first_config: FirstConfigFlags,
+    #[command(flatten)]
     page: PageFlags,
     #[command(flatten)]
     pipeline: PipelineFlags,
     #[command(flatten)]
     build: BuildFlags,
     #[command(flatten)]
+    digests: DigestFlags,
+    #[command(flatten)]
     render: RenderFlags,
 }
 
-pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(mut args: Args, reporter: &Reporter) -> Result<()> {
     let stop = Stop::listen(reporter)?;
     let (handle, messages) = Handle::new(reporter, stop.token());
     let mut socket = announce::open_socket(&handle, &args.pipeline, reporter);
-    let outcome = develop(args, &handle, messages, socket.as_mut(), &stop, reporter).await;
+    let ending = (args.ending).arrange(&mut args.build, args.watch.cleanup, reporter);
+    let session = develop(args, &handle, messages, socket.as_mut(), &stop, reporter);
+    let outcome = ending.after(Box::pin(session), &stop, reporter).await;
     match socket {
         Some(socket) => socket.close(&handle, &outcome).await,
         None => handle.end(&outcome),
@@ -67,13 +79,16 @@ async fn develop(
     let read_since = SystemTime::now();
     // This fails only where there is nothing to watch or nowhere to deploy.
     let open = async {
-        let flags = args.pipeline.naming(&args.build.names).resolved(reporter);
+        let mut flags = args.pipeline.naming(&args.build.names).resolved(reporter);
+        flags.builds_nothing = args.digests.builds_nothing(reporter);
+        args.first_config.write(&flags.project, reporter).await?;
         let (project, config_files) = load(&flags, reporter).await;
         let project = project?;
+        args.build.warn_of_unmatched_names(&project, reporter);
         let delete_command = flags.delete_command(&project);
         let parts = flags.by_context(Mode::Dev, project, reporter)?;
         for (flags, project) in &parts {
-            if args.watch.interactive && !flags.deploy.sandbox {
+            if args.watch.interactive && !args.first_config.assume_yes && !flags.deploy.sandbox {
                 contexts::confirm(project, &flags.cluster, reporter).await?;
             }
         }

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::cluster::ClusterFlags;
+use super::images::artifacts;
 use super::project::ProjectFlags;
-use crate::build::{Builder, LocalCluster, LocalRegistry, Nodes, Options, Platform};
+use crate::build::{Builder, BuiltImages, LocalCluster, LocalRegistry, Nodes, Options, Platform};
 use crate::cluster::Cluster;
 use crate::config::Mode;
 use crate::config::Project;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
@@ -22,6 +23,9 @@ pub struct NameFlags {
     /// Tag for every image, in place of the tag policy
     #[arg(short, long)]
     tag: Option<String>,
+    /// Treat a context that is named after a minikube profile as local [default: true]
+    #[arg(long)]
+    detect_minikube: Option<bool>,
 }
 
 #[derive(clap::Args, Clone, Default)]
@@ -65,9 +69,9 @@ pub struct BuildFlags {
     /// Build for this minikube profile, whatever the context is called
     #[arg(long, value_name = "NAME")]
     minikube_profile: Option<String>,
-    /// Treat a context that is named after a minikube profile as local [default: true]
-    #[arg(long)]
-    detect_minikube: Option<bool>,
+    /// Set by a command that removes its images when it ends.
+    #[arg(skip)]
+    pub built_images: Option<BuiltImages>,
 }
 
 impl NameFlags {
@@ -77,8 +81,26 @@ impl NameFlags {
 }
 
 impl BuildFlags {
+    pub fn uses_cache(&self) -> bool {
+        self.cache_artifacts.unwrap_or(true)
+    }
+
+    pub fn skips_tests(&self) -> bool {
+        self.skip_tests
+    }
+
     pub fn may_push(&self) -> bool {
         self.push != Some(false)
+    }
+
+    /// A script may pass the names of all changed folders, of which only some are artifacts.
+    pub fn warn_of_unmatched_names(&self, project: &Project, reporter: &Reporter) {
+        for part in &self.build_image {
+            if !artifacts(project).any(|name| name.contains(part)) {
+                let warning = Error::new(format!("no artifact's name contains `{part}`"));
+                reporter.warn(warning.suggest(part, artifacts(project)));
+            }
+        }
     }
 
     /// `cluster` is where the images will be deployed. With it, they are built for its nodes,
@@ -136,27 +158,26 @@ impl BuildFlags {
         project_flags: &ProjectFlags,
         cluster_flags: &ClusterFlags,
     ) -> Result<Options> {
-        let target = match cluster_flags.target(project.kube_context().map(|name| name.as_str())) {
-            Err(error) if cluster_flags.kube_context.is_some() && mode == Mode::Build => {
-                return Err(error);
-            }
-            outcome => outcome.ok(),
+        let configured = project.kube_context().map(|name| name.as_str());
+        let target = cluster_flags.target(configured).ok();
+        // A machine that only builds may lack the context, whose name and settings still count.
+        let context = match (&target, &cluster_flags.destination) {
+            (Some(target), _) => Some(&*target.context),
+            (None, Some(destination)) => Some(&*destination.context),
+            (None, None) => cluster_flags.kube_context.as_deref().or(configured),
         };
-        let context = target
-            .as_ref()
-            .map(|target| target.context.as_str())
-            .or(cluster_flags.kube_context.as_deref());
+        let context = context.unwrap_or_default();
         let settings = match &cluster_flags.destination {
             Some(destination) => destination.settings.clone()?,
-            None => project_flags.settings(context.unwrap_or_default())?,
+            None => project_flags.settings(context)?,
         };
-        let detected = || match &target {
-            Some(target) => LocalCluster::detect(
-                target,
+        let detected = || {
+            LocalCluster::detect(
+                context,
+                target.as_ref().map_or(context, |target| &target.cluster),
                 settings.local_cluster,
-                self.detect_minikube.unwrap_or(true),
-            ),
-            None => (settings.local_cluster == Some(true)).then_some(LocalCluster::SharedEngine),
+                self.names.detect_minikube.unwrap_or(true),
+            )
         };
         let repo = self.names.default_repo.clone().or(settings.default_repo);
         let has_repo = repo.as_ref().is_some_and(|repo| !repo.is_empty());
@@ -201,10 +222,11 @@ impl BuildFlags {
             concurrency: self
                 .build_concurrency
                 .and_then(|count| count.try_into().ok()),
-            uses_cache: self.cache_artifacts.unwrap_or(true),
+            uses_cache: self.uses_cache(),
             cache_file: self.cache_file.clone(),
             insecure_registries: [self.insecure_registry.clone(), settings.insecure_registries]
                 .concat(),
+            built_images: self.built_images.clone(),
             tests: false,
             skip_tests: self.skip_tests,
         })

@@ -48,7 +48,8 @@ impl ClusterFlags {
     pub fn is_local(&self) -> bool {
         let settings = (self.destination.as_ref()).and_then(|it| it.settings.as_ref().ok());
         let chosen = settings.and_then(|it| it.local_cluster);
-        (self.target(None)).is_ok_and(|it| LocalCluster::detect(&it, chosen, true).is_some())
+        (self.target(None))
+            .is_ok_and(|it| LocalCluster::detect(&it.context, &it.cluster, chosen, true).is_some())
     }
 
     /// How Helm and hooks find the same cluster.

@@ -1,5 +1,8 @@
 //! How objects are applied, and whose they are.
 
+use std::time::Duration;
+
+use crate::commands::control::duration_or_zero;
 use crate::config::model::{ApplyMode, HelmApplier};
 use crate::deploy::Options;
 
@@ -15,6 +18,9 @@ pub struct DeployFlags {
     /// Delete and create again an object whose immutable field changed
     #[arg(long)]
     force: bool,
+    /// How long to wait for an object that is still being deleted [default: 2m]
+    #[arg(long, value_name = "TIME", value_parser = duration_or_zero, hide_short_help = true)]
+    wait_for_deletions_max: Option<Duration>,
     /// What applies the objects of Helm releases [default: deploy.helm.applyWith, or devloop]
     #[arg(long, value_name = "TOOL")]
     helm_apply_with: Option<HelmApplier>,
@@ -42,6 +48,7 @@ impl DeployFlags {
             mode: self.apply_mode,
             continue_on_error: self.continue_on_error,
             force: self.force,
+            deletion_wait: self.wait_for_deletions_max,
             helm_applier: self.helm_apply_with,
             ..Options::default()
         }

@@ -9,7 +9,7 @@ use crate::build::{Builder, Options};
 use crate::commands::contexts;
 use crate::config::Mode;
 use crate::config::Project;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::image::{GivenImage, Images};
 
@@ -59,6 +59,39 @@ enum DigestSource {
     None,
 }
 
+/// For `run` and `dev`.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Images")]
+pub struct DigestFlags {
+    /// With none, build nothing and deploy the images that the manifests name
+    #[arg(long, value_name = "SOURCE", hide_possible_values = true)]
+    digest_source: Option<DigestSource>,
+}
+
+impl DigestFlags {
+    /// Warns about a source that a deploy has no use for.
+    pub fn builds_nothing(&self, reporter: &Reporter) -> bool {
+        match self.digest_source {
+            Some(DigestSource::None) => return true,
+            Some(DigestSource::Local) | None => {}
+            Some(_) => reporter.warn(
+                Error::new("`--digest-source` has no effect on a deploy unless it is none")
+                    .hint("`devloop deploy` takes images that are built already"),
+            ),
+        }
+        false
+    }
+
+    /// For a render in place of the deploy.
+    pub fn for_render(&self, build: BuildFlags) -> ImageFlags {
+        ImageFlags {
+            given: GivenFlags::default(),
+            digest_source: self.digest_source,
+            build,
+        }
+    }
+}
+
 /// For commands that only read: `render`, `diff`, `plan` and `explain`.
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Images")]
@@ -99,7 +132,7 @@ impl ImageFlags {
             return Builder::new(project, options, reporter)?.pin(&images).await;
         }
         let source = self.digest_source.unwrap_or(match mode {
-            Mode::Render if options.local_cluster.is_none() => DigestSource::Remote,
+            Mode::Render | Mode::Run if options.local_cluster.is_none() => DigestSource::Remote,
             Mode::Diff => DigestSource::Cache,
             _ => DigestSource::Tag,
         });
@@ -119,6 +152,15 @@ impl ImageFlags {
             .builder(mode, project, project_flags, cluster_flags, None, reporter)
             .await?;
         match source {
+            DigestSource::Local if mode == Mode::Run && !self.build.skips_tests() => {
+                let images = builder.build().await?;
+                let options = Options {
+                    tests: true,
+                    ..options
+                };
+                let tester = Builder::new(project, options, reporter)?;
+                tester.test(&images).await.map(|()| images)
+            }
             DigestSource::Local => builder.build().await,
             DigestSource::Remote => builder.pin(&builder.tags().await?).await,
             DigestSource::Cache => builder.cached_images().await,
@@ -197,7 +239,7 @@ impl DeployImageFlags {
     }
 }
 
-fn artifacts(project: &Project) -> impl Iterator<Item = &str> {
+pub fn artifacts(project: &Project) -> impl Iterator<Item = &str> {
     project
         .modules
         .iter()

@@ -5,6 +5,7 @@ mod choices;
 pub mod cluster;
 pub mod containers;
 pub mod deploy;
+pub mod first_config;
 pub mod images;
 pub mod observe;
 pub mod output;

@@ -11,13 +11,27 @@ type Pairs = Vec<(String, String)>;
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Manifests")]
-pub struct RenderFlags {
+pub struct LabelFlags {
     /// Labels to add to workloads and Services
     #[arg(short, long, value_name = "KEY=VALUE", value_parser = labels)]
     label: Vec<Pairs>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Manifests")]
+pub struct SetFlags {
     /// Values for `# from-param:` fields and for Helm charts
     #[arg(long, value_name = "KEY=VALUE", value_parser = values)]
     set: Vec<Pairs>,
+}
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Manifests")]
+pub struct RenderFlags {
+    #[command(flatten)]
+    labels: LabelFlags,
+    #[command(flatten)]
+    set: SetFlags,
     /// File of KEY=VALUE lines, weaker than --set
     #[arg(long, value_name = "FILE")]
     set_value_file: Option<PathBuf>,
@@ -32,14 +46,25 @@ pub struct RenderFlags {
     kustomize_binary: Option<PathBuf>,
 }
 
+impl LabelFlags {
+    pub fn merged(&self) -> BTreeMap<String, String> {
+        BTreeMap::from_iter(self.label.concat())
+    }
+}
+
+impl SetFlags {
+    pub fn merged(&self) -> BTreeMap<String, String> {
+        BTreeMap::from_iter(self.set.concat())
+    }
+}
+
 impl RenderFlags {
     pub fn options(&self, cluster: &ClusterFlags) -> Options {
-        let merged = |pairs: &[Pairs]| BTreeMap::from_iter(pairs.concat());
         Options {
             namespace: cluster.namespace.clone().filter(|name| !name.is_empty()),
             access: cluster.access(),
-            labels: merged(&self.label),
-            set: merged(&self.set),
+            labels: self.labels.merged(),
+            set: self.set.merged(),
             set_value_file: self.set_value_file.clone(),
             selector_file: self.resource_selector_rules_file.clone(),
             kustomize_renderer: self.kustomize_renderer,

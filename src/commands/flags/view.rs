@@ -15,11 +15,11 @@ use crate::render;
 #[derive(clap::Args, Clone)]
 pub struct ViewFlags {
     #[command(flatten)]
-    project: ProjectFlags,
+    pub project: ProjectFlags,
     #[command(flatten)]
-    render: RenderFlags,
+    pub render: RenderFlags,
     #[command(flatten)]
-    images: ImageFlags,
+    pub images: ImageFlags,
     #[command(flatten)]
     pub cluster: ClusterFlags,
 }
@@ -30,6 +30,7 @@ impl ViewFlags {
         let selection = self.project.selection(mode, &self.cluster);
         let project = config::load(&selection, reporter).await.0?;
         project.check_support(&[Stage::Render], reporter)?;
+        (self.images.build).warn_of_unmatched_names(&project, reporter);
         Ok((project, selection))
     }
 

@@ -30,6 +30,12 @@ pub fn command_line() -> Result<(Cli, Vec<Error>)> {
     Ok((cli, warnings))
 }
 
+/// Whether devloop was started through a link or a copy with Skaffold's name.
+pub fn is_called_skaffold() -> bool {
+    let program = std::env::args_os().next().unwrap_or_default();
+    Path::new(&program).file_stem() == Some("skaffold".as_ref())
+}
+
 /// Every command and flag, as help and completion show them.
 pub fn grammar() -> Command {
     in_go_style(Cli::command())

@@ -47,11 +47,13 @@ enum Verdict {
     Elsewhere,
     /// devloop always acts as with this value. Another gets a warning, with this reason.
     Always(&'static str, &'static str),
+    /// It is about questions, and the command asks none, so every value holds.
+    NoQuestions,
     /// It stops the command, with this hint.
     Refused(&'static str),
 }
 
-use Verdict::{Always, Elsewhere, Refused};
+use Verdict::{Always, Elsewhere, NoQuestions, Refused};
 
 const fn flag(spelling: &'static str, commands: &'static str, verdict: Verdict) -> Flag {
     Flag {
@@ -62,39 +64,30 @@ const fn flag(spelling: &'static str, commands: &'static str, verdict: Verdict) 
 }
 
 const ON_PROJECT: &str =
-    "dev run deploy render build delete diagnose apply test verify exec fix init";
+    "dev run deploy render build delete diagnose apply test verify exec fix init filter";
 const NO_API: &str = "devloop has no event API; --events=json prints its events";
 const NO_RUN: &str = "devloop does not deploy to Cloud Run";
 const NO_KPT: &str = "devloop does not run kpt";
-const NO_PRUNE: &str = "devloop never removes images; `docker image prune` does";
-const NO_WAIT: &str = "devloop waits for an object that is being deleted only where it must";
+const NO_PRUNE: &str = "only `dev` removes images, and only those that it has built";
 const NO_NODES: &str = "write node affinity and tolerations in the manifests";
 const NO_GUESS: &str = "`init` finds only Dockerfiles; add other builders with --artifact";
 
 #[rustfmt::skip]
 const FLAGS: &[Flag] = &[
-    flag("color=", "*", Always("", "colours are fixed; NO_COLOR switches them off")),
-    flag("force-colors", "*", Always("false", "set CLICOLOR_FORCE=1")),
     flag("update-check", "*", Always("false", "devloop never looks for updates")),
-    flag("interactive", "*", Always("false", "only `init` and `dev` ask questions")),
-    flag("assume-yes", ON_PROJECT, Always("true", "only `init` asks questions")),
+    flag("interactive", "*", NoQuestions),
+    flag("assume-yes", ON_PROJECT, NoQuestions),
     flag("user,u=", ON_PROJECT, Always("", "devloop collects no metrics")),
-    flag("auto", "dev run", Always("false", "write a config with `devloop init`")),
-    flag("auto-create-config", "dev run", Always("false", "write a config with `devloop init`")),
-    flag("toot", "dev run build deploy", Always("false", "devloop does not beep")),
-    flag("mute-logs=", "dev run build deploy", Always("none", "use --tail=false, or filter --events=json")),
     flag("enable-rpc", "dev run build deploy render apply test", Always("false", NO_API)),
     flag("wait-for-connection", "dev run build deploy render apply test", Always("false", NO_API)),
     flag("rpc-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
     flag("rpc-http-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
     flag("event-log-file=", "dev run build deploy render apply test verify exec", Always("", NO_API)),
     flag("last-log-file=", "dev run build deploy render apply test", Always("", "redirect the output to a file")),
-    flag("no-prune", "dev run", Always("true", NO_PRUNE)),
-    flag("no-prune-children", "dev run", Always("true", NO_PRUNE)),
-    flag("keep-running-on-failure", "dev", Always("true", "`dev` always keeps watching after a failure")),
-    flag("wait-for-deletions", "dev run deploy", Always("true", NO_WAIT)),
-    flag("wait-for-deletions-max=", "dev run deploy", Always("", NO_WAIT)),
-    flag("wait-for-deletions-delay=", "dev run deploy", Always("", NO_WAIT)),
+    flag("no-prune", "run", Always("true", NO_PRUNE)),
+    flag("no-prune-children", "run", Always("true", NO_PRUNE)),
+    flag("wait-for-deletions", "dev run deploy", Always("true", "a write to an object that is being deleted would be lost; shorten the wait with --wait-for-deletions-max")),
+    flag("wait-for-deletions-delay=", "dev run deploy", Always("", "devloop looks several times a second")),
     flag("hydration-dir=", "dev run deploy render", Always("", NO_KPT)),
     flag("inventory-id=", "apply", Always("", NO_KPT)),
     flag("inventory-name=", "apply", Always("", NO_KPT)),
@@ -103,19 +96,14 @@ const FLAGS: &[Flag] = &[
     flag("cloud-run-location=", "dev run deploy apply delete", Always("", NO_RUN)),
     flag("enable-platform-node-affinity", "dev run deploy render", Always("false", NO_NODES)),
     flag("enable-gke-arm-node-toleration", "dev run deploy render", Always("false", NO_NODES)),
-    flag("XXenableNewInitFormat", "init", Always("false", NO_GUESS)),
     flag("XXenableJibInit", "init", Always("false", NO_GUESS)),
     flag("XXenableJibGradleInit", "init", Always("false", NO_GUESS)),
     flag("XXenableKoInit", "init", Always("false", NO_GUESS)),
     flag("XXenableBuildpacksInit", "init", Always("false", NO_GUESS)),
     flag("XXdefaultBuildpacksBuilder=", "init", Always("", NO_GUESS)),
-    flag("loud", "render", Always("true", "progress always goes to stderr")),
-    flag("render-only", "dev run", Refused("use `devloop render`")),
-    flag("render-output=", "run", Refused("use `devloop render -o FILE`")),
+    flag("render-only", "dev", Refused("use `devloop render`, or `devloop run --render-only`")),
     flag("compose-file=", "init", Refused("run `kompose convert -o k8s/`, then `devloop init`")),
     flag("generate-manifests", "init", Refused("write them with `kubectl create deployment --dry-run=client -o yaml`, then run `devloop init`")),
-    flag("survey,s", "config", Refused("devloop has no surveys")),
-    flag("id,i=", "config", Refused("devloop has no surveys")),
     flag("filename,f=", ON_PROJECT, Elsewhere),
     flag("module,m=", ON_PROJECT, Elsewhere),
     flag("remote-cache-dir=", ON_PROJECT, Elsewhere),
@@ -131,7 +119,7 @@ const FLAGS: &[Flag] = &[
     flag("tail", "dev run deploy apply", Elsewhere),
     flag("force", "dev run deploy apply", Elsewhere),
     flag("skip-tests", "dev run build", Elsewhere),
-    flag("cleanup", "dev run", Elsewhere),
+    flag("cleanup", "run", Elsewhere),
     flag("port-forward", "dev run deploy verify exec", Elsewhere),
     flag("status-check", "dev run deploy apply verify", Elsewhere),
     flag("iterative-status-check", "dev run deploy apply", Elsewhere),
@@ -157,7 +145,7 @@ const FLAGS: &[Flag] = &[
     flag("digest-source=", "dev run render", Elsewhere),
     flag("load-images", "deploy", Elsewhere),
     flag("resource-selector-rules-file=", "dev run deploy render", Elsewhere),
-    flag("set=", "render delete", Elsewhere),
+    flag("set=", "render delete filter", Elsewhere),
     flag("set-value-file=", "render delete", Elsewhere),
 ];
 
@@ -255,6 +243,7 @@ pub fn judge(added: &[&Flag], matches: &ArgMatches, warnings: &mut Vec<Error>) -
             Elsewhere => warnings.push(Error::new(format!(
                 "`--{long}` has no effect on this command"
             ))),
+            NoQuestions => {}
             Always(same, _) if value == same => {}
             Always(_, reason) => warnings
                 .push(Error::new(format!("`--{long}` has no effect in devloop")).hint(reason)),

@@ -62,7 +62,8 @@ impl Loader<'_> {
                 section: &section,
                 unknown_field: &unknown_field,
             },
-        )?;
+        )
+        .map_err(|error| document.original.reword_field(error, &tree))?;
         defaults::fill(&mut config, &tree);
         let by_context = automatic
             .iter()

@@ -2,10 +2,12 @@
 //!
 //! It works on the node tree, so a later error still points into the file as the user wrote it.
 
+mod original;
 mod patches;
 mod reshape;
 mod table;
 
+pub use original::Original;
 use table::{Change, ROWS, Row};
 
 use super::tree;

@@ -21,7 +21,6 @@ const GRACE: Duration = Duration::from_secs(25);
 const SHORT_GRACE: Duration = Duration::from_secs(2);
 /// A new kind, or a new namespace's account, is there within a fraction of this.
 pub const CATCH_UP: Duration = Duration::from_secs(10);
-pub const DELETION: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(400);
 
 /// What an object is waiting for.
@@ -199,7 +198,10 @@ impl Pass<'_> {
                 Cause::Kind | Cause::LaterObject => (SHORT_GRACE, Progress::AwaitingKind),
                 Cause::Webhook => (SHORT_GRACE, Progress::AwaitingWebhook),
                 Cause::CatchUp => (CATCH_UP, Progress::AwaitingKind),
-                Cause::Deletion => (DELETION, Progress::AwaitingDeletion),
+                Cause::Deletion => (
+                    self.deployer.target.options.deletion_limit(),
+                    Progress::AwaitingDeletion,
+                ),
             };
             let task = self.deployer.target.reporter.start(Task::Apply(id.clone()));
             task.progress(progress);

@@ -8,7 +8,7 @@ use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use super::Pass;
-use super::deferred::{CATCH_UP, Cause, DELETION};
+use super::deferred::{CATCH_UP, Cause};
 use crate::cluster::{ApiError, Detail, Reason};
 use crate::config::model::ApplyMode;
 use crate::deploy::IN_FLIGHT;
@@ -147,7 +147,7 @@ impl Pass<'_> {
         let patience = match self.is_dev() && !is_essential {
             true if self.to_retry.contains_key(id) => Duration::ZERO,
             true => DEV_PATIENCE,
-            false => DELETION,
+            false => target.options.deletion_limit(),
         };
         let mut options = ApplyOptions {
             deletion_wait: patience,
