@@ -194,13 +194,26 @@ impl Builder {
     /// Builds one artifact from the latest images of those that it requires. With `is_forced` its
     /// builder runs, whatever the cache holds.
     pub async fn build_artifact(&self, index: usize, is_forced: bool) -> Result<Built> {
+        Ok(self.run_build(index, is_forced, false).await?.0)
+    }
+
+    /// Also gives the name that the tag policy chose, the plan, and whether a builder ran.
+    pub(super) async fn run_build(
+        &self,
+        index: usize,
+        is_forced: bool,
+        stays_in_engine: bool,
+    ) -> Result<(Built, Reference, Arc<Plan>, bool)> {
         for notice in std::mem::take(&mut *lock(&self.notices)) {
             self.reporter.notice(notice);
         }
         let batch = self.batch();
         let stores = self.stores(&batch);
         let job = self.job(index, &batch, &stores, |other| self.last_image(other));
-        let job = job.await?;
+        let job = Job {
+            stays_in_engine,
+            ..job.await?
+        };
         let tagged = job.image.clone();
         let step = Step::new(self, &batch, index, job);
         let (image, plan, was_built) = step.run(self.last_image(index), is_forced).await?;
@@ -210,16 +223,21 @@ impl Builder {
         }
         *lock(&self.known[index].last) = Some(Arc::new(LastImage {
             image: image.clone(),
-            plan,
+            plan: plan.clone(),
             built_at: SystemTime::now(),
             layout: Default::default(),
         }));
         let hooks = &self.modules[self.artifacts[index].module].hooks;
         let registry = self.options.local_registry.as_ref();
-        Ok(Built {
+        let built = Built {
             image: registry.map_or(image.clone(), |it| it.name_for_nodes(&image)),
             needs_after_hooks: was_built && !hooks.after.is_empty(),
-        })
+        };
+        Ok((built, tagged, plan, was_built))
+    }
+
+    pub fn module_of(&self, index: usize) -> usize {
+        self.artifacts[index].module
     }
 
     pub async fn run_after_hooks(&self, module: usize) -> Result<()> {
@@ -227,7 +245,17 @@ impl Builder {
         self.run_module_hooks(module, hooks).await
     }
 
+    pub async fn test_last_image(&self, index: usize) -> Result<()> {
+        match self.last_image(index) {
+            Some(image) => self.test_artifact(index, &image).await,
+            None => Ok(()),
+        }
+    }
+
     pub async fn test_artifact(&self, index: usize, image: &Reference) -> Result<()> {
+        // Tests are for the artifact's own image, without the helper.
+        let own = self.last_image(index).filter(|_| image.has_helper());
+        let image = own.as_ref().unwrap_or(image);
         let mut files = FileSet::default();
         for tests in self.tests_of(&self.artifacts[index]) {
             files.extend(tests.files().await?);
@@ -398,7 +426,7 @@ impl Builder {
         Ok(self.named(try_join_all(each).await?))
     }
 
-    async fn job<'a>(
+    pub(super) async fn job<'a>(
         &'a self,
         index: usize,
         batch: &Batch,
@@ -416,6 +444,7 @@ impl Builder {
             required: required.collect(),
             named: (artifact.named_bases.iter().filter_map(|it| image_of(*it))).collect(),
             image: tagger.image(artifact, stores).await?,
+            stays_in_engine: false,
         })
     }
 
@@ -423,7 +452,7 @@ impl Builder {
         self.names().map(str::to_owned).zip(images).collect()
     }
 
-    fn last_image(&self, index: usize) -> Option<Reference> {
+    pub(super) fn last_image(&self, index: usize) -> Option<Reference> {
         Some(lock(&self.known[index].last).as_ref()?.image.clone())
     }
 
@@ -432,14 +461,14 @@ impl Builder {
         tests.filter(|tests| tests.artifact().as_str() == artifact.name)
     }
 
-    fn batch(&self) -> Arc<Batch> {
+    pub(super) fn batch(&self) -> Arc<Batch> {
         let mut batch = lock(&self.batch);
         batch
             .get_or_insert_with(|| Arc::new(Batch::new(self)))
             .clone()
     }
 
-    fn stores<'a>(&'a self, batch: &'a Batch) -> Stores<'a> {
+    pub(super) fn stores<'a>(&'a self, batch: &'a Batch) -> Stores<'a> {
         Stores::new(&self.engine, &self.cache, &batch.lookups)
     }
 }

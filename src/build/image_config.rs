@@ -11,15 +11,21 @@ pub struct ImageConfig {
     pub working_dir: String,
     #[serde(deserialize_with = "or_default")]
     pub env: Vec<String>,
+    #[serde(deserialize_with = "or_default", skip_serializing)]
+    pub user: String,
+    #[serde(deserialize_with = "or_default", skip_serializing)]
+    pub stop_signal: String,
+    #[serde(deserialize_with = "or_default", skip_serializing)]
+    pub volumes: serde_json::Map<String, serde_json::Value>,
     #[serde(deserialize_with = "or_default")]
     pub on_build: Vec<String>,
-    /// Left out of the build cache, which keeps only the configs of bases.
-    #[serde(deserialize_with = "or_default", skip_serializing)]
-    pub labels: BTreeMap<String, String>,
     #[serde(deserialize_with = "or_default")]
     pub entrypoint: Vec<String>,
     #[serde(deserialize_with = "or_default")]
     pub cmd: Vec<String>,
+    /// Left out of the build cache, which keeps only the configs of bases.
+    #[serde(deserialize_with = "or_default", skip_serializing)]
+    pub labels: BTreeMap<String, String>,
 }
 
 /// Go writes `null` for an empty list.

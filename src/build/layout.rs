@@ -61,7 +61,7 @@ impl image::Layout for Layout {
     }
 }
 
-fn placement(source: &CopySource, name: &str) -> Option<Placement> {
+pub(super) fn placement(source: &CopySource, name: &str) -> Option<Placement> {
     let (to, pattern) = (source.destination.as_ref()?, source.to_pattern());
     let matched = pattern.covering(name)?;
     // A folder's contents are copied, and not the folder.

@@ -30,9 +30,9 @@ pub struct Step<'a> {
 }
 
 /// All that feeds a build, at one moment.
-struct InputSnapshot {
-    plan: Arc<Plan>,
-    snapshot: Arc<Snapshot>,
+pub struct InputSnapshot {
+    pub plan: Arc<Plan>,
+    pub snapshot: Arc<Snapshot>,
     /// Cache key over the plan and the files.
     key: String,
 }
@@ -109,7 +109,7 @@ impl<'a> Step<'a> {
             .deployed_name(&record)
             .ok_or_else(|| Error::new("the builder gave no image"))?;
         let needs_loading = options.loads
-            && !artifact.push
+            && !(artifact.push || self.job.stays_in_engine)
             && last.map_or_else(|| !options.nodes.all_have(&image), |last| *last != image);
         if let Some(cluster) = options.local_cluster.as_ref().filter(|_| needs_loading) {
             self.builder.load_image(cluster, &image, task).await?;
@@ -120,7 +120,7 @@ impl<'a> Step<'a> {
     async fn reuse(&self, key: &str, task: &RunningTask) -> Option<Record> {
         let cache = self.job.stores.cache;
         let known = cache.image(key)?;
-        let is_in_registry = match known.digest.as_ref().filter(|_| self.job.artifact.push) {
+        let is_in_registry = match known.digest.as_ref().filter(|_| self.job.pushes()) {
             Some(digest) => self
                 .job
                 .stores
@@ -152,16 +152,11 @@ impl<'a> Step<'a> {
 
     /// An image that has the wanted tag already. Nothing shows what it was made from, so it is not cached.
     async fn import(&self, task: &RunningTask) -> Option<Record> {
-        let Job {
-            artifact,
-            stores,
-            image,
-            ..
-        } = &self.job;
+        let Job { stores, image, .. } = &self.job;
         if image.tag_or_latest().ends_with("-dirty") {
             return None;
         }
-        if artifact.push {
+        if self.job.pushes() {
             return Some(Record {
                 id: None,
                 digest: Some(stores.registries.digest(image).await.ok()?),
@@ -233,12 +228,7 @@ impl<'a> Step<'a> {
 
     /// Tags an image that is in the engine, and pushes it if it is to be pushed.
     async fn publish(&self, record: Record, task: &RunningTask) -> Result<Record> {
-        let Job {
-            artifact,
-            stores,
-            image,
-            ..
-        } = &self.job;
+        let Job { stores, image, .. } = &self.job;
         if record.digest.is_some() {
             return Ok(record);
         }
@@ -248,7 +238,7 @@ impl<'a> Step<'a> {
         };
         let local = local.ok_or_else(|| Error::new(format!("Docker no longer has {image}")))?;
         stores.engine.tag(&local, image).await?;
-        if artifact.push {
+        if self.job.pushes() {
             return Ok(Record {
                 digest: Some(stores.push(image, task).await?),
                 ..record
@@ -262,7 +252,7 @@ impl<'a> Step<'a> {
 
     /// Names the content, so that pods roll exactly when it changes.
     fn deployed_name(&self, record: &Record) -> Option<Reference> {
-        if self.job.artifact.push {
+        if self.job.pushes() {
             return Some(self.job.image.pinned(record.digest.as_ref()?));
         }
         self.job
@@ -271,7 +261,7 @@ impl<'a> Step<'a> {
             .ok()
     }
 
-    async fn read_and_watch_inputs(&self) -> Result<InputSnapshot> {
+    pub async fn read_and_watch_inputs(&self) -> Result<InputSnapshot> {
         let outcome = self.read_inputs().await;
         let mut inputs = lock(&self.known.inputs);
         match &outcome {
@@ -410,7 +400,7 @@ impl<'a> Step<'a> {
         (options.hook_env.clone().with("IMAGE", image.to_string()))
             .with("IMAGE_REPO", &image.name)
             .with("IMAGE_TAG", image.tag_or_latest())
-            .with("PUSH_IMAGE", artifact.push.to_string())
+            .with("PUSH_IMAGE", self.job.pushes().to_string())
             .with("BUILD_CONTEXT", &artifact.context)
     }
 }

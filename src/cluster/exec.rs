@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use bytes::Bytes;
 use serde_json::Value;
 
 use super::socket::Socket;
 use super::{ApiError, Cluster, Request};
 
 const STDIN: u8 = 0;
+const STDOUT: u8 = 1;
 const STATUS: u8 = 3;
 /// Its data names the channel to close.
 const CLOSE: u8 = 255;
@@ -51,6 +53,27 @@ impl Exec {
         tokio::select! {
             _ = self.0.reader.next() => {}
             _ = self.0.writer.keep_alive() => {}
+        }
+    }
+
+    /// Feeds a command that goes on running.
+    pub async fn send(&mut self, input: &[u8]) -> Result<(), ExecError> {
+        (self.0.writer.send(STDIN, input).await).map_err(ExecError::Api)
+    }
+
+    /// Keeps the connection up until such a command prints something. Its end is an error.
+    pub async fn next_stdout(&mut self) -> Result<Bytes, ExecError> {
+        let closed = || ExecError::Api(ApiError::no_answer("the connection has closed"));
+        loop {
+            let message = tokio::select! {
+                message = self.0.reader.next() => message,
+                error = self.0.writer.keep_alive() => return Err(ExecError::Api(error)),
+            };
+            match message.ok_or_else(closed)? {
+                (STDOUT, data) => return Ok(data),
+                (STATUS, data) => outcome(&serde_json::from_slice(&data).unwrap_or_default())?,
+                (_, data) => tracing::debug!("{}", String::from_utf8_lossy(&data).trim_end()),
+            }
         }
     }
 

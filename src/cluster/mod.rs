@@ -27,7 +27,7 @@ pub use discovery::Resource;
 pub use error::ApiError;
 pub use exec::{Exec, ExecError};
 pub use read::Detail;
-pub use reason::Reason;
+pub use reason::{Reason, is_policy_denial};
 pub use reflector::{Changed, Contents, Item, Reflector};
 pub use request::{Reply, Request};
 pub use stream::Backoff;

@@ -123,14 +123,23 @@ impl ApiError {
 
     /// Where the words of an admission webhook or policy begin in the message, if one denied the request.
     pub(super) fn start_of_denial(&self) -> Option<usize> {
-        let end_of = |words: &str| Some(self.message.find(words)? + words.len());
-        end_of(" denied the request: ").or_else(|| end_of(" denied request: "))
+        start_of_denial(&self.message)
     }
 
     /// Whether this is a 500 that is about the object sent, and so would come again.
     pub fn blames_the_object(&self) -> bool {
         self.code == 500 && self.reason() != Reason::Other
     }
+}
+
+/// Whether a message passes on the denial of an admission webhook or policy, as a controller's may.
+pub fn is_policy_denial(message: &str) -> bool {
+    start_of_denial(message).is_some()
+}
+
+fn start_of_denial(message: &str) -> Option<usize> {
+    let end_of = |words: &str| Some(message.find(words)? + words.len());
+    end_of(" denied the request: ").or_else(|| end_of(" denied request: "))
 }
 
 #[cfg(test)]

@@ -85,6 +85,7 @@ pub const EXCLUSIVE: Table = &[
 
 /// devloop's own settings. Skaffold would refuse them, and a team must be able to use both tools.
 pub const NATIVE_ONLY: Table = &[
+    ("Artifact", &["live"]),
     (
         "Deploy",
         &["allowedContexts", "applyMode", "continueOnError"],

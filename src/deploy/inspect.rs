@@ -37,6 +37,10 @@ impl ExitOutcome {
             reason,
         }
     }
+
+    pub fn keeps(&self, id: &ObjectId) -> bool {
+        !self.deleted && self.object == id.to_string()
+    }
 }
 
 impl Deployer {

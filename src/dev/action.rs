@@ -47,7 +47,11 @@ pub enum Input {
     },
     /// A pause has ended. What these artifacts and the deploy have waiting needs no Enter.
     Proceed(Vec<usize>),
+    /// Some container of this artifact cannot be given its live updates.
+    RollOut(usize),
     Stop,
+    /// After the stop: deploy these artifacts without the helper, and do nothing else.
+    Leave(Vec<usize>),
     Done(Job, JobResult),
     /// One that no deploy has started, such as a restart.
     RolloutStarted(ObjectId),
@@ -79,6 +83,7 @@ pub struct ProjectOutline {
 pub struct ArtifactOutline {
     pub build: Outline,
     pub has_sync_rules: bool,
+    pub is_live: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -72,13 +72,23 @@ impl Decision {
     /// Returns whether a sync is running or starts now.
     fn sync(&mut self, state: &State, index: usize) -> bool {
         let artifact = &state.artifacts[index];
+        // A builder that runs on this machine may have made the edit itself.
+        let may_cancel = artifact.is_live && !artifact.outline.runs_on_host;
+        if may_cancel && artifact.sync.is_outdated() && artifact.sync.can_be_cancelled() {
+            self.actions.push(Action::Cancel(Job::Sync(index)));
+        }
         if !artifact.sync.is_waiting() || artifact.build.is_running() {
             return artifact.sync.is_running();
         }
-        let is_allowed = state.automatic.sync || artifact.is_requested;
+        let is_automatic = match artifact.is_live {
+            true => state.automatic.allows_live_updates(),
+            false => state.automatic.sync,
+        };
+        let is_allowed = is_automatic || artifact.is_requested;
         // Files that match no rule need a build, which may not have to wait for Enter.
-        let is_dry_run =
-            !is_allowed && state.automatic.build && artifact.syncable < artifact.sync.wanted();
+        let is_dry_run = !(is_allowed || artifact.is_live)
+            && state.automatic.build
+            && artifact.syncable < artifact.sync.wanted();
         let hold = pause(state.is_paused || artifact.is_paused)
             .or(hold_of(&artifact.sync, is_allowed || is_dry_run));
         let starts = hold.is_none();
@@ -197,7 +207,7 @@ impl Decision {
         if renders || (deploy.has_rendered && (deploy.must_resume || has_lifted_hold)) {
             self.actions.push(Action::Deploy(Deploy {
                 renders,
-                is_outdated: !renders && deploy.slot.is_due(),
+                is_outdated: state.is_leaving || (!renders && deploy.slot.is_due()),
                 images,
                 held,
                 request: deploy.request.filter(|_| renders),

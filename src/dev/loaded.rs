@@ -6,10 +6,11 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::action::{ArtifactOutline, Deploy, ProjectOutline};
+use super::live::LiveSettings;
 use super::self_writes::Writes;
 use crate::build::Builder;
 use crate::config::Project;
-use crate::config::model::Hooks;
+use crate::config::model::{Artifact, Hooks, LiveMode};
 use crate::deploy::HeldImage;
 use crate::error::Result;
 use crate::image::{Images, Reference};
@@ -59,7 +60,13 @@ impl Loaded {
         }
     }
 
-    pub(super) fn outline(&self) -> ProjectOutline {
+    pub(super) fn artifact(&self, name: &str) -> Option<&Artifact> {
+        let modules = self.project.modules.iter();
+        let mut artifacts = modules.flat_map(|module| &module.config.build.artifacts);
+        artifacts.find(|written| written.image.as_str() == name)
+    }
+
+    pub(super) fn outline(&self, live: &LiveSettings) -> ProjectOutline {
         let modules = self.project.modules.iter();
         let synced: HashSet<_> = (modules.flat_map(|module| &module.config.build.artifacts))
             .filter(|artifact| artifact.sync.is_some())
@@ -68,6 +75,8 @@ impl Loaded {
         let artifacts = self.builder().map(Builder::outline).unwrap_or_default();
         let artifacts = artifacts.into_iter().map(|build| ArtifactOutline {
             has_sync_rules: synced.contains(build.name.as_str()),
+            is_live: (self.artifact(&build.name))
+                .is_some_and(|it| live.mode(it) != LiveMode::Rollout),
             build,
         });
         ProjectOutline {

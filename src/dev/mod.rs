@@ -10,6 +10,8 @@ mod decide;
 mod declared;
 mod driver;
 mod holds;
+mod leave;
+mod live;
 mod loaded;
 mod message;
 mod pruning_delay;
@@ -22,6 +24,7 @@ mod state;
 mod tests;
 
 pub use driver::{Reload, Watch, run};
+pub use live::LiveSettings;
 pub use loaded::{ImageSource, Loaded};
 pub use message::{Command, Failure, Message, OnExit, Reply};
 pub use stages::{Manifests, Stages};

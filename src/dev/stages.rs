@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::action::{Deploy, Request, SyncResult};
 use super::declared::Declared;
+use super::live::LiveImages;
 use super::loaded::{DeployImages, Loaded};
 use super::message::OnExit;
 use crate::build::Builder;
@@ -37,6 +38,7 @@ pub struct Stages {
     namespace: std::cell::RefCell<String>,
     deploys: Mutex<Deploys>,
     pub(super) declared: std::cell::RefCell<Declared>,
+    pub live: LiveImages,
 }
 
 struct Deploys {
@@ -93,6 +95,7 @@ impl Stages {
                 has_listed_all: false,
             }),
             declared: Declared::default().into(),
+            live: LiveImages::default(),
             target,
             observer,
             waits_between_modules,

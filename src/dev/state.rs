@@ -25,6 +25,11 @@ impl Automatic {
         sync: true,
         deploy: true,
     };
+
+    /// A live update may build, and changes what runs.
+    pub fn allows_live_updates(self) -> bool {
+        self.build && self.sync && self.deploy
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -33,6 +38,8 @@ pub struct State {
     /// If not, the first failure stops the loop.
     pub is_watching: bool,
     pub is_stopping: bool,
+    /// It has stopped, and only replaces the images that have the helper.
+    pub is_leaving: bool,
     /// The user has paused the whole project.
     pub is_paused: bool,
     pub config: Slot,
@@ -53,6 +60,8 @@ pub struct State {
 pub struct ArtifactState {
     pub outline: Outline,
     pub has_sync_rules: bool,
+    /// Its sync is a live update, which may build.
+    pub is_live: bool,
     pub build: Slot,
     pub test: Slot,
     pub sync: Slot,
@@ -78,6 +87,9 @@ pub struct ArtifactState {
     pub is_requested: bool,
     pub is_forced: bool,
     pub is_paused: bool,
+    /// While the loop leaves: its build gives the real image, without the edits that were held.
+    pub is_replaced_on_exit: bool,
+    pub has_held_edits: bool,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -104,6 +116,7 @@ impl State {
             automatic,
             is_watching,
             is_stopping: false,
+            is_leaving: false,
             is_paused: false,
             config: Slot::default(),
             artifacts: Vec::new(),
@@ -133,7 +146,9 @@ impl State {
                 slot.mark();
                 slot.looping_on = Some(file);
             }
+            Input::RollOut(artifact) => drop(self.artifacts[artifact].build.mark()),
             Input::Stop => self.is_stopping = true,
+            Input::Leave(artifacts) => self.leave(&artifacts),
             Input::Request(request) => self.request(request),
             Input::Rebuild {
                 artifacts,
@@ -240,7 +255,7 @@ impl State {
 
     /// No job is running, and the loop is stopping or, without a watcher, has nothing to wait for.
     pub fn is_over(&self) -> bool {
-        let is_done = !self.is_watching && self.rolling_out.is_empty();
+        let is_done = (!self.is_watching || self.is_leaving) && self.rolling_out.is_empty();
         (self.is_stopping || is_done) && !self.jobs().any(|job| self.slot(job).is_running())
     }
 
@@ -262,6 +277,7 @@ impl State {
             self.artifacts.push(ArtifactState {
                 outline: artifact.build,
                 has_sync_rules: artifact.has_sync_rules,
+                is_live: artifact.is_live,
                 build: Slot::due(),
                 good: known.good,
                 deployed: known.deployed,
@@ -311,7 +327,8 @@ impl State {
         // An edit to the first build, or to one that was asked for, must not call it off.
         artifact.is_requested &= artifact.build.is_running();
         artifact.edit = self.edit;
-        let can_sync = artifact.has_sync_rules && artifact.runs_newest_image();
+        let can_sync =
+            (artifact.has_sync_rules || artifact.is_live) && artifact.runs_newest_image();
         if can_sync {
             artifact.unsynced.extend(paths);
             artifact.sync.mark();
@@ -427,6 +444,10 @@ impl ArtifactState {
         self.edit = edit;
         self.is_forced = true;
         self.is_requested = true;
+    }
+
+    pub fn runs_helper(&self) -> bool {
+        self.deployed.as_ref().is_some_and(Reference::has_helper)
     }
 
     /// An image that is on its way would take synced files away again.

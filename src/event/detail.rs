@@ -51,6 +51,9 @@ pub struct Pod {
     pub restarts: u32,
     /// One of its containers has crashed or cannot start.
     pub failing: bool,
+    /// A live update has given it files that its image lacks. With no `dev` to ask, it may have.
+    #[serde(default)]
+    pub patched: bool,
     pub created_at: Option<Timestamp>,
 }
 

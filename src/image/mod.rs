@@ -1,6 +1,7 @@
 //! Image references, the names that they get in a registry, and the set of images that a deploy uses.
 
 mod default_repo;
+pub mod helper;
 mod images;
 mod layout;
 mod reference;

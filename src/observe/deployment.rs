@@ -50,7 +50,7 @@ impl Deployment {
 
     pub async fn report_pods(&self, cluster: &Cluster, reporter: &Reporter) -> Result<()> {
         let pods = self.pods(cluster, |_| true).await?;
-        pod_facts::report(&pods, &mut HashMap::new(), reporter);
+        pod_facts::report(&pods, None, &mut HashMap::new(), reporter);
         Ok(())
     }
 

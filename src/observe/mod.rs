@@ -8,6 +8,7 @@ mod deployment;
 mod exit;
 mod forward;
 pub mod hooks;
+mod live;
 mod logs;
 mod messages;
 mod model;
@@ -27,6 +28,7 @@ pub use cluster_events::{ClusterEvent, cluster_events};
 pub use deployment::Deployment;
 use forward::Forwards;
 pub use forward::Modes as ForwardModes;
+pub use live::{LiveContainers, Obstacle, Standing as LiveStanding};
 pub use logs::LogOptions;
 use logs::Logs;
 use pods::Pods;
@@ -63,6 +65,8 @@ pub struct Observer {
     forwards: tokio::sync::Mutex<Forwards>,
     has_forwards: AtomicBool,
     syncer: Option<Syncer>,
+    live: LiveContainers,
+    _live_sessions: Option<AbortOnDropHandle<()>>,
     /// Only `dev` reports pods, for its status.
     pod_reports: Option<AbortOnDropHandle<()>>,
     _debugger_reports: Option<AbortOnDropHandle<()>>,
@@ -72,13 +76,21 @@ impl Observer {
     /// Logs are shown from this moment on, so it comes before the first deploy.
     pub fn new(cluster: &Cluster, follow: Follow, reporter: &Reporter) -> Self {
         let pods = Pods::new(cluster);
+        let live = LiveContainers::new(&pods, reporter);
         Self {
             logs: follow.logs.then(|| Logs::start(&pods, reporter)),
             forwards: Forwards::new(follow.forwards, &pods, reporter).into(),
             has_forwards: AtomicBool::new(false),
             syncer: follow.sync.then(|| Syncer::start(&pods, reporter)),
-            pod_reports: (follow.sync)
-                .then(|| spawn(pod_facts::follow(pods.clone(), reporter.clone()))),
+            pod_reports: (follow.sync).then(|| {
+                spawn(pod_facts::follow(
+                    pods.clone(),
+                    live.clone(),
+                    reporter.clone(),
+                ))
+            }),
+            _live_sessions: follow.sync.then(|| spawn(live.clone().follow())),
+            live,
             _debugger_reports: (follow.debuggers)
                 .then(|| spawn(debugged::follow(pods.clone(), reporter.clone()))),
             pods,
@@ -115,7 +127,15 @@ impl Observer {
             namespaces.extend(scope.namespaces());
         }
         self.pods.follow(scope, namespaces);
+        if self.syncer.is_some() {
+            self.live.update(&objects, images);
+        }
         synced.and(forwarded)
+    }
+
+    /// The containers that have the helper of `--live`.
+    pub fn live(&self) -> &LiveContainers {
+        &self.live
     }
 
     /// Whether there is a reason to stay: logs to show or ports to serve.

@@ -22,6 +22,8 @@ pub struct Pod {
 #[serde(default, rename_all = "camelCase")]
 pub struct Spec {
     pub node_name: String,
+    pub restart_policy: String,
+    pub termination_grace_period_seconds: Option<u64>,
     pub init_containers: Vec<Container>,
     pub containers: Vec<Container>,
     pub volumes: Vec<Volume>,
@@ -53,8 +55,29 @@ pub struct Container {
     pub ports: Vec<Port>,
     pub resources: Resources,
     pub restart_policy: String,
-    pub readiness_probe: Option<IgnoredAny>,
-    pub startup_probe: Option<IgnoredAny>,
+    pub readiness_probe: Option<Probe>,
+    pub startup_probe: Option<Probe>,
+    pub volume_mounts: Vec<VolumeMount>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Probe {
+    #[serde(rename = "httpGet", alias = "tcpSocket", alias = "grpc")]
+    target: Option<ProbeTarget>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+struct ProbeTarget {
+    /// A number or a name.
+    port: serde_json::Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeMount {
+    pub mount_path: String,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -215,6 +238,21 @@ impl Pod {
 }
 
 impl Container {
+    /// The port that must be open for it to be ready.
+    pub fn probed_port(&self) -> Option<u16> {
+        let mut probes = self.readiness_probe.iter().chain(&self.startup_probe);
+        let port = &probes.find_map(|probe| probe.target.as_ref())?.port;
+        match port.as_u64() {
+            Some(number) => number.try_into().ok(),
+            None => Some(
+                self.ports
+                    .iter()
+                    .find(|it| *port == it.name)?
+                    .container_port,
+            ),
+        }
+    }
+
     /// Without one, Kubernetes calls it ready as soon as it has started.
     pub fn has_probe(&self) -> bool {
         self.readiness_probe.is_some() || self.startup_probe.is_some()

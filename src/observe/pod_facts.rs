@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::live::{self, LiveContainers, PodState};
 use super::pod::{ContainerStatus, Pod};
 use super::pods::Pods;
 use crate::event::{self, Detail, Reporter};
@@ -16,10 +17,10 @@ const STARTING: [&str; 3] = ["", "ContainerCreating", "PodInitializing"];
 
 type ByWorkload = HashMap<Arc<ObjectId>, Arc<[event::Pod]>>;
 
-pub async fn follow(pods: Pods, reporter: Reporter) {
+pub async fn follow(pods: Pods, live: LiveContainers, reporter: Reporter) {
     let (mut changes, mut reported) = (pods.changes(), ByWorkload::new());
     loop {
-        report(&pods, &mut reported, &reporter);
+        report(&pods, Some(&live), &mut reported, &reporter);
         tokio::time::sleep(BETWEEN_REPORTS).await;
         if changes.changed().await.is_err() {
             return;
@@ -28,12 +29,18 @@ pub async fn follow(pods: Pods, reporter: Reporter) {
 }
 
 /// Reports what differs from `reported`, and brings that up to date.
-pub fn report(pods: &Pods, reported: &mut ByWorkload, reporter: &Reporter) {
+pub fn report(
+    pods: &Pods,
+    live: Option<&LiveContainers>,
+    reported: &mut ByWorkload,
+    reporter: &Reporter,
+) {
     let mut current = HashMap::<_, Vec<_>>::new();
     current.extend(reported.keys().map(|id| (id.clone(), Vec::new())));
     for pod in pods.ours() {
         if let Some(workload) = pods.workload_of(&pod) {
-            current.entry(workload).or_default().push(facts(&pod));
+            let facts = facts(&pod, &live::state_of(&pod, live));
+            current.entry(workload).or_default().push(facts);
         }
     }
     for (workload, pods) in current {
@@ -46,8 +53,8 @@ pub fn report(pods: &Pods, reported: &mut ByWorkload, reporter: &Reporter) {
     reported.retain(|_, pods| !pods.is_empty());
 }
 
-fn facts(pod: &Pod) -> event::Pod {
-    let fault = pod.statuses().find_map(fault);
+fn facts(pod: &Pod, live: &PodState) -> event::Pod {
+    let fault = (pod.statuses().find_map(fault)).or(live.has_failed.then_some("ProgramFailed"));
     let status = match &*pod.status.phase {
         _ if pod.metadata.is_terminating() => event::Pod::TERMINATING,
         "Succeeded" => event::Pod::COMPLETED,
@@ -56,10 +63,11 @@ fn facts(pod: &Pod) -> event::Pod {
     };
     event::Pod {
         name: pod.metadata.name.clone(),
-        ready: pod.is_ready(),
+        ready: pod.is_ready() && !(live.has_failed || live.is_starting),
         status: status.into(),
         restarts: pod.statuses().map(|it| it.restart_count).sum(),
         failing: fault.is_some() && !pod.is_over(),
+        patched: live.is_patched,
         created_at: (pod.metadata.creation_timestamp.as_ref()).and_then(|time| time.parse().ok()),
     }
 }

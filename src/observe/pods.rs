@@ -55,6 +55,11 @@ impl Pods {
         self.changed.subscribe()
     }
 
+    /// For news of a pod that does not come from the cluster.
+    pub fn signal_change(&self) {
+        self.changed.send_replace(());
+    }
+
     /// Waits until every namespace has been read, or has failed to be.
     pub async fn settled(&self) {
         let mut changes = self.changes();

@@ -102,6 +102,11 @@ impl Program {
 
     /// Returns its stdout, or an error that ends with its stderr.
     pub async fn text(self) -> Result<String> {
+        self.bytes().await.map(lossy)
+    }
+
+    /// The same for output that is not text.
+    pub async fn bytes(self) -> Result<Vec<u8>> {
         let name = self.name.clone();
         stdout_of(&name, self.output().await?)
     }
@@ -120,7 +125,7 @@ impl Program {
             }
             child.wait_with_output()
         })?;
-        stdout_of(&name, output)
+        stdout_of(&name, output).map(lossy)
     }
 
     /// Everything that it printed and its status, whether or not it succeeded.
@@ -249,9 +254,13 @@ async fn feed(stdin: Option<ChildStdin>, input: Option<Vec<u8>>) {
     }
 }
 
-fn stdout_of(name: &OsStr, output: Output) -> Result<String> {
+fn lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn stdout_of(name: &OsStr, output: Output) -> Result<Vec<u8>> {
     if output.status.success() {
-        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        return Ok(output.stdout);
     }
     let stderr = String::from_utf8_lossy(&output.stderr);
     let lines: Vec<_> = stderr

@@ -120,6 +120,14 @@ fn remarks(service: &Service) -> Vec<String> {
     if remarks.is_empty() && !matches!(service.state, State::Ready | State::Paused) {
         remarks.push(service.summary.clone());
     }
+    let patched = service
+        .pods
+        .iter()
+        .filter(|pod| pod.patched && pod.is_current());
+    let patched = Vec::from_iter(patched.map(|pod| &*pod.name));
+    if !patched.is_empty() {
+        remarks.push(format!("patched files run in {}", patched.join(", ")));
+    }
     if service.kind == ServiceKind::Project && !service.objects.is_empty() {
         let (named, rest) = service
             .objects

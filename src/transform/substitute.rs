@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use super::selector::{Rule, Selector};
 use super::setters::Setters;
 use crate::error::{Error, Result};
-use crate::image::{Images, Reference};
+use crate::image::{Images, Reference, helper};
 use crate::location::Location;
 use crate::manifest::{self, Object};
 
@@ -54,7 +54,24 @@ impl Substitutions {
             if let Some(image) = built {
                 *value = image.to_string().into();
             }
+            if matches!(key, "containers" | "initContainers") {
+                for container in value.as_array_mut().into_iter().flatten() {
+                    self.start_with_helper(container);
+                }
+            }
         })
+    }
+
+    /// A container's `command` replaces the image's entrypoint, and with it the helper of `--live`.
+    fn start_with_helper(&self, container: &mut Value) {
+        let written = container["image"].as_str().unwrap_or_default();
+        let mut images = self.images.iter().map(|(_, image)| image);
+        if images.any(|image| image.has_helper() && image.is_written_as(written))
+            && let Some(Value::Array(command)) = container.get_mut("command")
+            && command.first().is_some_and(|first| first != helper::PATH)
+        {
+            command.splice(..0, helper::RUN.map(Value::from));
+        }
     }
 
     pub fn with_labels(&self, object: &Object) -> Option<Object> {

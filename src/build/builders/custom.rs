@@ -92,7 +92,7 @@ pub async fn build(custom: &CustomBuild, job: &Job<'_>, task: &RunningTask) -> R
         ("IMAGE", job.image.to_string()),
         ("IMAGE_REPO", job.image.name.clone()),
         ("IMAGE_TAG", job.image.tag_or_latest().to_owned()),
-        ("PUSH_IMAGE", artifact.push.to_string()),
+        ("PUSH_IMAGE", job.pushes().to_string()),
         ("PLATFORMS", Platform::list(&artifact.platforms)),
         ("SKIP_TEST", job.options.skip_tests.to_string()),
     ];

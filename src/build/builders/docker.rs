@@ -79,7 +79,7 @@ impl Docker {
 
     pub async fn build(&self, job: &Job<'_>, task: &RunningTask) -> Result<Record> {
         let (image, platforms) = (&job.image, &job.artifact.platforms[..]);
-        if job.artifact.push && job.options.buildx_builder.is_some() {
+        if job.pushes() && job.options.buildx_builder.is_some() {
             return self.build_into_registry(job, task).await;
         }
         if platforms.len() <= 1 {

@@ -12,7 +12,7 @@ use super::docker_flags::{CliFlags, NamedContext};
 use super::docker_text::DockerText;
 use super::{Job, Plan};
 use crate::build::Platform;
-use crate::build::dockerfile::{CopySource, Dockerfile, Frontend, Reading, Variables};
+use crate::build::dockerfile::{Copies, CopySource, Dockerfile, Frontend, Reading, Variables};
 use crate::build::files::{FileSet, Ignore, Links, Precedence, Tree};
 use crate::build::image_config::ImageConfig;
 use crate::config::model::{BuildArgs, Text};
@@ -125,6 +125,8 @@ impl<'a> DockerInputs<'a> {
                 trees: vec![tree(&reading.copied_anywhere, written.ignore.clone(), job)],
                 files: vec![written.dockerfile.path.clone()],
             },
+            copies: self.copies(&request, &reading),
+            surely_ignored: written.ignore.clone().with(Precedence::KeptByBoth),
             in_image: reading.in_image,
             dockerfile: Some(self.dockerfile.to_string()),
             warnings: written.warnings(!self.is_scripted),
@@ -156,6 +158,17 @@ impl<'a> DockerInputs<'a> {
             plan.local_bases = versions;
         }
         Ok(plan)
+    }
+
+    /// Another frontend or context may change what any instruction does.
+    fn copies(&self, request: &Request, reading: &Reading) -> Copies {
+        let is_clear = !request.variables.contains_key("BUILDKIT_SYNTAX")
+            && self.flags.contexts().into_iter().next().is_none()
+            && request.read(Variables::new(), Frontend::Classic).copies == reading.copies;
+        match is_clear {
+            true => reading.copies.clone(),
+            false => Copies::default(),
+        }
     }
 
     fn request(&self, written: &DockerFiles, job: &Job) -> Result<Request<'a>> {

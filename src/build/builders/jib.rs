@@ -81,7 +81,7 @@ impl Jib {
         let (artifact, tool) = (job.artifact, self.tool(job.artifact)?);
         let program = match tool {
             Tool::Maven => {
-                let goal = if artifact.push {
+                let goal = if job.pushes() {
                     "jib:build"
                 } else {
                     "jib:dockerBuild"
@@ -93,7 +93,7 @@ impl Jib {
             }
             Tool::Gradle => (self.program(tool, &job.artifact.context))
                 .args([
-                    self.gradle_task(if artifact.push {
+                    self.gradle_task(if job.pushes() {
                         "jib"
                     } else {
                         "jibDockerBuild"

@@ -78,13 +78,13 @@ pub async fn build(ko: &KoBuild, job: &Job<'_>, task: &RunningTask) -> Result<Re
                 .then_some("--insecure-registry"),
         )
         .args(labels(ko)?);
-    let program = if job.artifact.push {
+    let program = if job.pushes() {
         program
     } else {
         program.args(["--push=false", "--tarball"]).arg(&archive)
     };
     output::run_quietly(task, program.args(["--", &package(ko, job)])).await?;
-    if job.artifact.push {
+    if job.pushes() {
         job.in_registry().await
     } else {
         job.in_engine(&job.stores.engine.load(&archive).await?)

@@ -22,8 +22,8 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::artifact::Artifact;
-use super::dockerfile::CopySource;
-use super::files::FileSet;
+use super::dockerfile::{Copies, CopySource};
+use super::files::{FileSet, Ignore};
 use super::store::{Record, Stores};
 use crate::config::model::{self, BazelBuild, BuildpacksBuild, CustomBuild, KoBuild, Text};
 use crate::error::{Error, Result};
@@ -71,6 +71,9 @@ pub struct Plan {
     /// Those of the files that say how to build.
     pub recipes: Vec<PathBuf>,
     pub in_image: Vec<CopySource>,
+    pub copies: Copies,
+    /// Leaves out each path that any builder would.
+    pub surely_ignored: Ignore,
     /// What Skaffold's `inputDigest` covers.
     pub counted_in_tag: FileSet,
     /// As the config spells it.
@@ -103,6 +106,8 @@ pub struct Job<'a> {
     pub required: Vec<(&'a str, Reference)>,
     /// The images of the other artifacts that it starts from without requiring them.
     pub named: Vec<Reference>,
+    /// The image is neither pushed nor loaded, whatever the artifact says.
+    pub stays_in_engine: bool,
 }
 
 impl<'a> Job<'a> {
@@ -115,6 +120,7 @@ impl<'a> Job<'a> {
             image: artifact.reference.clone(),
             required: Vec::new(),
             named: Vec::new(),
+            stays_in_engine: false,
         }
     }
 
@@ -172,7 +178,11 @@ impl<'a> Job<'a> {
         bases.into_iter().flatten().filter(move |it| !is_alias(it))
     }
 
-    fn wants_buildkit(&self) -> bool {
+    pub fn pushes(&self) -> bool {
+        self.artifact.push && !self.stays_in_engine
+    }
+
+    pub fn wants_buildkit(&self) -> bool {
         let by_default = || std::env::var_os("DOCKER_BUILDKIT").is_none_or(|value| value != "0");
         self.artifact.local.use_buildkit.unwrap_or_else(by_default)
     }
@@ -265,7 +275,7 @@ impl<'a> Job<'a> {
 
     /// For builders that push by themselves.
     async fn where_it_was_sent(&self) -> Result<Record> {
-        if self.artifact.push {
+        if self.pushes() {
             self.in_registry().await
         } else {
             self.in_engine(&self.image.to_string()).await

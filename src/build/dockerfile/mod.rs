@@ -3,6 +3,7 @@
 //! Judging the file is left to the builder. Whatever is unclear here widens the answer, up to the
 //! whole context: a needless rebuild costs seconds, and a missed input ships old code.
 
+mod copies;
 mod expand;
 mod stage;
 mod syntax;
@@ -11,6 +12,7 @@ mod tests;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub use copies::{Copies, Write};
 pub use expand::{UNKNOWN, Variables};
 use stage::{Scope, Stage};
 pub use syntax::is_keyword;
@@ -106,6 +108,7 @@ pub struct Reading {
     pub sources: Vec<CopySource>,
     /// Those that end up in the image itself, in order.
     pub in_image: Vec<CopySource>,
+    pub copies: Copies,
     /// By `COPY` and `ADD` in any stage, needed or not.
     pub copied_anywhere: Vec<CopySource>,
     /// The images that the needed stages start from or copy from.
@@ -202,7 +205,14 @@ impl Dockerfile {
         let (needed, mut images) = needed(target, &sections, &stages, &parents);
         let has_unknown_base = images.iter().any(|name| name.contains(UNKNOWN));
         images.retain(|name| is_image(name));
-        let lineage = std::iter::successors(Some(target), |index| parents[*index]).collect();
+        let lineage = Vec::from_iter(std::iter::successors(Some(target), |it| parents[*it]));
+        let lenders = lineage.iter().flat_map(|index| &stages[*index].borrows);
+        let lenders = lenders.filter_map(|name| stage_named(&sections, name));
+        let borrowed = lenders.flat_map(|it| self::needed(it, &sections, &stages, &parents).0);
+        let copies = match self.0.is_understood && !has_unknown_base {
+            true => Copies::of(&stages, &lineage, &Vec::from_iter(borrowed)),
+            false => Copies::default(),
+        };
         let sources_of = |indexes: BTreeSet<usize>| {
             indexes
                 .into_iter()
@@ -214,7 +224,8 @@ impl Dockerfile {
             } else {
                 vec![CopySource::whole_context()]
             },
-            in_image: sources_of(lineage)
+            copies,
+            in_image: sources_of(lineage.into_iter().collect())
                 .filter(|source| !source.is_mount)
                 .collect(),
             copied_anywhere: sources_of((0..stages.len()).collect())
@@ -312,11 +323,10 @@ fn needed(
         if !needed.insert(index) {
             continue;
         }
-        let numbered = |name: &str| name.parse().ok().filter(|number| *number < stages.len());
         let borrowed = stages[index]
             .borrows
             .iter()
-            .map(|name| (name, numbered(name).or_else(|| position(sections, name))));
+            .map(|name| (name, stage_named(sections, name)));
         for (name, stage) in borrowed.chain([(&sections[index].base, parents[index])]) {
             if name.contains(UNKNOWN) {
                 pending.extend(0..index);
@@ -328,6 +338,12 @@ fn needed(
         }
     }
     (needed, images)
+}
+
+/// The stage that a `from` means, by its number or its name.
+fn stage_named(sections: &[Section], name: &str) -> Option<usize> {
+    let numbered = name.parse().ok().filter(|it| *it < sections.len());
+    numbered.or_else(|| position(sections, name))
 }
 
 fn position(sections: &[Section], name: &str) -> Option<usize> {

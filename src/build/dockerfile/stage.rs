@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::expand::{UNKNOWN, Variables, expand};
 use super::syntax::{Instruction, words};
-use super::{CopySource, Destination};
+use super::{CopySource, Destination, Write};
 use crate::build::files::clean;
 
 /// What stays the same through the whole file.
@@ -40,6 +40,8 @@ pub struct Stage {
     pub environment: Variables,
     pub workdir: String,
     pub sources: Vec<CopySource>,
+    /// In order. A copy has the index of its source.
+    pub writes: Vec<Write<usize>>,
     /// The stages and images that it names with `from`.
     pub borrows: Vec<String>,
     pub triggers: Vec<String>,
@@ -53,10 +55,17 @@ impl Stage {
             "WORKDIR" => {
                 self.workdir = self.resolve(&scope.expand(&instruction.rest, &self.variables))
             }
-            "COPY" | "ADD" => self.copy(instruction, scope),
-            "RUN" => instruction
-                .flag_values("mount")
-                .for_each(|mount| self.mount(mount, scope)),
+            "COPY" | "ADD" => {
+                let first = self.sources.len();
+                self.copy(instruction, scope);
+                self.note_writes(instruction, first, scope);
+            }
+            "RUN" => {
+                for mount in instruction.flag_values("mount") {
+                    self.mount(mount, scope);
+                }
+                self.writes.push(Write::Run);
+            }
             "ONBUILD" => self.triggers.push(instruction.rest.clone()),
             _ => {}
         }
@@ -132,6 +141,18 @@ impl Stage {
                 }),
                 ..CopySource::at(&source)
             });
+        }
+    }
+
+    /// The instruction has added the sources from `first` on.
+    fn note_writes(&mut self, instruction: &Instruction, first: usize, scope: &Scope) {
+        let mut paths = instruction.paths();
+        let destination = scope.expand(&paths.pop().unwrap_or_default(), &self.variables);
+        let added = &self.sources[first..];
+        if added.len() == paths.len() && added.iter().all(|it| it.destination.is_some()) {
+            (self.writes).extend((first..self.sources.len()).map(Write::Copy));
+        } else {
+            self.writes.push(Write::below(self.resolve(&destination)));
         }
     }
 

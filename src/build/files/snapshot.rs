@@ -136,6 +136,10 @@ impl Snapshot {
             .map(PathBuf::as_path)
     }
 
+    pub fn entries(&self) -> &BTreeMap<PathBuf, Metadata> {
+        &self.entries
+    }
+
     pub fn regular_files(&self) -> impl Iterator<Item = &Path> {
         self.entries
             .iter()

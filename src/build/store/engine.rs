@@ -29,6 +29,12 @@ const NO_ATTESTATIONS: &str = "BUILDX_NO_DEFAULT_ATTESTATIONS";
 #[serde(rename_all = "PascalCase")]
 pub struct LocalImage {
     pub id: String,
+    #[serde(default)]
+    pub os: String,
+    #[serde(default)]
+    pub architecture: String,
+    #[serde(default)]
+    pub size: u64,
     #[serde(default, deserialize_with = "or_default")]
     repo_tags: Vec<String>,
     #[serde(default, deserialize_with = "or_default")]

@@ -10,8 +10,7 @@ mod registry;
 
 pub use buildkit::GET_BUILDX;
 pub use cache::{Cache, Record};
-pub use engine::Engine;
-use engine::LocalImage;
+pub use engine::{Engine, LocalImage};
 pub use engine_address::minikube_profile_file;
 use registry::Registries;
 use tokio::sync::{Semaphore, SemaphorePermit};

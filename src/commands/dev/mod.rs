@@ -4,6 +4,7 @@ mod announce;
 mod ending;
 mod flags;
 mod keys;
+mod live;
 mod page;
 mod reload;
 
@@ -15,6 +16,7 @@ use futures::channel::mpsc::{self, UnboundedSender};
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt, stream};
 use keys::Keys;
+use live::LiveFlags;
 use page::PageFlags;
 use reload::{Reloader, load};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -42,6 +44,8 @@ pub struct Args {
     ending: EndingFlags,
     #[command(flatten)]
     first_config: FirstConfigFlags,
+    #[command(flatten)]
+    live: LiveFlags,
     #[command(flatten)]
     page: PageFlags,
     #[command(flatten)]
@@ -109,6 +113,7 @@ async fn develop(
         opened = open => opened?,
         () = stop.requested() => return Ok(()),
     };
+    let live = args.live.settings(&projects)?;
     if let Some(socket) = socket {
         announce::add_project(socket, &projects, reporter).await;
     }
@@ -131,11 +136,13 @@ async fn develop(
         let commands = stream::select(signalled, received).boxed_local();
         let (flags, config_files) = (&args.watch, config_files.clone());
         let reloader = Reloader::new(pipeline, &args.build);
+        let live = live.clone();
         loops.push(async move {
             let watch = Watch {
                 trigger: flags.trigger(),
                 automatic: flags.automatic(),
                 on_exit,
+                live,
                 only: flags.watch_image.clone(),
                 config_files,
                 read_since,
@@ -155,13 +162,16 @@ async fn develop(
 
     // These own the copies of the kubeconfig, which `helm` may need for the cleanup.
     let _clusters = Vec::from_iter(pipelines.iter().map(|it| it.flags.cluster.clone()));
+    let left_behind = pipelines
+        .iter()
+        .filter_map(|it| it.stages.live.left_behind.take());
+    let mut outcomes = Vec::from_iter(left_behind.map(Err));
     let deployers = Vec::from_iter(pipelines.into_iter().map(|it| it.stages.into_deployer()));
     report::flush();
     if !cleans_up {
-        return Ok(());
+        return contexts::last_failure(outcomes, reporter);
     }
     reporter.notice("Cleaning up. Press Ctrl-C again to leave at once.");
-    let mut outcomes = Vec::new();
     for deployer in deployers.into_iter().rev() {
         outcomes.push(clean_up(deployer, reporter).await);
     }

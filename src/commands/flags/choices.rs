@@ -4,7 +4,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use crate::config::Refresh;
-use crate::config::model::{ApplyMode, HelmApplier, KustomizeRenderer};
+use crate::config::model::{ApplyMode, HelmApplier, KustomizeRenderer, LiveMode};
 use crate::review::diff::Format;
 
 macro_rules! choices {
@@ -42,6 +42,12 @@ choices!(HelmApplier {
 choices!(KustomizeRenderer {
     Native: "native", "devloop itself";
     Binary: "binary", "The kustomize program";
+});
+
+choices!(LiveMode {
+    Restart: "restart", "Copy the changed files, and restart the program in place";
+    Reload: "reload", "Copy the changed files, for a program that reloads by itself";
+    Rollout: "rollout", "Roll out a new image";
 });
 
 choices!(Refresh {

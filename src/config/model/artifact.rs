@@ -5,6 +5,19 @@ use super::*;
 /// Values are templates. One without a value takes it from the environment.
 pub type BuildArgs = IndexMap<String, Option<Text>>;
 
+/// How `dev` takes an edit to an artifact's containers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum LiveMode {
+    /// Copies the changed files, and restarts the program in place
+    Restart,
+    /// Copies the changed files, for a program that reloads by itself
+    Reload,
+    /// Rolls out a new image
+    Rollout,
+}
+
 sections! {
     /// An image to build, with at most one builder.
     struct Artifact {
@@ -14,6 +27,8 @@ sections! {
         context: Text,
         /// Files to copy into running containers in place of a rebuild.
         sync: Option<Located<FileSync>>,
+        /// How `dev` takes an edit to the containers. Default: `rollout`, or with `--live`, `restart`. Only in `devloop/v1`.
+        live: Option<LiveMode>,
         /// Builds a Dockerfile. The default.
         docker: Option<DockerBuild>,
         /// Builds with Bazel.

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use tokio::time::Instant;
 
 use super::{Driver, FIRST_IMAGES, Finished, Reload};
-use crate::dev::action::{DeployResult, Input, Job, JobResult};
+use crate::dev::action::{DeployResult, Input, Job, JobResult, SyncResult};
 use crate::dev::holds::task_of;
 use crate::dev::slot::End;
 use crate::dev::stages::DeployOutcome;
@@ -52,6 +52,9 @@ impl Driver<'_> {
                 self.stages.observer.resync(&artifact.outline.name);
             }
         }
+        if let (Job::Sync(index), Ok(JobResult::Synced(SyncResult::Copied))) = (job, &result) {
+            self.clear_failures_of_updates(index);
+        }
         let result = result.unwrap_or_else(|error| {
             if error.code() != Code::Cancelled {
                 self.waits.job_errors.insert(job, error.clone());
@@ -60,7 +63,7 @@ impl Driver<'_> {
         });
         self.state.update(Input::Done(job, result));
         self.waits.note_end_of_job(began);
-        if matches!(job, Job::LoadConfig | Job::Deploy) {
+        if matches!(job, Job::LoadConfig | Job::Deploy) && !self.state.is_leaving {
             self.update_pauses();
         }
         let Some(changes) = &mut self.changes else {
@@ -108,7 +111,7 @@ impl Driver<'_> {
         self.resume = None;
         self.first_images_at = Some(Instant::now() + FIRST_IMAGES);
         self.reporter.notice("The config has changed.");
-        Ok(JobResult::Loaded(self.loaded.outline()))
+        Ok(JobResult::Loaded(self.loaded.outline(&self.live_settings)))
     }
 
     fn take_deploy(&mut self, outcome: DeployOutcome) -> Result<JobResult> {

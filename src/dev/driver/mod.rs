@@ -1,6 +1,7 @@
 //! Carries out what `decide` says, and feeds it what happens.
 
 mod finish;
+mod live;
 mod saves;
 mod start;
 mod steer;
@@ -25,6 +26,7 @@ use super::action::{Input, Job, JobResult};
 use super::changes::Changes;
 use super::decide::decide;
 use super::holds::Holds;
+use super::live::LiveSettings;
 use super::loaded::Loaded;
 use super::message::{Message, OnExit};
 use super::stages::{DeployOutcome, Stages};
@@ -46,6 +48,7 @@ pub struct Watch<'a> {
     pub trigger: watch::Trigger,
     pub automatic: Automatic,
     pub on_exit: OnExit,
+    pub live: LiveSettings,
     /// Only the sources of artifacts whose names contain one of these are followed, if there are any.
     pub only: Vec<String>,
     pub config_files: Vec<PathBuf>,
@@ -72,6 +75,8 @@ enum Wake {
     Changed(BTreeSet<PathBuf>),
     Rollout(ObjectId, Result<()>),
     InputsListed,
+    /// Something has happened to a pod, and some pods have the helper.
+    Pods,
     Resume,
     Timer,
 }
@@ -96,6 +101,8 @@ struct Driver<'a> {
     errands: FuturesUnordered<LocalBoxFuture<'a, Option<Restarted>>>,
     waits: Waits,
     on_exit: OnExit,
+    live_settings: LiveSettings,
+    pod_changes: tokio::sync::watch::Receiver<()>,
     /// Completes when the last deploy can go on.
     resume: Option<BoxFuture<'static, ()>>,
     first_images_at: Option<Instant>,
@@ -121,10 +128,13 @@ pub async fn run<'a>(
     if watch.is_none() {
         stages.share_results().await;
     }
+    let live_settings = watch
+        .as_ref()
+        .map_or(LiveSettings::OFF, |it| it.live.clone());
     let mut driver = Driver {
         stages,
         reporter,
-        state: State::new(loaded.outline(), automatic, watch.is_some()),
+        state: State::new(loaded.outline(&live_settings), automatic, watch.is_some()),
         jobs: FuturesUnordered::new(),
         running: HashMap::new(),
         changes: watch.as_ref().map(|it| Changes::new(it, &loaded, reporter)),
@@ -136,6 +146,8 @@ pub async fn run<'a>(
         errands: FuturesUnordered::new(),
         waits: Waits::default(),
         on_exit: watch.as_ref().map_or(OnExit::Keep, |it| it.on_exit),
+        live_settings,
+        pod_changes: stages.observer.live().changes(),
         resume: None,
         first_images_at: watch.as_ref().map(|_| Instant::now() + FIRST_IMAGES),
         prune_at: None,
@@ -147,20 +159,8 @@ pub async fn run<'a>(
     if watch.is_some() {
         driver.report_start();
     }
-    loop {
-        driver.act();
-        if driver.is_over() {
-            break;
-        }
-        driver.answer_waits();
-        driver.announce_rest().await;
-        let wake = driver.next(&mut messages).await;
-        driver.handle(wake);
-        // With many artifacts, results that come together are decided on together.
-        while let Some(Some((job, finished))) = driver.jobs.next().now_or_never() {
-            driver.finish(job, finished);
-        }
-    }
+    driver.run_until_over(&mut messages).await;
+    driver.roll_out_real_images().await;
     let unsent = driver.holds.unsent().filter(|_| watch.is_none());
     let outcome = driver.failure.take().or(unsent).map_or(Ok(()), Err);
     drop(driver);
@@ -169,6 +169,24 @@ pub async fn run<'a>(
 }
 
 impl<'a> Driver<'a> {
+    async fn run_until_over(&mut self, messages: &mut LocalBoxStream<'_, Message>) {
+        loop {
+            self.check_live_containers();
+            self.act();
+            if self.is_over() {
+                break;
+            }
+            self.answer_waits();
+            self.announce_rest().await;
+            let wake = self.next(messages).await;
+            self.handle(wake);
+            // With many artifacts, results that come together are decided on together.
+            while let Some(Some((job, finished))) = self.jobs.next().now_or_never() {
+                self.finish(job, finished);
+            }
+        }
+    }
+
     fn act(&mut self) {
         let decision = decide(&self.state);
         self.holds
@@ -217,6 +235,7 @@ impl<'a> Driver<'a> {
         ];
         let timer = timers.into_iter().flatten().min().map(sleep_until);
         let builder = self.loaded.builder().filter(|_| self.state.is_watching);
+        let has_helpers = self.has_helpers();
         let changes = self.changes.as_mut().map(|it| it.watcher.changes());
         tokio::select! {
             biased;
@@ -229,13 +248,14 @@ impl<'a> Driver<'a> {
             (id, result) = self.rollouts.next() => Wake::Rollout(id, result),
             () = or_never(self.resume.as_mut()) => Wake::Resume,
             () = or_never(builder.map(|it| it.inputs_listed())) => Wake::InputsListed,
+            Ok(()) = self.pod_changes.changed(), if has_helpers => Wake::Pods,
         }
     }
 
     fn handle(&mut self, wake: Wake) {
         match wake {
             Wake::Message(message) => self.take_message(message),
-            Wake::Errand(None) => {}
+            Wake::Errand(None) | Wake::Pods => {}
             Wake::Errand(Some(restarted)) => self.finish_restart(restarted),
             Wake::Barrier(number) => self.pass_barrier(number),
             Wake::Finished(job, finished) => self.finish(job, finished),
@@ -261,6 +281,9 @@ impl<'a> Driver<'a> {
     fn take_edits(&mut self, inputs: Vec<Input>) {
         self.report_save(&inputs);
         for input in inputs {
+            if matches!(input, Input::Changed(Job::Deploy | Job::LoadConfig, _)) {
+                self.stages.live.forget_refusals();
+            }
             self.take_news(input);
         }
     }

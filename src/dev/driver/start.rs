@@ -43,6 +43,14 @@ impl<'a> Driver<'a> {
             Job::Deploy => self.loaded.deploy_writes(),
             Job::AfterHooks(_) | Job::Test(_) => Writes::Anything,
             Job::Build(artifact) if outline(artifact).runs_on_host => Writes::Anything,
+            Job::Sync(index) if self.state.artifacts[index].is_live => {
+                let outline = outline(index);
+                let has_programs = outline.runs_on_host || outline.has_tests;
+                match has_programs || self.loaded.has_sync_hooks(&outline.name) {
+                    true => Writes::Anything,
+                    false => Writes::Nothing,
+                }
+            }
             Job::Sync(artifact) if self.loaded.has_sync_hooks(&outline(artifact).name) => {
                 Writes::Anything
             }
@@ -98,9 +106,13 @@ impl<'a> Driver<'a> {
     ) -> LocalBoxFuture<'a, Finished> {
         let (stages, loaded, reporter) = (self.stages, self.loaded.clone(), self.reporter);
         let backoff = self.state.slot(action.job()).backoff();
+        let live_job = self.live_job(&action);
         let work = async move {
             if !backoff.is_zero() {
                 tokio::time::sleep(backoff).await;
+            }
+            if let Some(job) = live_job {
+                return job.run(action, stages, &loaded).await;
             }
             let builder = loaded.builder().ok_or_else(Error::cancelled)?;
             match action {

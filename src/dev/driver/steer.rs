@@ -94,7 +94,8 @@ impl Driver<'_> {
     fn split_by_pause(&self) -> (Selection, Selection) {
         self.reporter.with_status(|status| {
             let all = status.services.all().iter().cloned();
-            let (paused, others): (Vec<Service>, _) = all.partition(|it| status.is_paused(it));
+            let (paused, others): (Vec<Service>, _) =
+                all.partition(|it| status.is_paused(it) && !self.is_left_with_helper(&it.parts));
             (Selection::of(paused), Selection::of(others))
         })
     }

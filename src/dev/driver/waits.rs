@@ -19,6 +19,7 @@ use crate::error::{Code, Error};
 use crate::event::{Hold, Selection, ServiceKind, Status, Task};
 use crate::location::shown;
 use crate::manifest::ObjectId;
+use crate::observe::LiveStanding;
 
 #[derive(Default)]
 pub struct Waits {
@@ -103,7 +104,7 @@ impl Driver<'_> {
     /// Comes after the actions of each decision have started.
     pub(super) fn answer_waits(&mut self) {
         for mut wait in std::mem::take(&mut self.waits.waiting) {
-            if wait.reply.is_closed() || self.state.is_stopping {
+            if wait.reply.is_closed() || self.state.is_stopping || self.state.is_leaving {
                 continue;
             }
             let answer = (wait.barrier.is_none()).then(|| self.answer(&wait.names));
@@ -172,6 +173,14 @@ impl Driver<'_> {
         let mut failures = Vec::new();
         for index in self.artifacts_of(services) {
             let name = &self.state.artifacts[index].outline.name;
+            match self.stages.observer.live().standing(name) {
+                LiveStanding::Pending => return None,
+                LiveStanding::Failed(error) => failures.push(Failure {
+                    task: Task::Sync(name.clone()),
+                    error,
+                }),
+                LiveStanding::Done => {}
+            }
             for replay in self.stages.observer.replays(name) {
                 if !replay.ended.is_cancelled() {
                     let ended = replay.ended.cancelled_owned();

@@ -12,7 +12,7 @@ fn artifact(name: &str) -> ArtifactOutline {
             name: name.into(),
             ..Outline::default()
         },
-        has_sync_rules: false,
+        ..ArtifactOutline::default()
     }
 }
 

@@ -582,3 +582,56 @@ fn a_wait_hears_only_of_the_newest_edit_to_its_artifacts_and_those_that_they_req
         assert_eq!(standing(&dev.0, vec![WEB]), expected, "row {}", row + 1);
     }
 }
+
+fn live_web() -> [ArtifactOutline; 1] {
+    [ArtifactOutline {
+        is_live: true,
+        ..artifact("web")
+    }]
+}
+
+#[test]
+fn a_live_update_is_cancelled_by_a_newer_edit_and_keeps_its_files_until_it_succeeds() {
+    Loop::at_rest(&live_web()).play([
+        (save(WEB, "a"), "sync web [a]"),
+        (save(WEB, "b"), "cancel Sync(web)"),
+        (ended(Job::Sync(WEB), End::Cancelled), "sync web [a, b]"),
+        (failed(Job::Sync(WEB)), ""),
+        (save(WEB, "c"), "sync web [a, b, c]"),
+        (synced(WEB, SyncResult::NeedsRebuild), "build web"),
+        (built(WEB, 2), "deploy web:2"),
+        (deployed(), ""),
+        (Input::RollOut(WEB), "build web"),
+    ]);
+}
+
+#[test]
+fn a_live_update_waits_for_enter_if_any_of_its_steps_would() {
+    let mut dev = Loop::at_rest(&live_web());
+    dev.0.automatic.deploy = false;
+    dev.play([
+        (save(WEB, "a"), "Sync(web) waits: Manual"),
+        (enter(), "sync web [a]; deploy web:1"),
+    ]);
+}
+
+#[test]
+fn leaving_replaces_the_images_with_the_helper_and_sends_no_other_new_one() {
+    let mut dev = Loop::at_rest(&web_and_api().map(with_tests));
+    let waits = "Deploy waits: Image(web)";
+    dev.play([
+        (edit(API), "build api"),
+        (built(API, 2), "test api:2"),
+        (edit_manifest(), "deploy web:1 api:1(building)"),
+        (deployed_in_part(), ""),
+        (Input::Stop, "cancel Test(api)"),
+        (ended(Job::Test(API), End::Succeeded), ""),
+        (Input::Leave(vec![WEB]), "build web"),
+        (edit_manifest(), waits),
+        (built(WEB, 2), "deploy web:2 api:1, no pruning"),
+        (rolling_out(), ""),
+    ]);
+    assert!(!dev.0.is_over());
+    dev.play([(Input::Rollout(workload(), End::Succeeded), "")]);
+    assert!(dev.0.is_over());
+}

@@ -32,9 +32,8 @@ use crate::config::{Module, Project};
 use crate::error::{Error, Result};
 use crate::event::{Reporter, Summary, Task};
 use crate::hooks::HookEnv;
+use crate::image::helper::RESTART;
 use crate::image::{Images, Layout, Placement};
-
-const RESTART: [&str; 2] = ["/.devloop/helper", "restart"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Synced {
@@ -167,7 +166,13 @@ impl Syncer {
             is_written: sync.at.is_known() && has_rules,
             rules,
             copy_back,
-            rebuild_reason: dependent.map(|it| format!("{} is built from it", it.image)),
+            rebuild_reason: (dependent.map(|it| format!("{} is built from it", it.image))).or_else(
+                || {
+                    let cannot_restart = sync.restart && !image.has_helper();
+                    cannot_restart
+                        .then(|| "`sync.restart` needs the helper, which its image lacks".into())
+                },
+            ),
             accounts: Default::default(),
         }))
     }

@@ -72,7 +72,7 @@ export function details({ pods, artifacts, urls, objects }) {
     box(
       "tr",
       box("td.code", pod.name),
-      box("td", box(pod.failing ? "span.step.failed" : "span", pod.status)),
+      box("td", box(pod.failing ? "span.step.failed" : "span", pod.status), pod.patched ? ", patched" : ""),
       box("td", pod.restarts),
       box("td", age(pod.createdAt)),
     ),

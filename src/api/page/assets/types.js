@@ -3,7 +3,7 @@
 /** @typedef {"failed" | "working" | "waiting" | "paused" | "ready"} State */
 /** @typedef {{state: State, detail: string, since: string | null}} Step */
 /** @typedef {{task: string | null, message: string, place: string | null, notes: string[], hint: string | null}} Problem */
-/** @typedef {{name: string, ready: boolean, status: string, restarts: number, failing: boolean, createdAt: string | null}} Pod */
+/** @typedef {{name: string, ready: boolean, status: string, restarts: number, failing: boolean, patched: boolean, createdAt: string | null}} Pod */
 
 /**
  * @typedef {object} Service
