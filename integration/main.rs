@@ -7,6 +7,7 @@ mod control;
 mod deploy;
 mod kustomize;
 mod layers;
+mod live;
 mod node;
 mod observe;
 mod on_node;

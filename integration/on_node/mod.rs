@@ -3,6 +3,7 @@
 mod causes;
 mod example;
 mod forward;
+mod live;
 mod logs;
 mod outages;
 mod registry;
