@@ -11,7 +11,7 @@ use crate::text::MAX_FILE_BYTES;
 /// The most that one function may return.
 const MAX_VALUE_BYTES: usize = 1 << 20;
 /// What a value counts as besides its text, which also bounds how deep lists nest.
-const BYTES_PER_VALUE: usize = 32;
+pub const BYTES_PER_VALUE: usize = 32;
 /// What a call of a named template counts as, which allows about 100,000 of them.
 const BYTES_PER_CALL: usize = 640;
 /// The functions of Go's own that can return more than they are given.
@@ -43,7 +43,8 @@ impl Budget {
             let call = move |values: &[Value]| {
                 let failed = |fault| TemplateError::Exec(format!("`{label}`: {fault}"));
                 // The environment is a map, and looking a variable up does not read all of it.
-                let read = values.iter().filter(|it| !matches!(it, Value::Map(_)));
+                let is_lookup = matches!(&*label, "index" | "hasKey");
+                let read = (values.iter()).filter(|it| !is_lookup || !matches!(it, Value::Map(_)));
                 budget.spend(read.map(size).sum()).map_err(failed)?;
                 let result = function(values)?;
                 let bytes = size(&result);

@@ -3,6 +3,7 @@
 use gotmpl::FuncMap;
 use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
+use super::sprig;
 use crate::error::{Error, Result};
 
 const GOS_OWN: [&str; 19] = [
@@ -11,22 +12,22 @@ const GOS_OWN: [&str; 19] = [
 ];
 
 pub fn check(body: &ListNode, functions: &FuncMap) -> Result<()> {
+    let known = || functions.keys().map(String::as_str).chain(GOS_OWN);
     let mut called = Vec::new();
     add_block(body, &mut called);
-    let known = || functions.keys().map(String::as_str).chain(GOS_OWN);
-    match called
+    let Some(name) = called
         .into_iter()
         .find(|name| known().all(|known| known != *name))
-    {
-        Some(name) => Err(
-            Error::new(format!("broken template: there is no function `{name}`"))
-                .suggest(name, known())
-                .hint(format!(
-                    "a variable is written `.{name}`; `cmd` runs any program"
-                )),
-        ),
-        None => Ok(()),
-    }
+    else {
+        return Ok(());
+    };
+    Err(sprig::refusal(name).unwrap_or_else(|| {
+        Error::new(format!("broken template: there is no function `{name}`"))
+            .suggest(name, known())
+            .hint(format!(
+                "a variable is written `.{name}`; `cmd` runs any program"
+            ))
+    }))
 }
 
 fn add_block<'a>(block: &'a ListNode, called: &mut Vec<&'a str>) {

@@ -1,5 +1,5 @@
-//! The functions of templates: Skaffold's `cmd`, and the part of Sprig that works on text, lists
-//! and whole numbers. As in Sprig, the subject comes last, so that it can be piped in.
+//! The functions of templates: Skaffold's `cmd` and the common ones of Sprig 2.22, with the rest
+//! in `sprig`. As in Sprig, the subject comes last, so that it can be piped in.
 
 use std::sync::Arc;
 
@@ -11,13 +11,13 @@ use serde_json::Value as Json;
 use sha2::{Digest, Sha256};
 
 use super::budget::check_size;
-use super::from_json;
+use super::{from_json, sprig};
 use crate::program::Program;
 
-type Outcome = Result<Value, String>;
+pub(super) type Outcome = Result<Value, String>;
 
 /// A name, the fewest arguments, and the work.
-type Function = (&'static str, usize, fn(&Args) -> Outcome);
+pub(super) type Function = (&'static str, usize, fn(&Args) -> Outcome);
 
 #[rustfmt::skip]
 const IN_CONFIGS: &[Function] = &[
@@ -57,7 +57,6 @@ const IN_CONFIGS: &[Function] = &[
     ("nindent", 2, |a| text(format!("\n{}", indent(a)?))),
 
     ("base", 1, |a| text(a.text(0).rsplit('/').find(|name| !name.is_empty()).unwrap_or("."))),
-    ("dir", 1, |a| text(folder_of(&a.text(0)))),
     ("ext", 1, |a| text(pattern(r"\.[^./]*$")?.find(&a.text(0)).map_or("", |found| found.as_str()))),
 
     ("regexMatch", 2, |a| Ok(Value::Bool(pattern(&a.text(0))?.is_match(&a.text(1))))),
@@ -69,10 +68,9 @@ const IN_CONFIGS: &[Function] = &[
     ("b64enc", 1, |a| text(BASE64.encode(a.text(0)))),
     ("b64dec", 1, |a| text(String::from_utf8_lossy(&BASE64.decode(a.text(0)).map_err(|_| "the text is not base64")?))),
     ("sha256sum", 1, |a| text(hex::encode(Sha256::digest(a.text(0))))),
-    ("toJson", 1, |a| text(to_json(&a.0[0]).to_string())),
-    ("randAlphaNum", 1, |a| random(a.number(0), fastrand::alphanumeric)),
-    ("randAlpha", 1, |a| random(a.number(0), fastrand::alphabetic)),
-    ("randNumeric", 1, |a| random(a.number(0), || fastrand::digit(10))),
+    ("randAlphaNum", 1, |a| random(a.number(0), u8::is_ascii_alphanumeric)),
+    ("randAlpha", 1, |a| random(a.number(0), u8::is_ascii_alphabetic)),
+    ("randNumeric", 1, |a| random(a.number(0), u8::is_ascii_digit)),
 
     ("list", 0, |a| Ok(Value::List(a.0.into()))),
     ("splitList", 2, |a| texts(a.text(1).split(&a.text(0)))),
@@ -105,14 +103,15 @@ const IN_OUTPUT: &[Function] = &[
 ];
 
 pub fn for_config() -> FuncMap {
-    IN_CONFIGS.iter().map(bind).collect()
+    IN_CONFIGS.iter().chain(sprig::all()).map(bind).collect()
 }
 
 pub fn for_output() -> FuncMap {
-    IN_CONFIGS.iter().chain(IN_OUTPUT).map(bind).collect()
+    let all = IN_CONFIGS.iter().chain(sprig::all()).chain(IN_OUTPUT);
+    all.map(bind).collect()
 }
 
-fn bind(&(name, fewest, work): &Function) -> (String, ValueFunc) {
+pub(super) fn bind(&(name, fewest, work): &Function) -> (String, ValueFunc) {
     let call = move |values: &[Value]| {
         let outcome = match values.len() {
             given if given < fewest => Err(format!("it takes {fewest} arguments, not {given}")),
@@ -123,11 +122,11 @@ fn bind(&(name, fewest, work): &Function) -> (String, ValueFunc) {
     (name.to_owned(), Arc::new(call))
 }
 
-struct Args<'a>(&'a [Value]);
+pub(super) struct Args<'a>(pub &'a [Value]);
 
 impl Args<'_> {
     /// A variable that is not set is the empty text.
-    fn text(&self, index: usize) -> String {
+    pub fn text(&self, index: usize) -> String {
         match &self.0[index] {
             Value::Nil => String::new(),
             value => value.to_string(),
@@ -135,29 +134,29 @@ impl Args<'_> {
     }
 
     /// What is no number is 0.
-    fn number(&self, index: usize) -> i64 {
+    pub fn number(&self, index: usize) -> i64 {
         let value = &self.0[index];
         value
             .as_int()
             .or_else(|| value.as_str()?.parse().ok())
-            .unwrap_or_default()
+            .unwrap_or((*value == Value::Bool(true)).into())
     }
 
-    fn list(&self, index: usize) -> &[Value] {
+    pub fn list(&self, index: usize) -> &[Value] {
         match &self.0[index] {
             Value::List(items) => items,
             single => std::slice::from_ref(single),
         }
     }
 
-    fn present(&self) -> impl Iterator<Item = String> {
+    pub fn present(&self) -> impl Iterator<Item = String> {
         self.0
             .iter()
             .filter(|value| !matches!(value, Value::Nil))
             .map(Value::to_string)
     }
 
-    fn fold(&self, step: fn(i64, i64) -> Option<i64>) -> Outcome {
+    pub fn fold(&self, step: fn(i64, i64) -> Option<i64>) -> Outcome {
         let result = (1..self.0.len())
             .map(|index| self.number(index))
             .try_fold(self.number(0), step);
@@ -167,12 +166,12 @@ impl Args<'_> {
     }
 }
 
-fn text(text: impl AsRef<str>) -> Outcome {
+pub(super) fn text(text: impl AsRef<str>) -> Outcome {
     check_size(text.as_ref().len())?;
     Ok(Value::String(text.as_ref().into()))
 }
 
-fn texts<'a>(parts: impl Iterator<Item = &'a str>) -> Outcome {
+pub(super) fn texts<'a>(parts: impl Iterator<Item = &'a str>) -> Outcome {
     parts.map(text).collect::<Result<_, _>>().map(Value::List)
 }
 
@@ -215,7 +214,7 @@ fn join(items: &[Value], separator: &str) -> Outcome {
     text(Args(items).present().collect::<Vec<_>>().join(separator))
 }
 
-fn pattern(text: &str) -> Result<Regex, String> {
+pub(super) fn pattern(text: &str) -> Result<Regex, String> {
     Regex::new(text).map_err(|_| format!("`{text}` is not a valid regex"))
 }
 
@@ -316,28 +315,26 @@ fn slice(source: &str, start: i64, end: i64) -> String {
     head.skip(start.try_into().unwrap_or(0)).collect()
 }
 
-fn folder_of(path: &str) -> &str {
-    match path.rsplit_once('/') {
-        Some(("", _)) => "/",
-        Some((folder, _)) => folder,
-        None => ".",
+/// From the system's generator, as in Sprig, since people make passwords this way.
+pub(super) fn random(length: i64, is_allowed: fn(&u8) -> bool) -> Outcome {
+    let length = repeat(" ", length)?.len();
+    let source = rustls::crypto::ring::default_provider().secure_random;
+    let (mut result, mut bytes) = (String::new(), [0; 256]);
+    while result.len() < length {
+        source
+            .fill(&mut bytes)
+            .map_err(|_| "the system gave no random numbers")?;
+        result.extend(bytes.into_iter().filter(is_allowed).map(char::from));
     }
+    text(&result[..length])
 }
 
-fn random(length: i64, character: fn() -> char) -> Outcome {
-    text(
-        repeat(" ", length)?
-            .chars()
-            .map(|_| character())
-            .collect::<String>(),
-    )
-}
-
-fn to_json(value: &Value) -> Json {
+pub(super) fn to_json(value: &Value) -> Json {
     match value {
         Value::Bool(value) => Json::from(*value),
         Value::Int(number) => Json::from(*number),
         Value::Uint(number) => Json::from(*number),
+        Value::Float(number) if *number as i64 as f64 == *number => Json::from(*number as i64),
         Value::Float(number) => Json::from(*number),
         Value::String(text) => Json::from(&**text),
         Value::List(items) => items.iter().map(to_json).collect(),

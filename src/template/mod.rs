@@ -3,8 +3,11 @@
 mod budget;
 mod calls;
 mod functions;
+mod rewrite;
+mod sprig;
 #[cfg(test)]
 mod tests;
+mod time_layout;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,6 +16,7 @@ use budget::{Budget, Output};
 use gotmpl::parse::{Node, Parser, TextNode};
 use gotmpl::{FuncMap, MissingKey, Template, TemplateError, Value};
 use serde_json::Value as Json;
+pub use time_layout::format_time;
 
 use crate::error::{Error, Result};
 
@@ -21,6 +25,8 @@ pub type Vars = BTreeMap<String, String>;
 
 /// Of all `range` loops in one template.
 const MAX_ROUNDS: u64 = 100_000;
+/// The name under which the text outside any `define` is run.
+const BODY: &str = "(body)";
 
 /// A missing variable becomes `<no value>`.
 pub fn expand(text: &str, vars: &Vars) -> Result<String> {
@@ -111,7 +117,7 @@ fn run(text: &str, data: &Value, missing: MissingKey, functions: FuncMap) -> Res
         text: String::new(),
         budget,
     };
-    let outcome = template.execute_fmt(&mut output, data);
+    let outcome = template.execute_template_fmt(&mut output, BODY, data);
     if let Err(fault) = output.budget.check() {
         return Err(Error::new(format!("broken template: {fault}")));
     }
@@ -120,14 +126,17 @@ fn run(text: &str, data: &Value, missing: MissingKey, functions: FuncMap) -> Res
 
 fn parse(text: &str, functions: FuncMap) -> Result<Template> {
     let parsed = Parser::new(text, "{{", "}}").and_then(Parser::parse);
-    let (body, named) = parsed.map_err(explain)?;
+    let (mut body, named) = parsed.map_err(explain)?;
     calls::check(&body, &functions)?;
+    let has_methods = sprig::may_have_methods(text);
+    rewrite::for_sprig(&mut body, has_methods)?;
     let template = Template::new("").funcs(functions);
     let mut template = (template.max_range_iters(MAX_ROUNDS).parse(text)).map_err(explain)?;
     for definition in named {
         let Some(mut body) = template.lookup(&definition.name).cloned() else {
             continue;
         };
+        rewrite::for_sprig(&mut body, has_methods)?;
         // The budget counts calls by this empty text.
         let marker = TextNode {
             pos: definition.pos,
@@ -136,7 +145,7 @@ fn parse(text: &str, functions: FuncMap) -> Result<Template> {
         body.nodes.insert(0, Node::Text(marker));
         template = template.add_parse_tree(&definition.name, body);
     }
-    Ok(template)
+    Ok(template.add_parse_tree(BODY, body))
 }
 
 fn explain(error: TemplateError) -> Error {

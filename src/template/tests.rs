@@ -73,10 +73,47 @@ fn functions_give_what_they_give_in_skaffold() {
 }
 
 #[test]
+fn dates_versions_and_dictionaries_give_what_they_give_in_skaffold() {
+    #[rustfmt::skip]
+    let cases = [
+        (r#"{{dateInZone "Jan 2 15:04 MST" 1700000000 "UTC"}}"#, "Nov 14 22:13 UTC"),
+        (r#"{{toDate "2006-01-02T15:04:05Z07:00" "2024-02-29T10:11:12.5Z"}}"#, "2024-02-29 10:11:12.5 +0000 UTC"),
+        (r#"{{toDate "2006-01-02 -07:00" "1970-01-02 +01:00" | dateModify "-1.5h" | unixEpoch}}"#, "77400"),
+        (r#"{{$t := toDate "Jan 2 06 3pm" "Mar 1 24 7pm"}}{{$t.YearDay}} {{$t.Format "Mon 15"}} {{with $t}}{{.Day}}{{end}}"#, "61 Fri 19 1"),
+        (r#"{{toDate "2006-01-02" "2023-02-29"}}"#, "0001-01-01 00:00:00 +0000 UTC"),
+        (r#"{{gt now.UTC.Year 2024}} {{now | dateModify "-90m30s" | ago | trunc 5}}"#, "true 1h30m"),
+        (r#"{{semver "v1.2"}} {{(semver "1.2.3-rc.1").Prerelease}} {{(semver "1.2.3").IncMinor}}"#, "1.2.0 rc.1 1.3.0"),
+        (r#"{{semver "1.10.0" | (semver "1.2.3").Compare}}"#, "-1"),
+        (r#"{{range list "^0.2" "~0.2" "0.x" "1 - 2" ">=0.1, <0.3 || 0.9"}}{{semverCompare . "0.9.0"}} {{end}}"#, "true false true false true "),
+        (r#"{{semverCompare ">1" "2.0.0-rc"}} {{semverCompare ">1.0.0-0" "2.0.0-rc"}}"#, "false true"),
+        (r#"{{$d := dict "a" 1}}{{range list "x" "y"}}{{$_ := set $d . 2}}{{end}}{{$_ := unset $d "a"}}{{$d}}"#, "map[x:2 y:2]"),
+        (r#"{{merge (dict "a" 1 "b" "" "n" (dict "x" 1)) (dict "a" 2 "b" 2 "n" (dict "y" 2))}}"#, "map[a:1 b:2 n:map[x:1 y:2]]"),
+        (r#"{{toJson (pick (dict "a" "<" "b" 1) "a")}} {{splitn "," 2 "a,b,c"}}"#, r#"{"a":"\u003c"} map[_0:a _1:b,c]"#),
+        (r#"{{concat (until 3) (untilStep 3 0 -2) | uniq | reverse}} {{without (list 1 2) 1}}"#, "[3 2 1 0] [2]"),
+        (r#"{{abbrevboth 5 10 "1234 5678 9123"}} {{camelcase "HTTP_server"}} {{wrapWith 3 "|" "abcd e"}}"#, "...5678... httpServer abc|d e"),
+        (r#"{{round 123.555 2}} {{toDecimal "0777"}} {{adler32sum "hello"}} {{b32enc "hi"}}"#, "123.56 511 103547413 NBUQ===="),
+        (r#"{{clean "/../a//b/../c/."}} {{dir "a/../b/c"}} {{kindOf (list)}}"#, "/a/c b slice"),
+        (r#"{{$u := urlParse "HTTPS://u@Host:443/a%20b?c#d"}}{{$u.hostname}} {{$u.path}} {{urlJoin $u}}"#, "Host /a b https://u@Host:443/a%20b?c#d"),
+    ];
+    for (text, expected) in cases {
+        assert_eq!(fill(text).unwrap(), expected, "{text}");
+    }
+}
+
+#[test]
 fn a_fault_says_what_it_is() {
     let cases = [
         ("{{uper .BRANCH}}", "did you mean `upper`?"),
         ("{{if false}}{{(lowr 1).A}}{{end}}", "did you mean `lower`?"),
+        (
+            r#"{{genCA "a" 1}}"#,
+            "does not implement the template function `genCA`",
+        ),
+        (
+            r#"{{$d := dict}}{{set $d.a "b" 1}}"#,
+            "changes only a variable",
+        ),
+        (r#"{{(semver "1").Format "a"}}"#, "there is no `.Format`"),
         ("{{.BRANCH", "broken template"),
         ("{{trunc 1}}", "`trunc`: it takes 2 arguments, not 1"),
         ("{{div 1 0}}", "not a number"),
@@ -106,6 +143,9 @@ fn a_template_that_grows_without_bound_is_refused() {
         r#"{{$a := "a"}}{{range 60}}{{$a = printf "%s%s" $a $a}}{{end}}"#.to_owned(),
         r#"{{$a := list}}{{range 60}}{{$a = list $a $a}}{{end}}{{$a}}"#.to_owned(),
         r#"{{define "a"}}{{if lt . 60}}{{template "a" add1 .}}{{template "a" add1 .}}{{end}}{{end}}{{template "a" 0}}"#.to_owned(),
+        "{{until 9999999999}}".to_owned(),
+        r#"{{$a := dict}}{{range 60}}{{$a = dict "a" $a "b" $a}}{{end}}"#.to_owned(),
+        [big, "{{wrapWith 1 $a $a}}"].concat(),
         [big, "{{range 99999}}{{$a}}{{end}}"].concat(),
         [big, r#"{{replace "a" $a $a}}"#].concat(),
         [big, r#"{{regexReplaceAll "a" $a $a}}"#].concat(),
@@ -132,16 +172,15 @@ fn output_templates_have_skaffolds_own_functions() {
 fn call() -> impl Strategy<Value = String> {
     let names: Vec<_> = functions::for_config()
         .into_keys()
-        .filter(|name| name != "cmd")
+        .filter(|name| !matches!(&**name, "cmd" | "getHostByName"))
         .collect();
-    let arguments =
-        r#"( (\.BRANCH|\.UNSET|\.|-1|0|3|9223372036854775807|"é\("|""|nil|\(list\))){0,4}"#;
+    let arguments = r#"( (\.BRANCH|\.UNSET|\.|-1|0|3|9223372036854775807|"é\("|""|nil|now|\(dict\)|\(list\))){0,4}"#;
     (prop::sample::select(names), arguments)
         .prop_map(|(name, arguments)| format!("{{{{{name}{arguments}}}}}"))
 }
 
 proptest! {
-    #![proptest_config(crate::testing::seeded(600))]
+    #![proptest_config(crate::testing::seeded(3000))]
 
     #[test]
     fn no_function_panics(text in call()) {

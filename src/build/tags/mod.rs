@@ -2,10 +2,8 @@
 
 mod git;
 mod input_digest;
-mod time_layout;
 
 use jiff::Zoned;
-use time_layout::format_time;
 
 use super::artifact::Artifact;
 use super::builders::Job;
@@ -15,6 +13,7 @@ use crate::config::model::{Chosen, CustomTagger, DateTagger, GitTagger, TagPolic
 use crate::error::{Error, Result};
 use crate::event::Warnings;
 use crate::image::Reference;
+use crate::template::format_time;
 use crate::template::{self, Vars};
 
 const DEFAULT_TIME_LAYOUT: &str = "2006-01-02_15-04-05.999_MST";
