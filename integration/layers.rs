@@ -43,11 +43,12 @@ const LAYERS: [&[&str]; 8] = [
 ];
 
 /// Who may use what in its own layer. In the lowest layer, any part may use any other.
-const WITHIN_A_LAYER: [(&str, &str); 5] = [
+const WITHIN_A_LAYER: [(&str, &str); 6] = [
     ("api", "report"),
     ("hooks", "config"),
     ("render", "helm"),
     ("deploy", "observe"),
+    ("verify", "observe"),
     ("main", "commands"),
 ];
 

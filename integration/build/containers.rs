@@ -92,10 +92,6 @@ fn what_cannot_run_is_refused_plainly() {
         .exits(1)
         .says("did you mean `migrate`?");
     project
-        .devloop("exec migrate")
-        .exits(1)
-        .says("does not implement `executionMode.kubernetesCluster`");
-    project
         .devloop("verify")
         .exits(1)
         .says("no `verify` section");

@@ -3,6 +3,7 @@
 mod causes;
 mod example;
 mod forward;
+mod jobs;
 mod live;
 mod logs;
 mod outages;

@@ -15,12 +15,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let project = args.containers.load(Mode::Exec, reporter).await?;
-    args.containers
+    let Args { action, containers } = &args;
+    containers
         .run(
             Mode::Exec,
-            &project,
-            Group::of_action(&project, &args.action)?,
+            |project| Group::of_action(project, action),
             reporter,
         )
         .await

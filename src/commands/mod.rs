@@ -18,6 +18,7 @@ mod filter;
 mod fix;
 mod flags;
 mod init;
+mod job_targets;
 mod kustomize;
 mod man;
 mod parse;
@@ -98,7 +99,7 @@ enum Command {
     Sandbox(sandbox::Args),
     /// Write a config for the files in this folder
     Init(init::Args),
-    /// Print the config as devloop understands it
+    /// Print the config as devloop understands it, and what differs from Skaffold
     Diagnose(diagnose::Args),
     /// Upgrade a config to the newest schema
     Fix(fix::Args),
@@ -162,7 +163,7 @@ async fn run_until_stopped(command: Command, reporter: &Reporter) -> Result<()> 
 
 impl Command {
     /// Whether a signal must cancel the work, to end its child processes and containers. Those
-    /// that deploy, and `sandbox`, listen for themselves, and the rest can simply die.
+    /// that write to a cluster, and `sandbox`, listen for themselves, and the rest can simply die.
     fn needs_tidy_stop(&self) -> bool {
         !matches!(
             self,
@@ -172,6 +173,8 @@ impl Command {
                 | Self::Deploy(_)
                 | Self::Apply(_)
                 | Self::Sandbox(_)
+                | Self::Verify(_)
+                | Self::Exec(_)
                 | Self::Init(_)
                 | Self::Kustomize(_)
                 | Self::Filter(_)

@@ -13,13 +13,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
-    let project = args.containers.load(Mode::Verify, reporter).await?;
-    args.containers
-        .run(
-            Mode::Verify,
-            &project,
-            Group::of_checks(&project)?,
-            reporter,
-        )
+    (args.containers)
+        .run(Mode::Verify, |project| Group::of_checks(project), reporter)
         .await
 }

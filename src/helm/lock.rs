@@ -4,7 +4,6 @@
 //! elsewhere it counts as dead once its heartbeat has stopped. `helm` has neither, so its lock is
 //! respected until every timeout of its upgrade must have passed.
 
-use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ use super::revision::{FAILED, Revision, secret_name};
 use crate::cluster::{ApiError, Cluster, Detail, Request};
 use crate::error::{Error, Result};
 use crate::manifest::ObjectId;
+use crate::program::LivenessFile;
 
 /// On a revision that devloop is writing: its number, and the id of the [`Writer`].
 pub const WRITER_LABEL: &str = "devloop.dev/writer";
@@ -30,22 +30,13 @@ const POLL: Duration = Duration::from_millis(250);
 /// One attempt at writing a revision.
 pub struct Writer {
     id: String,
-    file: Option<(PathBuf, File)>,
+    file: Option<LivenessFile>,
 }
 
 impl Writer {
     pub fn start() -> Self {
         let id = format!("{:016x}", fastrand::u64(..));
-        let file = file_of(&id).and_then(|path| {
-            std::fs::create_dir_all(path.parent()?).ok()?;
-            let file = File::create(&path).ok()?;
-            if file.try_lock().is_err() {
-                // A file that is not locked would say that this writer is dead.
-                std::fs::remove_file(&path).ok()?;
-                return None;
-            }
-            Some((path, file))
-        });
+        let file = file_of(&id).and_then(LivenessFile::create);
         Self { id, file }
     }
 
@@ -57,9 +48,8 @@ impl Writer {
     /// To be called once the revision is no longer pending. A writer that is only dropped leaves
     /// its file, which tells the next one that it is dead.
     pub fn finish(self) {
-        if let Some((path, file)) = self.file {
-            drop(file);
-            let _ = std::fs::remove_file(path);
+        if let Some(file) = self.file {
+            file.remove();
         }
     }
 
@@ -155,7 +145,7 @@ pub async fn await_unlocked(
         let has_heartbeat = found["annotations"][HEARTBEAT_ANNOTATION].is_string();
         let is_silent = last_change.1.elapsed() > SILENCE;
         let is_dead = match local_writer(history) {
-            Some(file) => File::open(file).is_ok_and(|file| file.try_lock().is_ok()),
+            Some(file) => LivenessFile::abandoned(&file).is_some(),
             None if has_heartbeat => is_silent,
             None => age(&found).is_some_and(|age| age > longest_upgrade),
         };

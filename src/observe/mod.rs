@@ -33,6 +33,7 @@ pub use logs::LogOptions;
 use logs::Logs;
 use pods::Pods;
 use scope::Scope;
+pub use status::JobWatch;
 pub use sync::Synced;
 use sync::{Replay, Syncer};
 use tokio_util::task::AbortOnDropHandle;

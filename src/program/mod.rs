@@ -1,6 +1,7 @@
 //! Runs other programs. Dropping the future cancels the program and everything that it started.
 
 mod cancel;
+mod liveness;
 mod pipes;
 
 use std::ffi::{OsStr, OsString};
@@ -17,6 +18,7 @@ use crate::location::absolute;
 use crate::platform;
 use cancel::{LineSink, Running};
 pub use cancel::{cancelled_programs_ended, kill_cancelled_programs, until_cancelled};
+pub use liveness::LivenessFile;
 
 const ERROR_LINES: usize = 20;
 

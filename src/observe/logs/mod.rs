@@ -1,6 +1,7 @@
 //! Shows what every container of the project's pods prints from the start of the command on.
 
 mod cursor;
+mod job;
 mod style;
 mod tail;
 
@@ -9,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+pub(super) use job::JobLogs;
 use tail::Tail;
 use tokio::sync::watch;
 use tokio::task::JoinSet;

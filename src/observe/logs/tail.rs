@@ -14,12 +14,12 @@ use crate::manifest::ObjectId;
 use crate::observe::exit::{EndedBy, describe};
 use crate::observe::pod::{ContainerStatus, Exit, Pod};
 
-const MAX_LINE_BYTES: usize = 1 << 20;
+pub(super) const MAX_LINE_BYTES: usize = 1 << 20;
 /// A log that ends usually means that its container has; the status takes this long to say so.
-const STATUS_LAG: Duration = Duration::from_secs(2);
+pub(super) const STATUS_LAG: Duration = Duration::from_secs(2);
 /// A container that keeps crashing gets no more than one warning in this time.
 const BETWEEN_WARNINGS: Duration = Duration::from_secs(60);
-const ERRORS_BEFORE_WARNING: u32 = 6;
+pub(super) const ERRORS_BEFORE_WARNING: u32 = 6;
 
 pub struct Tail {
     shared: Arc<Shared>,

@@ -20,7 +20,7 @@ use crate::event::Summary;
 use crate::manifest::{Object, ObjectId};
 
 /// How often the cluster is asked about a problem that may pass by itself.
-const GRACE: Duration = Duration::from_secs(10);
+pub(super) const GRACE: Duration = Duration::from_secs(10);
 /// How long a Deployment may go on showing the missed deadline of its version before.
 const OLD_CONDITION: Duration = Duration::from_secs(3);
 /// Of the exits found at one time, only this many have their logs read.

@@ -6,6 +6,7 @@ mod check;
 mod confirm;
 mod container_problem;
 mod explain;
+mod job;
 mod pod_problem;
 mod rollout;
 mod selectors;
@@ -15,6 +16,7 @@ mod watcher;
 
 use std::time::Duration;
 
+pub use job::JobWatch;
 pub(super) use rollout::{Kind, Verdict};
 pub use selectors::Selectors;
 pub use watcher::RolloutWatcher;
