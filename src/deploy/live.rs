@@ -7,6 +7,7 @@ use super::digest::{digest, short_hash};
 use super::fields::{self, Owners, Takeover, is_apply, managed_fields, manager_of};
 use super::marks::{DIGEST_ANNOTATION, PROJECT_LABEL};
 use super::normalise::POD_TEMPLATES;
+use super::run_id::RunIds;
 
 /// The field manager that writes an object.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -61,6 +62,7 @@ pub struct Live {
     pub(super) owns_service_account: bool,
     /// The fields in which the server refused a null at the last write, to leave out of the next.
     pub(super) refused_nulls: Vec<String>,
+    pub(super) run_ids: RunIds,
 }
 
 impl Live {
@@ -99,6 +101,7 @@ impl Live {
             owns_replicas: !own.path(&["spec", "replicas"]).is_empty(),
             owns_service_account: POD_TEMPLATES.iter().any(owns_account),
             refused_nulls: Vec::new(),
+            run_ids: RunIds::of(object),
         }
     }
 

@@ -202,6 +202,23 @@ impl History {
         send_all(cluster, Vec::from_iter(newest)).await
     }
 
+    /// Adds labels to the newest revision, unless it has left the status `deployed`.
+    pub async fn add_labels(
+        &mut self,
+        cluster: &Cluster,
+        id: &ObjectId,
+        labels: BTreeMap<String, String>,
+    ) -> Result<()> {
+        let Some(latest) = self.revisions.last_mut() else {
+            return Ok(());
+        };
+        let mut labelled = Revision::clone(latest);
+        labelled.labels.extend(labels);
+        replace_revision(cluster, id, &labelled, DEPLOYED).await?;
+        *latest = Arc::new(labelled);
+        Ok(())
+    }
+
     /// Stores other details on the newest revision.
     pub async fn set_details(
         &mut self,

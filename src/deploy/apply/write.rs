@@ -67,6 +67,9 @@ impl DeployTarget {
         if desired.id().is_built_in() {
             mirror_service_account(&mut body, live.is_some_and(|it| it.owns_service_account));
         }
+        if let Some(live) = live {
+            live.run_ids.keep_in(&mut body);
+        }
         let metadata = &mut body["metadata"];
         if attempt.options.manager == Manager::Project {
             metadata["annotations"][DIGEST_ANNOTATION] = json!(desired.digest);

@@ -62,6 +62,12 @@ impl Job {
         let (mut absent, mut secrets) = (Vec::new(), Vec::new());
         if let Some(revision) = rendered {
             self.check_images(&revision)?;
+            if self.adopts(snapshot)
+                && !self.would_change(&snapshot.drifted()).await
+                && let Some(done) = self.adopt_if_current(snapshot, &revision, options).await?
+            {
+                return Ok(Some(done));
+            }
             if self.is_repeat(snapshot, &revision).await
                 && !self.would_change(&snapshot.drifted()).await
             {

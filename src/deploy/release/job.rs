@@ -164,6 +164,7 @@ impl Job {
             return Ok(None);
         }
         let why_helm = self.why_helm(snapshot, &options);
+        self.adopt_if_never_upgraded(snapshot).await?;
         if let Some(mut done) = self.leave_alone(snapshot).await {
             self.keep_revision(snapshot, None).await;
             let drifted = snapshot.drifted();
@@ -179,7 +180,10 @@ impl Job {
             }
         }
         // Otherwise only the render tells whether anything is going to be written.
-        if self.context.held_images.is_empty() && !self.has_same_source(snapshot) {
+        if self.context.held_images.is_empty()
+            && !self.has_same_source(snapshot)
+            && !self.adopts(snapshot)
+        {
             self.announce(snapshot);
         }
         let attempt = match why_helm {

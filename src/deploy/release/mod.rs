@@ -3,6 +3,7 @@
 //! Each deploy of a release is a [`job`] of its own, so that its hooks and waits hold up nothing
 //! else. What devloop cannot do as Helm would, the job hands to `helm`.
 
+mod adopt;
 mod apply;
 mod by_helm;
 mod hooks;

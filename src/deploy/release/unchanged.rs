@@ -2,6 +2,7 @@
 
 use super::job::{Done, Job};
 use super::snapshot::Snapshot;
+use crate::deploy::run_id::remove_run_ids;
 use crate::event::Outcome;
 use crate::helm::Revision;
 
@@ -37,11 +38,15 @@ impl Job {
 
     /// Whether an input that can change unseen, such as a remote chart, has given the same again.
     pub(super) async fn is_repeat(&self, snapshot: &Snapshot, rendered: &Revision) -> bool {
+        self.has_same_source(snapshot) && self.renders_the_same(snapshot, rendered).await
+    }
+
+    /// Whether the newest revision has the same chart, values and objects, random values apart.
+    pub(super) async fn renders_the_same(&self, snapshot: &Snapshot, rendered: &Revision) -> bool {
         let Some(latest) = snapshot.history.latest() else {
             return false;
         };
-        if !self.has_same_source(snapshot)
-            || !snapshot.placed.unknown.is_empty()
+        if !snapshot.placed.unknown.is_empty()
             || latest.body["chart"]["metadata"] != rendered.body["chart"]["metadata"]
             || latest.body["config"] != rendered.body["config"]
         {
@@ -50,11 +55,37 @@ impl Job {
         if latest.texts().eq(rendered.texts()) {
             return true;
         }
+        let (Some(stored), Some(first)) = (self.content(latest), self.content(rendered)) else {
+            return false;
+        };
+        if stored == first {
+            return true;
+        }
         if !latest.lookups_hold(&self.target().cluster, &self.id).await {
             return false;
         }
-        let again = self.render(&snapshot.history).await;
-        again.is_ok_and(|again| differs_by_chance(&lines(latest), &lines(rendered), &lines(&again)))
+        let again = self.render(&snapshot.history).await.ok();
+        let Some(second) = again.and_then(|again| self.content(&again)) else {
+            return false;
+        };
+        let [stored, first, second] =
+            [&stored, &first, &second].map(|it| Vec::from_iter(it.lines()));
+        differs_by_chance(&stored, &first, &second)
+    }
+
+    /// The objects and hooks in one form, since Skaffold reformats them and adds its run id.
+    fn content(&self, revision: &Revision) -> Option<String> {
+        let mut objects = Vec::new();
+        for text in revision.texts() {
+            objects.extend(self.release.objects_in(text, &self.id.namespace).ok()?);
+        }
+        objects.sort_by(|one, other| one.id.cmp(&other.id));
+        let texts = objects.into_iter().map(|mut object| {
+            remove_run_ids(&mut object.body);
+            object.body.sort_all_objects();
+            crate::yaml::emit(&object.body)
+        });
+        Some(texts.collect())
     }
 
     /// Takes note of the images that the newest revision names, and stores what has changed of its
@@ -78,10 +109,6 @@ impl Job {
             .set_details(&self.target().cluster, &self.id, details)
             .await;
     }
-}
-
-fn lines(revision: &Revision) -> Vec<&str> {
-    revision.texts().flat_map(str::lines).collect()
 }
 
 /// Whether a render differs from the stored one only in lines that also differ from a second render.

@@ -50,6 +50,11 @@ impl Job {
         if installs_crds && self.create_crds(&revision, options).await? {
             revision = self.render(history).await?;
         }
+        if let Some(mut done) = self.adopt_if_current(snapshot, &revision, options).await? {
+            self.repair(snapshot, &snapshot.drifted(), options, &mut done)
+                .await?;
+            return Ok(Some(done));
+        }
         if self.is_repeat(snapshot, &revision).await {
             self.keep_revision(snapshot, Some(revision)).await;
             let mut done = Done::new(Outcome::Unchanged);
