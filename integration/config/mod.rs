@@ -1,6 +1,7 @@
 //! The config file, the command line, and the commands that are about them.
 
 mod commands;
+mod differences;
 mod errors;
 mod example;
 mod fix;

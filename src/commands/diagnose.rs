@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
 use crate::config::Mode;
-use crate::config::{self, Module, Selection, Stage};
+use crate::config::{self, Module, Project, Selection};
 use crate::error::Result;
 use crate::event::Reporter;
 use crate::location::shown;
 use crate::report;
+use crate::review::differences::Differences;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,6 +35,11 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     report::reserve_stdout();
+    let cluster = ClusterFlags {
+        kube_context: args.kube_context.clone(),
+        kubeconfig: args.kubeconfig.clone(),
+        ..ClusterFlags::default()
+    };
     let selection = Selection {
         as_written: args.yaml_only,
         kube_context: args.kube_context,
@@ -45,12 +51,6 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let mut project = config::load(&selection, reporter).await.0?;
     if args.yaml_only {
         project.add_skaffolds_defaults(&selection);
-    } else {
-        for stage in [Stage::Build, Stage::Render, Stage::Deploy] {
-            if let Err(missing) = project.check_support(&[stage], reporter) {
-                reporter.warn(missing);
-            }
-        }
     }
     let mut documents = Vec::new();
     for module in &project.modules {
@@ -64,6 +64,46 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     match args.output {
         Some(path) => crate::text::replace_file(path.as_ref(), &documents.join("---\n")),
         None => report::data(&documents.join("---\n")),
+    }?;
+    if !args.yaml_only {
+        let context = cluster.target(None).map(|it| it.context);
+        report_differences(&project, &context.unwrap_or_default(), reporter);
+    }
+    Ok(())
+}
+
+fn report_differences(project: &Project, context: &str, reporter: &Reporter) {
+    let found = Differences::of(project, context);
+    let kinds = [
+        (found.unsupported, "not supported"),
+        (found.without_effect, "without effect"),
+        (found.deliberate, "different on purpose"),
+    ];
+    let mut counts = Vec::new();
+    for (list, kind) in kinds.into_iter().filter(|(list, _)| !list.is_empty()) {
+        counts.push(format!("{} {kind}", list.len()));
+        list.into_iter().for_each(|it| reporter.warn(it));
+    }
+    if project.modules.iter().all(|module| module.native) {
+        return;
+    }
+    let has_profiles = project.modules.iter().any(|it| !it.profiles.is_empty());
+    let checked = match has_profiles {
+        true => "this config with its active profiles",
+        false => "this config with no profile",
+    };
+    reporter.notice(match &counts[..] {
+        [] => format!("Nothing in {checked} differs from Skaffold."),
+        _ => format!(
+            "Compared with Skaffold, {checked} has: {}.",
+            counts.join(", ")
+        ),
+    });
+    if project.modules.iter().any(Module::uses_a_cluster) {
+        reporter.notice(
+            "With any config, an unchanged `run` restarts no pod, a removed manifest is pruned, \
+             and `delete` removes only what devloop created or took over with --adopt.",
+        );
     }
 }
 

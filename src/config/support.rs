@@ -4,6 +4,7 @@
 use super::{Module, Project};
 use crate::error::{Error, Result};
 use crate::event::Reporter;
+use crate::yaml::Node;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
@@ -64,32 +65,54 @@ impl Project {
     /// that have no effect. Call it once for each load.
     pub fn check_support(&self, stages: &[Stage], reporter: &Reporter) -> Result<()> {
         for module in &self.modules {
-            for (field, _, instead) in MISSING
-                .iter()
-                .filter(|(_, stage, _)| stages.contains(stage))
-            {
-                if is_set(module, field) {
-                    let message = format!("devloop does not implement `{field}`");
-                    return Err(Error::new(message)
-                        .at(module.place_of(field))
-                        .hint(*instead));
-                }
+            if let Some(error) = module.missing_sections(stages).next() {
+                return Err(error);
             }
-            for (field, stage, instead) in WITHOUT_EFFECT {
-                if stages.contains(stage) && is_set(module, field) {
-                    let warning = Error::new(format!("`{field}` has no effect")).hint(*instead);
-                    reporter.warn(warning.at(module.place_of(field)));
-                }
-            }
+            (module.fields_without_effect(stages)).for_each(|warning| reporter.warn(warning));
         }
         Ok(())
     }
 }
 
+impl Module {
+    pub fn missing_sections(&self, stages: &[Stage]) -> impl Iterator<Item = Error> {
+        let message = |field: &str| format!("devloop does not implement `{field}`");
+        self.rows_met(MISSING, stages, message)
+    }
+
+    pub fn fields_without_effect(&self, stages: &[Stage]) -> impl Iterator<Item = Error> {
+        self.rows_met(WITHOUT_EFFECT, stages, |field| {
+            format!("`{field}` has no effect")
+        })
+    }
+
+    fn rows_met(
+        &self,
+        table: &'static [(&str, Stage, &str)],
+        stages: &[Stage],
+        message: fn(&str) -> String,
+    ) -> impl Iterator<Item = Error> {
+        let met = (table.iter())
+            .filter(|(field, stage, _)| stages.contains(stage) && is_set(self, field));
+        met.map(move |(field, _, instead)| {
+            Error::new(message(field))
+                .at(self.place_of(field))
+                .hint(*instead)
+        })
+    }
+
+    /// The config's value at a path such as `build.artifacts.0.ko`, unless it is null.
+    pub fn written(&self, field: &str) -> Option<&Node> {
+        let found = field
+            .split('.')
+            .try_fold(&self.tree, |node, step| match node.as_list() {
+                Some(items) => items.get(step.parse::<usize>().ok()?),
+                None => node.get(step),
+            });
+        found.filter(|node| !node.is_null())
+    }
+}
+
 fn is_set(module: &Module, field: &str) -> bool {
-    let found = field
-        .split('.')
-        .try_fold(&module.tree, |node, key| node.get(key));
-    found
-        .is_some_and(|node| !node.is_null() && node.as_list().is_none_or(|items| !items.is_empty()))
+    (module.written(field)).is_some_and(|node| node.as_list().is_none_or(|items| !items.is_empty()))
 }

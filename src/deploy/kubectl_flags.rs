@@ -11,11 +11,18 @@ pub struct KubectlMeaning {
     pub grace_period: Option<u64>,
     /// One for each flag that has no effect.
     pub warnings: Vec<Error>,
+    /// One for each flag without which the deploy would reach further than its author meant.
+    pub refusals: Vec<Error>,
 }
 
 impl KubectlMeaning {
-    /// Fails on a flag without which the deploy would reach further than its author meant.
+    /// Fails with the first of the refusals.
     pub fn of(flags: &KubectlFlags, context: &str) -> Result<Self> {
+        let meaning = Self::with_refusals(flags, context);
+        (meaning.refusals.first().cloned()).map_or(Ok(meaning), Err)
+    }
+
+    pub fn with_refusals(flags: &KubectlFlags, context: &str) -> Self {
         let mut meaning = Self {
             skips_validation: flags.disable_validation,
             ..Self::default()
@@ -39,10 +46,11 @@ impl KubectlMeaning {
                             .map_or("true", |next| &next.value),
                     ),
                 };
-                meaning.take(word, name, value, deletes, context)?;
+                let refusal = meaning.take(word, name, value, deletes, context).err();
+                meaning.refusals.extend(refusal);
             }
         }
-        Ok(meaning)
+        meaning
     }
 
     fn take(

@@ -41,6 +41,7 @@ pub use program::{Access, Helm};
 pub use release::{Release, check_name};
 pub use revision::Revision;
 pub use schedule::{AT_ONCE, in_order, most_at_once, steps};
+pub use set_value::differs_from_plain_set;
 pub use template::TemplateUse;
 pub use upgrade::{HelmUpgrade, TAKE_OWNERSHIP_HINT, came_too_early};
 pub use upgrade_options::{DEFAULT_TIMEOUT, UpgradeOptions, foreign_storage};

@@ -33,6 +33,12 @@ impl Flag {
     }
 }
 
+/// Whether the chart gets something else than from a bare `--set KEY=VALUE`.
+pub fn differs_from_plain_set(key: &str, value: &str) -> bool {
+    let passed = SetValue::text(key, value, false);
+    passed.flag != Flag::Set || passed.value != value
+}
+
 impl SetValue {
     /// `names_image` is whether the value comes from an image's name. Such a value, and one under a
     /// key that ends in `tag`, stays text even if it is all digits.
