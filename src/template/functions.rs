@@ -56,7 +56,7 @@ const IN_CONFIGS: &[Function] = &[
     ("indent", 2, |a| text(indent(a)?)),
     ("nindent", 2, |a| text(format!("\n{}", indent(a)?))),
 
-    ("base", 1, |a| text(a.text(0).rsplit('/').find(|name| !name.is_empty()).unwrap_or("."))),
+    ("base", 1, |a| text(a.text(0).rsplit('/').find(|name| !name.is_empty()).unwrap_or(if a.text(0).is_empty() { "." } else { "/" }))),
     ("ext", 1, |a| text(pattern(r"\.[^./]*$")?.find(&a.text(0)).map_or("", |found| found.as_str()))),
 
     ("regexMatch", 2, |a| Ok(Value::Bool(pattern(&a.text(0))?.is_match(&a.text(1))))),
@@ -258,22 +258,22 @@ fn title(source: &str) -> String {
         .collect()
 }
 
-/// `HTTPServer` and `my feature` to `http-server` and `my-feature`.
+/// `HTTPServer`, `my feature` and `http2xx` to `http-server`, `my-feature` and `http-2xx`.
 fn lower_words(source: &str, separator: char) -> String {
     let letters: Vec<_> = source.chars().collect();
-    let mut joined = String::new();
+    let (mut joined, mut word_has_digit) = (String::new(), false);
     for (index, letter) in letters.iter().enumerate() {
-        let before = letters[..index]
-            .last()
-            .filter(|before| before.is_alphanumeric());
-        let opens_word = letters
-            .get(index + 1)
-            .is_some_and(|next| next.is_lowercase());
-        if letter.is_uppercase()
-            && before.is_some_and(|before| !before.is_uppercase() || opens_word)
-        {
+        let before = letters[..index].last().filter(|it| it.is_alphanumeric());
+        let mut after = letters[index + 1..].iter();
+        let is_small = |next: Option<&char>| next.is_some_and(|it| it.is_lowercase());
+        let opens_word = before.is_some_and(|before| match letter.is_numeric() {
+            true => !word_has_digit && is_small(after.find(|it| !it.is_numeric())),
+            false => letter.is_uppercase() && (!before.is_uppercase() || is_small(after.next())),
+        });
+        if opens_word {
             joined.push(separator);
         }
+        word_has_digit = letter.is_numeric() || (word_has_digit && before.is_some() && !opens_word);
         match letter {
             ' ' | '-' | '_' => joined.push(separator),
             _ => joined.extend(letter.to_lowercase()),
@@ -318,12 +318,11 @@ fn slice(source: &str, start: i64, end: i64) -> String {
 /// From the system's generator, as in Sprig, since people make passwords this way.
 pub(super) fn random(length: i64, is_allowed: fn(&u8) -> bool) -> Outcome {
     let length = repeat(" ", length)?.len();
-    let source = rustls::crypto::ring::default_provider().secure_random;
+    let none = "the system gave no random numbers";
+    let provider = rustls::crypto::CryptoProvider::get_default().ok_or(none)?;
     let (mut result, mut bytes) = (String::new(), [0; 256]);
     while result.len() < length {
-        source
-            .fill(&mut bytes)
-            .map_err(|_| "the system gave no random numbers")?;
+        provider.secure_random.fill(&mut bytes).map_err(|_| none)?;
         result.extend(bytes.into_iter().filter(is_allowed).map(char::from));
     }
     text(&result[..length])

@@ -91,6 +91,8 @@ fn dates_versions_and_dictionaries_give_what_they_give_in_skaffold() {
         (r#"{{toJson (pick (dict "a" "<" "b" 1) "a")}} {{splitn "," 2 "a,b,c"}}"#, r#"{"a":"\u003c"} map[_0:a _1:b,c]"#),
         (r#"{{concat (until 3) (untilStep 3 0 -2) | uniq | reverse}} {{without (list 1 2) 1}}"#, "[3 2 1 0] [2]"),
         (r#"{{abbrevboth 5 10 "1234 5678 9123"}} {{camelcase "HTTP_server"}} {{wrapWith 3 "|" "abcd e"}}"#, "...5678... httpServer abc|d e"),
+        (r#"{{kebabcase "Bld4Floor3rd"}} {{snakecase "http2m3s v1.2"}} {{base "/"}}"#, "bld4-floor-3rd http_2m3s_v1.2 /"),
+        (r#"{{toDate "2006-01-02 -07:00" "2024-01-02 +05:17"}}"#, "2024-01-02 00:00:00 +0517 +0517"),
         (r#"{{round 123.555 2}} {{toDecimal "0777"}} {{adler32sum "hello"}} {{b32enc "hi"}}"#, "123.56 511 103547413 NBUQ===="),
         (r#"{{clean "/../a//b/../c/."}} {{dir "a/../b/c"}} {{kindOf (list)}}"#, "/a/c b slice"),
         (r#"{{$u := urlParse "HTTPS://u@Host:443/a%20b?c#d"}}{{$u.hostname}} {{$u.path}} {{urlJoin $u}}"#, "Host /a b https://u@Host:443/a%20b?c#d"),

@@ -46,7 +46,13 @@ enum Part<'a> {
 }
 
 pub fn format_time(layout: &str, time: &Zoned) -> String {
+    let is_unnamed = time
+        .time_zone()
+        .to_fixed_offset()
+        .is_ok_and(|it| !it.is_zero());
     let text_of = |part| match part {
+        // Go calls a zone that has no name by its offset.
+        Part::Word("%Z") if is_unnamed => time.strftime("%z").to_string(),
         Part::Word(form) => time.strftime(form).to_string(),
         Part::Offset { z: true, .. } if time.offset().is_zero() => "Z".to_owned(),
         Part::Offset { form, .. } => {
@@ -121,7 +127,8 @@ pub fn parse_time(layout: &str, mut text: &str) -> Option<Zoned> {
     match offset {
         None | Some(Offset::UTC) if is_utc => civil.to_zoned(TimeZone::UTC).ok(),
         None => local(),
-        Some(offset) => (local().filter(|it| it.offset() == offset))
+        // Offsets from before standard time have seconds, which few layouts show.
+        Some(offset) => (local().filter(|it| it.offset().seconds() / 60 == offset.seconds() / 60))
             .or_else(|| civil.to_zoned(offset.to_time_zone()).ok()),
     }
 }

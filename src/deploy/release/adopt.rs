@@ -24,7 +24,9 @@ impl Job {
         let cluster = &self.target().cluster;
         let mut labels = options.labels.clone();
         labels.retain(|_, value| value != "null");
-        labels.extend(self.labels(snapshot, &self.fingerprint));
+        let number = snapshot.history.latest().map_or(0, |it| it.number());
+        labels.extend(self.release.input_labels(&self.fingerprint, number));
+        labels.extend([self.owner_label()]);
         snapshot
             .history
             .add_labels(cluster, &self.id, labels)
@@ -49,11 +51,15 @@ impl Job {
             return Ok(());
         }
         let target = self.target();
-        let owner = BTreeMap::from([(OWNER_LABEL.into(), target.project.as_str().into())]);
+        let owner = BTreeMap::from([self.owner_label()]);
         (snapshot
             .history
             .add_labels(&target.cluster, &self.id, owner))
         .await
+    }
+
+    fn owner_label(&self) -> (String, String) {
+        (OWNER_LABEL.into(), self.target().project.as_str().into())
     }
 
     fn can_adopt_in_place(&self, snapshot: &Snapshot) -> bool {
