@@ -1,5 +1,6 @@
 //! `build`, `test`, `verify` and `exec`, on a real engine and registry where those can run.
 
+mod adopting;
 mod against_buildkit;
 mod bases;
 mod cache;

@@ -51,7 +51,11 @@ impl<'a> Skaffold<'a> {
         let Some(program) = &self.real else {
             return false;
         };
+        let settings = self.project.path("settings");
+        self.project
+            .write("settings", "global: {collect-metrics: false}\n");
         let mut command = self.project.program(program, arguments);
+        command.env("SKAFFOLD_CONFIG", settings);
         command
             .env("SKAFFOLD_UPDATE_CHECK", "false")
             .run()

@@ -163,6 +163,11 @@ impl Builder {
         Ok(builder)
     }
 
+    /// An artifact's first image is then Skaffold's, if that has one from the same inputs.
+    pub fn adopt_skaffolds_images(&mut self) {
+        self.options.adopts = true;
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.artifacts.iter().map(|artifact| artifact.name.as_str())
     }
@@ -456,7 +461,7 @@ impl Builder {
         Some(lock(&self.known[index].last).as_ref()?.image.clone())
     }
 
-    fn tests_of(&self, artifact: &Artifact) -> impl Iterator<Item = &ImageTests> {
+    pub(super) fn tests_of(&self, artifact: &Artifact) -> impl Iterator<Item = &ImageTests> {
         let tests = self.tests.iter();
         tests.filter(|tests| tests.artifact().as_str() == artifact.name)
     }

@@ -25,6 +25,7 @@ mod nodes;
 mod options;
 pub mod output;
 mod platforms;
+mod skaffold_cache;
 mod step;
 mod store;
 mod tags;

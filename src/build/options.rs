@@ -34,6 +34,8 @@ pub struct Options {
     pub concurrency: Option<usize>,
     pub uses_cache: bool,
     pub cache_file: Option<PathBuf>,
+    /// Looks in Skaffold's cache first.
+    pub adopts: bool,
     pub insecure_registries: Vec<String>,
     /// Where to note each image that is built.
     pub built_images: Option<BuiltImages>,

@@ -14,7 +14,7 @@ use super::builders::{Job, Plan};
 use super::files::{Snapshot, is_git_data};
 use super::inputs::ArtifactInputs;
 use super::store::Record;
-use super::{Builder, Platform, blocking};
+use super::{Builder, Platform, blocking, skaffold_cache};
 use crate::error::{Code, Error, Result};
 use crate::event::{Progress, RunningTask, Summary, Task};
 use crate::hooks::HookEnv;
@@ -90,11 +90,15 @@ impl<'a> Step<'a> {
         }
         let inputs = self.read_and_watch_inputs().await?;
         let may_reuse = options.uses_cache && !is_forced && !inputs.plan.is_always_built;
-        let mut reused = if may_reuse {
-            self.reuse(&inputs.key, task).await
-        } else {
-            None
-        };
+        let mut reused = None;
+        if may_reuse && options.adopts && last.is_none() {
+            reused = self.adopt(&inputs.key, task).await;
+        }
+        if reused.is_none()
+            && let Some(known) = may_reuse.then(|| stores.cache.image(&inputs.key)).flatten()
+        {
+            reused = self.reuse(&inputs.key, known, task).await;
+        }
         if reused.is_none() && may_reuse && last.is_none() && artifact.local.try_import_missing {
             reused = self.import(task).await;
         }
@@ -117,9 +121,20 @@ impl<'a> Step<'a> {
         Ok((image, plan, was_built))
     }
 
-    async fn reuse(&self, key: &str, task: &RunningTask) -> Option<Record> {
+    /// Skaffold's image of the same inputs. It is cached, so that later runs keep it too.
+    async fn adopt(&self, key: &str, task: &RunningTask) -> Option<Record> {
+        let (artifact, stores) = (self.job.artifact, self.job.stores);
+        let found = skaffold_cache::find(self.builder, artifact, stores).await?;
+        let record = self.reuse(key, found, task).await?;
+        stores.cache.keep_image(key.to_owned(), record.clone());
+        task.progress(Progress::Reported(
+            "keeping the image that Skaffold built".into(),
+        ));
+        Some(record)
+    }
+
+    async fn reuse(&self, key: &str, known: Record, task: &RunningTask) -> Option<Record> {
         let cache = self.job.stores.cache;
-        let known = cache.image(key)?;
         let is_in_registry = match known.digest.as_ref().filter(|_| self.job.pushes()) {
             Some(digest) => self
                 .job

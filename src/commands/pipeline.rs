@@ -201,7 +201,7 @@ impl Pipeline {
         }
         let cluster = (!self.is_sandbox()).then_some(&target.cluster);
         let reporter = &target.reporter;
-        let builder = build
+        let mut builder = build
             .builder(
                 mode,
                 &project,
@@ -211,6 +211,9 @@ impl Pipeline {
                 reporter,
             )
             .await?;
+        if flags.deploy.owner.adopt && matches!(mode, Mode::Run | Mode::Dev) {
+            builder.adopt_skaffolds_images();
+        }
         if !self.is_sandbox() {
             return self.with_images(project, ImageSource::Builder(Box::new(builder)));
         }

@@ -85,6 +85,14 @@ pub fn check(text: &str) -> Result<()> {
     Ok(())
 }
 
+/// JSON as Go writes it, which escapes what would be markup in a web page.
+pub fn escaped_as_in_go(mut json: String) -> String {
+    for c in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
+        json = json.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    }
+    json
+}
+
 fn over_environment(text: &str, vars: &Vars, missing: MissingKey) -> Result<String> {
     if !text.contains("{{") {
         return Ok(text.to_owned());

@@ -19,7 +19,7 @@ use crate::program::Program;
 use crate::template::Vars;
 
 pub struct Docker {
-    settings: DockerBuild,
+    pub(super) settings: DockerBuild,
     labels: BuildArgs,
 }
 

@@ -51,6 +51,13 @@ impl Recipe {
             .unwrap_or_else(|| Self::Docker(Box::new(docker::Docker::of(written))))
     }
 
+    pub fn docker_settings(&self) -> Option<&model::DockerBuild> {
+        match self {
+            Self::Docker(docker) => Some(&docker.settings),
+            _ => None,
+        }
+    }
+
     /// Other builders run on this machine, and may write among their own inputs.
     pub fn is_docker(&self) -> bool {
         matches!(self, Self::Docker(_))

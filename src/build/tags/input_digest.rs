@@ -22,14 +22,14 @@ pub struct Counted {
 }
 
 impl Counted {
-    fn spell(&self, path: &Path) -> String {
+    pub fn spell(&self, path: &Path) -> String {
         self.spelled_from.as_ref().map_or_else(
             || path.to_string_lossy().into_owned(),
             |base| relative(path, base),
         )
     }
 
-    fn paths(&self) -> Result<BTreeSet<PathBuf>> {
+    pub fn paths(&self) -> Result<BTreeSet<PathBuf>> {
         let mut paths = BTreeSet::from_iter(self.files.files.iter().cloned());
         let counts_folder = |path: &Path| {
             self.dockerfile.is_some()

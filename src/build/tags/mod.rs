@@ -3,6 +3,7 @@
 mod git;
 mod input_digest;
 
+pub use input_digest::Counted;
 use jiff::Zoned;
 
 use super::artifact::Artifact;
@@ -183,7 +184,7 @@ impl<'a> Tagger<'a> {
         blocking(move || input_digest::digest(&own, &required, &working_dir)).await
     }
 
-    async fn counted(
+    pub async fn counted(
         &self,
         artifact: &Artifact,
         stores: &Stores<'_>,

@@ -224,6 +224,7 @@ impl BuildFlags {
                 .and_then(|count| count.try_into().ok()),
             uses_cache: self.uses_cache(),
             cache_file: self.cache_file.clone(),
+            adopts: false,
             insecure_registries: [self.insecure_registry.clone(), settings.insecure_registries]
                 .concat(),
             built_images: self.built_images.clone(),

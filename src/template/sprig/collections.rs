@@ -6,6 +6,7 @@ use std::sync::Arc;
 use gotmpl::Value;
 
 use crate::template::budget::{BYTES_PER_VALUE, check_size};
+use crate::template::escaped_as_in_go;
 use crate::template::functions::{Args, Function, Outcome, pattern, text, texts, to_json};
 
 type Dictionary = BTreeMap<Arc<str>, Value>;
@@ -42,8 +43,8 @@ pub const FUNCTIONS: &[Function] = &[
 
     ("deepCopy", 1, |a| Ok(a.0[0].clone())),
     ("deepEqual", 2, |a| Ok(Value::Bool(a.0[0] == a.0[1]))),
-    ("toJson", 1, |a| json_as_in_go(to_json(&a.0[0]).to_string())),
-    ("toPrettyJson", 1, |a| json_as_in_go(format!("{:#}", to_json(&a.0[0])))),
+    ("toJson", 1, |a| text(escaped_as_in_go(to_json(&a.0[0]).to_string()))),
+    ("toPrettyJson", 1, |a| text(escaped_as_in_go(format!("{:#}", to_json(&a.0[0]))))),
 ];
 
 fn items(value: &Value) -> Result<&[Value], String> {
@@ -152,12 +153,4 @@ fn merge(target: &mut Dictionary, source: &Dictionary, overwrites: bool) {
             _ => drop(target.insert(key.clone(), value.clone())),
         }
     }
-}
-
-/// Go escapes what would be markup in a web page.
-fn json_as_in_go(mut json: String) -> Outcome {
-    for c in ['<', '>', '&', '\u{2028}', '\u{2029}'] {
-        json = json.replace(c, &format!("\\u{:04x}", u32::from(c)));
-    }
-    text(json)
 }
