@@ -5,6 +5,7 @@ mod build;
 mod config;
 mod control;
 mod deploy;
+mod ide;
 mod kustomize;
 mod layers;
 mod live;

@@ -96,10 +96,10 @@ fn flags_may_come_before_the_command_and_be_empty() {
 fn a_flag_without_effect_is_named_unless_it_asks_for_what_happens_anyway() {
     let project = shop();
     let run =
-        project.devloop("render --offline --enable-rpc --update-check=false --interactive=false");
+        project.devloop("render --offline --user=vsc --update-check=false --interactive=false");
     run.succeeds()
-        .says("`--enable-rpc` has no effect")
-        .says("--events=json")
+        .says("`--user` has no effect")
+        .says("no metrics")
         .never_says("update")
         .never_says("interactive");
 }

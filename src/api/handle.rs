@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::deploy::ExitOutcome;
-use crate::dev::{Command, Failure, Message, Reply};
+use crate::dev::{Automatic, Command, Failure, Message, Reply};
 use crate::error::{Code, Error, Result};
 use crate::event::{Detail, LogRange, Origin, Reporter, Selection, Status};
 use crate::location::absolute;
@@ -139,6 +139,16 @@ impl Handle {
                 None => Ok(()),
             }
         }
+    }
+
+    /// Lets these kinds of held work start, once. It covers all that was saved before the call.
+    pub async fn release(&self, kinds: Automatic) -> Result<()> {
+        self.ask(|reply| Message::Release(kinds, reply)).await?;
+        Ok(())
+    }
+
+    pub fn set_automatic(&self, automatic: Automatic) {
+        let _ = self.0.messages.send(Message::Automatic(automatic));
     }
 
     /// A refusal becomes a warning.

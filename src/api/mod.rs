@@ -2,10 +2,11 @@
 //!
 //! A [`Handle`] reads the status and sends commands. [`routes`] offers it as JSON over HTTP, which
 //! the [`Socket`] serves to other terminals. A [`Record`] tells them where that is. The [`Page`] serves
-//! the same routes to a browser.
+//! the same routes to a browser. [`ide`] is Skaffold's API, for its clients.
 
 mod client;
 mod handle;
+pub mod ide;
 mod page;
 mod record;
 mod routes;

@@ -35,6 +35,7 @@ mod version;
 
 use std::process::ExitCode;
 
+use crate::api::ide::Steering;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, Reporter};
 use crate::report;
@@ -45,6 +46,9 @@ use crate::report;
 struct Cli {
     #[command(flatten)]
     output: flags::output::OutputFlags,
+    // Only some commands have these, so `parse` adds and reads them.
+    #[arg(skip)]
+    api: flags::api::ApiFlags,
     #[command(subcommand)]
     command: Command,
 }
@@ -133,7 +137,9 @@ pub fn main() -> ExitCode {
         reporter.warn(warning);
     }
     let outcome = runtime().and_then(|runtime| {
-        let outcome = runtime.block_on(run_until_stopped(cli.command, &reporter));
+        let command =
+            async |steering: &Steering| run_until_stopped(cli.command, steering, &reporter).await;
+        let outcome = runtime.block_on(cli.api.serve(&reporter, command));
         runtime.block_on(stop::wait_for_programs(&reporter));
         // A thread that waits for a key or a credential plugin must not hold up the exit.
         runtime.shutdown_background();
@@ -150,13 +156,17 @@ fn runtime() -> Result<tokio::runtime::Runtime> {
         .build()?)
 }
 
-async fn run_until_stopped(command: Command, reporter: &Reporter) -> Result<()> {
+async fn run_until_stopped(
+    command: Command,
+    steering: &Steering,
+    reporter: &Reporter,
+) -> Result<()> {
     if !command.needs_tidy_stop() {
-        return dispatch(command, reporter).await;
+        return dispatch(command, steering, reporter).await;
     }
     let stop = stop::Stop::listen(reporter)?;
     tokio::select! {
-        outcome = dispatch(command, reporter) => outcome,
+        outcome = dispatch(command, steering, reporter) => outcome,
         () = stop.requested() => Err(Error::cancelled()),
     }
 }
@@ -182,9 +192,9 @@ impl Command {
     }
 }
 
-async fn dispatch(command: Command, reporter: &Reporter) -> Result<()> {
+async fn dispatch(command: Command, steering: &Steering, reporter: &Reporter) -> Result<()> {
     match command {
-        Command::Dev(args) => dev::run(args, reporter).await,
+        Command::Dev(args) => dev::run(args, steering, reporter).await,
         Command::Wait(args) => control::wait::run(args, reporter).await,
         Command::Status(args) => control::status::run(args, reporter).await,
         Command::Logs(args) => control::logs::run(args, reporter).await,

@@ -20,7 +20,7 @@ use crate::config::{Mode, Project};
 use crate::deploy::Options;
 use crate::dev::{self, ImageSource, Loaded, Manifests, Message, Stages};
 use crate::error::{Code, Error, Result};
-use crate::event::Reporter;
+use crate::event::{Detail, Reporter};
 use crate::image::Images;
 use crate::observe::Observer;
 use crate::render::{self, Renderer};
@@ -275,6 +275,7 @@ pub async fn deploy_once(
         deployed.push(pipeline);
     }
     if deployed.iter().any(|it| it.stages.observer.is_following()) {
+        reporter.detail(Detail::Following);
         reporter.notice("Press Ctrl-C to leave. The deployment stays.");
         stop.requested().await;
     }

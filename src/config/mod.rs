@@ -24,6 +24,7 @@ pub mod schema;
 mod selection;
 mod skaffold_defaults;
 mod source;
+mod summary;
 mod support;
 mod tree;
 mod upgrade;

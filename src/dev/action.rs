@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::slot::End;
+use super::state::Automatic;
 use crate::build::{Built, Outline};
 use crate::image::Reference;
 use crate::manifest::ObjectId;
@@ -49,6 +50,8 @@ pub enum Input {
     Proceed(Vec<usize>),
     /// Some container of this artifact cannot be given its live updates.
     RollOut(usize),
+    /// From now on just these kinds of work start without being asked for.
+    Automatic(Automatic),
     Stop,
     /// After the stop: deploy these artifacts without the helper, and do nothing else.
     Leave(Vec<usize>),

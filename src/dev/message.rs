@@ -2,6 +2,7 @@
 
 use tokio::sync::mpsc::UnboundedSender;
 
+use super::state::Automatic;
 use crate::deploy::ExitOutcome;
 use crate::error::{Error, Result};
 use crate::event::{Selection, Task};
@@ -44,6 +45,9 @@ pub enum Message {
     Command(Command, Selection, Reply<Result<()>>),
     /// Is answered when all that was saved before it is deployed and ready, or cannot be.
     Wait(Vec<String>, Reply<Vec<Failure>>),
+    /// These kinds of held work may start, once. It is answered when they have been let go.
+    Release(Automatic, Reply<()>),
+    Automatic(Automatic),
     Events(Selection, Reply<Result<Vec<ClusterEvent>>>),
     PreviewExit(Reply<Result<Vec<ExitOutcome>>>),
 }

@@ -26,6 +26,15 @@ impl Automatic {
         deploy: true,
     };
 
+    pub fn or(self, other: Option<Self>) -> Self {
+        let other = other.unwrap_or(self);
+        Self {
+            build: self.build || other.build,
+            sync: self.sync || other.sync,
+            deploy: self.deploy || other.deploy,
+        }
+    }
+
     /// A live update may build, and changes what runs.
     pub fn allows_live_updates(self) -> bool {
         self.build && self.sync && self.deploy
@@ -147,6 +156,7 @@ impl State {
                 slot.looping_on = Some(file);
             }
             Input::RollOut(artifact) => drop(self.artifacts[artifact].build.mark()),
+            Input::Automatic(automatic) => self.automatic = automatic,
             Input::Stop => self.is_stopping = true,
             Input::Leave(artifacts) => self.leave(&artifacts),
             Input::Request(request) => self.request(request),

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Outcome, Parts, Task};
+use super::{Outcome, Parts, ProjectSummary, Task};
 use crate::error::Error;
 use crate::manifest::ObjectId;
 
 #[derive(Debug, Clone)]
 pub enum Detail {
+    /// The config has been read.
+    Project(Arc<ProjectSummary>),
     /// Every service that goes to this context.
     Services {
         context: String,
@@ -37,6 +39,8 @@ pub enum Detail {
     },
     /// An edit or a request has made work due.
     Save(Trigger),
+    /// A command with no watcher has done its work, and stays for logs and forwards.
+    Following,
     /// What one deploy has changed.
     Applied(Arc<[Change]>),
 }

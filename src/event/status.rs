@@ -164,6 +164,7 @@ impl Status {
 
     fn add_detail(&mut self, detail: &Detail, time: Timestamp) {
         match detail {
+            Detail::Project(_) | Detail::Following => {}
             Detail::Services { context, parts } => {
                 self.services.replace(context, parts);
                 // An artifact that was paused before the first deploy now has its workload's name.

@@ -26,6 +26,13 @@ pub use unix_keys::*;
 #[cfg(unix)]
 pub use unix_signals::TerminalSignals;
 
+/// This machine as Go names it, such as `linux/amd64`.
+pub fn name() -> String {
+    let system = std::env::consts::OS.replace("macos", "darwin");
+    let processor = std::env::consts::ARCH.replace("x86_64", "amd64");
+    format!("{system}/{}", processor.replace("aarch64", "arm64"))
+}
+
 /// A temporary folder that only the user can enter, for files that may hold secrets.
 pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("devloop-").tempdir()?;

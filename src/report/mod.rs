@@ -21,7 +21,7 @@ pub use panel::Panel;
 use printer::Printer;
 
 use crate::error::{Code, Error, Result};
-use crate::event::{Queue, Reporter};
+use crate::event::{Event, Queue, Reporter, Status};
 use crate::mutex::lock;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -104,6 +104,11 @@ pub async fn ask(question: String) -> String {
         io::stdin().lines().next()?.ok()
     });
     answer.await.ok().flatten().unwrap_or_default()
+}
+
+/// The line that an event is printed as, if any. `status` is that before the event.
+pub fn line_for(event: &Event, status: &Status, colour: bool) -> Option<String> {
+    line::Formatter { colour, status }.text(event)
 }
 
 /// Whether what [`data`] writes may be coloured.

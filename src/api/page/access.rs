@@ -116,6 +116,9 @@ fn is_own(headers: &HeaderMap) -> bool {
     };
     let own_origin = format!("http://{host}");
     let mut origins = headers.get_all(header::ORIGIN).iter();
+    is_loopback(&host) && origins.all(|origin| *origin == own_origin)
+}
+
+pub fn is_loopback(host: &Authority) -> bool {
     matches!(host.host(), "127.0.0.1" | "localhost" | "[::1]")
-        && origins.all(|origin| *origin == own_origin)
 }

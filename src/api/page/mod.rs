@@ -7,6 +7,7 @@ use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use access::Access;
+pub use access::is_loopback;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::post;
 use axum::{Router, serve};
@@ -17,6 +18,8 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Handle;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
+
+const BEFORE_TOKEN: &str = "#token=";
 
 /// The server stops listening when this is dropped.
 pub struct Page {
@@ -55,7 +58,7 @@ impl Page {
 
     /// The token is in the fragment, which a browser sends to no server.
     pub fn address(&self) -> String {
-        format!("{}#token={}", self.root(), self.access.token())
+        format!("{}{BEFORE_TOKEN}{}", self.root(), self.access.token())
     }
 
     /// An address that works once, for a command line, which other users can read.
@@ -71,4 +74,13 @@ impl Page {
     fn root(&self) -> String {
         format!("http://{}:{}/", Ipv4Addr::LOCALHOST, self.port)
     }
+}
+
+/// Takes the token out of a line that holds [`Page::address`].
+pub fn without_token(line: &str) -> String {
+    let Some((before, rest)) = line.split_once(BEFORE_TOKEN) else {
+        return line.to_owned();
+    };
+    let after = rest.trim_start_matches(|it: char| it.is_ascii_hexdigit());
+    format!("{before}{BEFORE_TOKEN}(hidden){after}")
 }

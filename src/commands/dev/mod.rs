@@ -28,6 +28,7 @@ use super::flags::images::DigestFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags};
 use super::stop::Stop;
+use crate::api::ide::Steering;
 use crate::api::{Handle, Socket};
 use crate::config::Mode;
 use crate::deploy::{Deployer, Results};
@@ -58,9 +59,10 @@ pub struct Args {
     render: RenderFlags,
 }
 
-pub async fn run(mut args: Args, reporter: &Reporter) -> Result<()> {
+pub async fn run(mut args: Args, steering: &Steering, reporter: &Reporter) -> Result<()> {
     let stop = Stop::listen(reporter)?;
     let (handle, messages) = Handle::new(reporter, stop.token());
+    steering.attach(&handle, args.watch.automatic());
     let mut socket = announce::open_socket(&handle, &args.pipeline, reporter);
     let ending = (args.ending).arrange(&mut args.build, args.watch.cleanup, reporter);
     let session = develop(args, &handle, messages, socket.as_mut(), &stop, reporter);

@@ -1,5 +1,6 @@
 //! Flags that several commands share.
 
+pub mod api;
 pub mod build;
 mod choices;
 pub mod cluster;

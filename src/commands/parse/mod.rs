@@ -15,6 +15,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
+use super::flags::api::ApiFlags;
 use crate::config::env_file;
 use crate::error::{Code, Error, Result};
 use crate::report;
@@ -38,7 +39,7 @@ pub fn is_called_skaffold() -> bool {
 
 /// Every command and flag, as help and completion show them.
 pub fn grammar() -> Command {
-    in_go_style(Cli::command())
+    in_go_style(Cli::command().mut_subcommands(ApiFlags::add_to))
         .bin_name("devloop")
         .args_override_self(true)
         .after_help(VARIABLES_HELP)
@@ -82,7 +83,11 @@ fn parse(
     let innermost =
         std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1)).last();
     skaffold::judge(&stand_ins, innermost.unwrap_or(&matches), warnings)?;
-    Cli::from_arg_matches(&matches).map_err(|error| explain(&error, &path))
+    let read = || {
+        let api = ApiFlags::of(&matches)?;
+        Cli::from_arg_matches(&matches).map(|cli| Cli { api, ..cli })
+    };
+    read().map_err(|error| explain(&error, &path))
 }
 
 fn in_go_style(command: Command) -> Command {

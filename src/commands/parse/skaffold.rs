@@ -14,7 +14,6 @@ use crate::error::{Code, Error, Result};
 #[rustfmt::skip]
 const MISSING_COMMANDS: &[(&str, &str)] = &[
     ("debug", "start the debugger in the image under a profile, then run `devloop dev -p PROFILE --port-forward=pods`"),
-    ("inspect", "`devloop diagnose --yaml-only` prints the modules, builds and tests"),
     ("lint", "`devloop diagnose` checks the config, and `devloop plan` the manifests"),
     ("lsp", "point your editor's YAML language server at the output of `devloop schema`"),
     ("find-configs", "use `git ls-files '*skaffold*.y*ml' '*devloop*.y*ml'`"),
@@ -65,7 +64,6 @@ const fn flag(spelling: &'static str, commands: &'static str, verdict: Verdict) 
 
 const ON_PROJECT: &str =
     "dev run deploy render build delete diagnose apply test verify exec fix init filter";
-const NO_API: &str = "devloop has no event API; --events=json prints its events";
 const NO_RUN: &str = "devloop does not deploy to Cloud Run";
 const NO_KPT: &str = "devloop does not run kpt";
 const NO_PRUNE: &str = "only `dev` removes images, and only those that it has built";
@@ -78,12 +76,6 @@ const FLAGS: &[Flag] = &[
     flag("interactive", "*", NoQuestions),
     flag("assume-yes", ON_PROJECT, NoQuestions),
     flag("user,u=", ON_PROJECT, Always("", "devloop collects no metrics")),
-    flag("enable-rpc", "dev run build deploy render apply test", Always("false", NO_API)),
-    flag("wait-for-connection", "dev run build deploy render apply test", Always("false", NO_API)),
-    flag("rpc-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
-    flag("rpc-http-port=", "dev run build deploy apply test verify exec", Always("", NO_API)),
-    flag("event-log-file=", "dev run build deploy render apply test verify exec", Always("", NO_API)),
-    flag("last-log-file=", "dev run build deploy render apply test", Always("", "redirect the output to a file")),
     flag("no-prune", "run", Always("true", NO_PRUNE)),
     flag("no-prune-children", "run", Always("true", NO_PRUNE)),
     flag("wait-for-deletions", "dev run deploy", Always("true", "a write to an object that is being deleted would be lost; shorten the wait with --wait-for-deletions-max")),

@@ -14,7 +14,7 @@ use super::document::Document;
 use super::source::Source;
 use super::{Module, Project, Selection, defaults, validate};
 use crate::error::{Error, Result};
-use crate::event::Reporter;
+use crate::event::{Detail, Reporter};
 use crate::location::{Location, absolute};
 
 /// How long a chain of `requires` may be. Real ones are under ten.
@@ -37,7 +37,11 @@ pub async fn load(selection: &Selection, reporter: &Reporter) -> (Result<Project
         problems: Vec::new(),
         allowed_contexts: Vec::new(),
     };
-    (loader.project().await, loader.tried)
+    let project = loader.project().await;
+    if let Ok(project) = &project {
+        reporter.detail(Detail::Project(Arc::new(project.summary())));
+    }
+    (project, loader.tried)
 }
 
 struct Loader<'a> {

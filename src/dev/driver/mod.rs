@@ -2,6 +2,7 @@
 
 mod finish;
 mod live;
+mod release;
 mod saves;
 mod start;
 mod steer;
@@ -20,6 +21,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use self::release::Releases;
 use self::steer::Restarted;
 use self::waits::Waits;
 use super::action::{Input, Job, JobResult};
@@ -100,6 +102,7 @@ struct Driver<'a> {
     /// Requests to the cluster that someone has asked for, and that no job depends on.
     errands: FuturesUnordered<LocalBoxFuture<'a, Option<Restarted>>>,
     waits: Waits,
+    releases: Releases,
     on_exit: OnExit,
     live_settings: LiveSettings,
     pod_changes: tokio::sync::watch::Receiver<()>,
@@ -145,6 +148,7 @@ pub async fn run<'a>(
         rollout_options: HashMap::new(),
         errands: FuturesUnordered::new(),
         waits: Waits::default(),
+        releases: Releases::new(automatic),
         on_exit: watch.as_ref().map_or(OnExit::Keep, |it| it.on_exit),
         live_settings,
         pod_changes: stages.observer.live().changes(),
@@ -176,6 +180,7 @@ impl<'a> Driver<'a> {
             if self.is_over() {
                 break;
             }
+            self.end_release_at_rest();
             self.answer_waits();
             self.announce_rest().await;
             let wake = self.next(messages).await;
@@ -257,7 +262,10 @@ impl<'a> Driver<'a> {
             Wake::Message(message) => self.take_message(message),
             Wake::Errand(None) | Wake::Pods => {}
             Wake::Errand(Some(restarted)) => self.finish_restart(restarted),
-            Wake::Barrier(number) => self.pass_barrier(number),
+            Wake::Barrier(number) => {
+                self.pass_barrier(number);
+                self.release_at_barrier(number);
+            }
             Wake::Finished(job, finished) => self.finish(job, finished),
             Wake::Changed(changed) => self.take_changes(&changed),
             Wake::Rollout(id, result) => self.end_rollout(id, result),

@@ -38,6 +38,8 @@ impl Driver<'_> {
                 let _ = reply.send(Ok(()));
             }
             Message::Wait(names, reply) => self.add_wait(names, reply),
+            Message::Release(kinds, reply) => self.ask_release(kinds, reply),
+            Message::Automatic(automatic) => self.set_automatic(automatic),
             Message::Events(services, reply) => self.errands.push(Box::pin(async move {
                 let services = services.in_context(context);
                 let _ = reply.send(cluster_events(&stages.target.cluster, &services).await);

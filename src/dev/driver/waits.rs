@@ -66,7 +66,7 @@ impl Driver<'_> {
         self.waits.waiting.push(wait);
     }
 
-    fn raise_barrier(&mut self, scans_all: bool) -> Option<u64> {
+    pub(super) fn raise_barrier(&mut self, scans_all: bool) -> Option<u64> {
         self.follow_inputs();
         let passed = self.changes.as_ref()?.watcher.barrier(scans_all);
         self.waits.last_barrier += 1;
