@@ -1,7 +1,9 @@
 //! What IDEs call: the event and control API, `inspect` and `version`.
 
 mod access;
+mod clients;
 mod events;
+mod inspect;
 mod pods;
 
 use std::io::{BufRead, BufReader, Read, Write};

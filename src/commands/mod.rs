@@ -18,6 +18,7 @@ mod filter;
 mod fix;
 mod flags;
 mod init;
+mod inspect;
 mod job_targets;
 mod kustomize;
 mod man;
@@ -105,6 +106,8 @@ enum Command {
     Init(init::Args),
     /// Print the config as devloop understands it, and what differs from Skaffold
     Diagnose(diagnose::Args),
+    /// Print parts of the config as JSON, or edit them, for IDEs
+    Inspect(inspect::Args),
     /// Upgrade a config to the newest schema
     Fix(fix::Args),
     /// Read and change the settings for each cluster
@@ -219,6 +222,7 @@ async fn dispatch(command: Command, steering: &Steering, reporter: &Reporter) ->
         Command::Sandbox(args) => sandbox::run(args, reporter).await,
         Command::Init(args) => init::run(args, reporter).await,
         Command::Diagnose(args) => diagnose::run(args, reporter).await,
+        Command::Inspect(args) => inspect::run(args, reporter).await,
         Command::Fix(args) => fix::run(args, reporter).await,
         Command::Config(args) => config::run(args, reporter).await,
         Command::Schema(args) => schema::run(args).await,

@@ -69,7 +69,7 @@ pub fn fix(text: &str, file: &Location, target: Version) -> Result<(String, Vec<
 }
 
 /// The lines between the `---` above a document and the one below, as indexes.
-fn extent(lines: &[&str], document: &Node) -> (usize, usize) {
+pub(super) fn extent(lines: &[&str], document: &Node) -> (usize, usize) {
     let is_marker = |line: &&str| {
         let rest = line.strip_prefix("---").or(line.strip_prefix("..."));
         rest.is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace))
@@ -96,7 +96,7 @@ fn renamed(text: &str, old: Version, new: Version) -> Option<String> {
         .then(|| field.replace(text, format!("${{1}}{new}")).into_owned())
 }
 
-fn rewritten(new: &Node, old_text: &str, lines_above: usize) -> String {
+pub(super) fn rewritten(new: &Node, old_text: &str, lines_above: usize) -> String {
     let first_line = u32::try_from(lines_above + 1).unwrap_or(u32::MAX);
     let text = write::to_text(new, Comments::of(old_text, first_line));
     if old_text.contains("\r\n") {

@@ -5,6 +5,7 @@ mod copy_back;
 mod de;
 mod defaults;
 mod document;
+pub mod edit;
 pub mod env_file;
 pub mod fix;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use contexts::ContextPattern;
 pub use git::{Refresh, RemoteCache};
 pub use load::load;
 pub use mode::Mode;
+pub use profiles::BUILDERS;
 pub use project::{Module, Project};
 pub use selection::Selection;
 pub use source::{Source, USUAL_NAMES};

@@ -132,7 +132,7 @@ const MERGED: [&str; 8] = [
     ".deploy.logs.jsonParse",
     ".resourceSelector",
 ];
-const BUILDERS: [&str; 3] = ["local", "googleCloudBuild", "cluster"];
+pub const BUILDERS: [&str; 3] = ["local", "googleCloudBuild", "cluster"];
 
 fn overlay(base: &mut Node, profile: &Node, above: &str) {
     for (key, value) in profile.as_map().into_iter().flat_map(|map| map.iter()) {

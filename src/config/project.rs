@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::model::{Config, Text};
+use super::model::{Config, Profile, Text};
 use crate::location::{Location, absolute, shown};
 use crate::yaml::Node;
 
@@ -40,6 +40,8 @@ pub struct Module {
     pub requires: Vec<usize>,
     /// The active profiles, in the order applied.
     pub profiles: Vec<Text>,
+    /// All of its profiles, active or not.
+    pub written_profiles: Vec<Profile>,
     /// Written as `devloop/v1`, not in Skaffold's schema.
     pub native: bool,
     /// From a git repository or a URL, so not the user's to edit.

@@ -20,6 +20,10 @@ pub fn flags(
     warnings: &mut Vec<Error>,
 ) -> Result<Vec<OsString>> {
     let mut found = Vec::new();
+    // A profile or a namespace that is exported for deploys must not be written into a config.
+    if path.first().is_some_and(|name| name == "inspect") {
+        return Ok(found);
+    }
     for flag in flags
         .iter()
         .filter(|flag| !skaffold::is_for_other_commands(flag))

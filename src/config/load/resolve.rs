@@ -95,6 +95,7 @@ impl Loader<'_> {
             dir: request.dir.clone(),
             requires: Vec::new(),
             profiles: on.iter().map(|profile| profile.name.clone()).collect(),
+            written_profiles: all.clone(),
             native: document.version == Version::native(),
             remote: request.remote,
             config,
