@@ -112,3 +112,29 @@ fn delete_tells_render_hooks_the_default_repo() {
         .says("for r.test")
         .never_says("warning");
 }
+
+#[test]
+fn hooks_hear_of_the_manifests_namespaces_once_those_are_applied() {
+    let project = Project::with_cluster();
+    let hook = |when| {
+        format!("{when}: [{{host: {{command: [sh, -c, 'echo $SKAFFOLD_NAMESPACES > {when}']}}}}]")
+    };
+    let hooks = format!("{{{}, {}}}", hook("before"), hook("after"));
+    configure(
+        &project,
+        &format!("deploy: {{kubectl: {{hooks: {hooks}}}}}"),
+    );
+    project.write(
+        "k8s/a.yaml",
+        "{apiVersion: v1, kind: Namespace, metadata: {name: @ID@-b}}\n---\n\
+         {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: @ID@-b}}",
+    );
+    project.devloop("run").succeeds();
+    assert_eq!(project.read("before"), project.expand("@ID@\n"));
+    assert_eq!(project.read("after"), project.expand("@ID@,@ID@-b\n"));
+
+    project.edit("skaffold.yaml", "skaffold/v4beta14", "devloop/v1");
+    project.devloop("run").succeeds();
+    assert_eq!(project.read("before"), project.expand("@ID@,@ID@-b\n"));
+    project.devloop("delete").succeeds();
+}

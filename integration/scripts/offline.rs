@@ -169,3 +169,65 @@ fn muted_output_shows_when_its_task_fails() {
         .succeeds()
         .says("there is no stage `biuld`");
 }
+
+#[test]
+fn a_warning_about_a_file_is_given_once() {
+    let project = Project::new();
+    configure_in(
+        &project,
+        "v2beta20",
+        "
+        deploy: {helm: {releases: [{name: a, chartPath: a}]}}
+        profiles: [{name: p, patches: [{op: add, path: /deploy/helm/releases/0/wiat, value: true}]}]
+        ",
+    );
+    let run = project.devloop("diagnose -p p").succeeds();
+    assert_eq!(run.stderr.matches("unknown field `wiat`").count(), 1);
+}
+
+#[test]
+fn diagnose_checks_a_copy_of_the_config_against_the_working_directory() {
+    let project = Project::new();
+    configure(
+        &project,
+        "metadata: {name: db}\nportForward: [{resourceName: db}]",
+    );
+    project.write("db/skaffold.yaml", project.read("skaffold.yaml"));
+    configure(&project, "requires: [{path: db}]");
+    project.write("copy/skaffold.yaml", project.read("skaffold.yaml"));
+    let run = project.devloop("diagnose --yaml-only -f copy/skaffold.yaml");
+    let required = &run.succeeds().documents()[0];
+    assert_eq!(required["metadata"]["name"], "db");
+    let forward = "[{resourceName: db, address: 127.0.0.1}]";
+    assert_eq!(required["portForward"], yaml(forward));
+    project
+        .devloop("render -f copy/skaffold.yaml")
+        .exits(1)
+        .says("does not exist");
+}
+
+#[test]
+fn a_required_module_gets_the_env_files_profile_and_runs_hooks_where_skaffold_does() {
+    let project = Project::new();
+    configure(
+        &project,
+        "
+        profiles:
+          - name: p
+            manifests:
+              hooks:
+                before:
+                  - host: {command: [touch, plain]}
+                  - host: {command: [touch, placed], dir: scripts}
+        ",
+    );
+    project
+        .write("db/skaffold.yaml", project.read("skaffold.yaml"))
+        .write("db/scripts/a", "")
+        .write("skaffold.env", "SKAFFOLD_PROFILE=p");
+    configure(&project, "requires: [{path: db}]");
+    project.devloop("render").succeeds();
+    for made in ["plain", "db/scripts/placed"] {
+        assert!(project.path(made).exists(), "{made}");
+    }
+}

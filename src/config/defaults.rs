@@ -20,7 +20,7 @@ pub fn fill(config: &mut Config, tree: &Node) {
     }
     for forward in &mut config.port_forward {
         or(&mut forward.address, "127.0.0.1");
-        if let Some(port) = forward.port.number() {
+        if let Some(port) = forward.port.number().filter(|port| *port != 0) {
             forward.port = Port::Number(port);
             forward.local_port = forward
                 .local_port

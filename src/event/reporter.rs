@@ -1,5 +1,6 @@
 //! The one way for a stage to say what happens.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -34,6 +35,8 @@ struct Shared {
     iteration: u32,
     status: Status,
     readers: Vec<Arc<Queue>>,
+    /// The warnings about files that have been given in this iteration.
+    warned: HashSet<String>,
 }
 
 impl Reporter {
@@ -65,7 +68,10 @@ impl Reporter {
             iteration: shared.iteration,
             event,
         });
-        shared.iteration += u32::from(matches!(envelope.event, Event::Watching));
+        if matches!(envelope.event, Event::Watching) {
+            shared.iteration += 1;
+            shared.warned.clear();
+        }
         for reader in &shared.readers {
             reader.push(&envelope);
         }
@@ -121,8 +127,12 @@ impl Reporter {
         self.send(Event::Notice(text.into()));
     }
 
+    /// One line of a file may be read many times, as in a module that two others require. A
+    /// warning about it is given once, and in `dev` once for each round of work.
     pub fn warn(&self, warning: Error) {
-        self.send(Event::Warning(warning));
+        if warning.location().is_none() || self.shared().warned.insert(format!("{warning:#}")) {
+            self.send(Event::Warning(warning));
+        }
     }
 
     pub fn hold(&self, task: Task, hold: Hold) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Key, Loader, Request};
+use crate::config::Mode;
 use crate::config::document::Document;
 use crate::config::model::{Located, Requirement, Text};
 use crate::config::selection::unknown;
@@ -43,8 +44,7 @@ impl Loader<'_> {
                 Source::find(Some(&top.join(path)), &top, &mut self.tried)
                     .map_err(|error| error.at(&requirement.at))?
             }
-            (None, Some(path)) => Source::find(Some(Path::new(&**path)), &base, &mut self.tried)
-                .map_err(|error| error.at(&path.at))?,
+            (None, Some(path)) => self.find_required(path, &base, key)?,
             (None, None) => from.source.clone(),
         };
         let due = requirement.active_profiles.iter().filter(|profile| {
@@ -75,6 +75,17 @@ impl Loader<'_> {
             at: requirement.at.clone(),
             source,
         })
+    }
+
+    /// Skaffold's `diagnose` starts the first file's `requires` from the working directory, and
+    /// scripts rely on it to check a copy of the config that lies elsewhere.
+    fn find_required(&mut self, path: &Text, base: &Path, from: Key) -> Result<Source> {
+        let written = Some(Path::new(&**path));
+        let mut found = Source::find(written, base, &mut self.tried);
+        if found.is_err() && from.file == 0 && self.selection.mode == Mode::Diagnose {
+            found = Source::find(written, &self.dir, &mut self.tried).or(found);
+        }
+        found.map_err(|error| error.at(&path.at))
     }
 
     pub(super) async fn require(

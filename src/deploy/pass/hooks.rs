@@ -280,21 +280,38 @@ impl Pass<'_> {
         }
     }
 
+    /// The objects' namespaces and the module's default one, sorted.
+    fn namespaces_of<'a>(
+        &self,
+        index: usize,
+        ids: impl Iterator<Item = &'a ObjectId>,
+    ) -> Vec<String> {
+        let mut names = BTreeSet::from_iter(ids.map(|id| id.namespace.to_string()));
+        names.insert(self.settings(index).namespace().to_owned());
+        names.into_iter().filter(|name| !name.is_empty()).collect()
+    }
+
+    /// Skaffold adds those of a module's objects only once it has applied them. So a before-hook
+    /// may pass the value to `kubectl -n`, whatever the manifests name.
+    fn skaffolds_namespaces(&self, index: usize, when: When) -> Vec<String> {
+        let releases = self.parts.iter().flat_map(|part| &part.release_ids);
+        let applied = self.parts[index].names().filter(|_| when == When::After);
+        self.namespaces_of(index, releases.chain(applied.map(|(id, _)| id)))
+    }
+
     fn start_hooks(&self, index: usize, section: Section, when: When) -> State {
         let (target, module) = (self.deployer.target.clone(), self.parts[index].module);
         let hooks = section.hooks(&module.config.deploy, when).to_vec();
-        let named = (self.parts.iter())
-            .flat_map(ModulePlan::names)
-            .map(|(id, _)| &*id.namespace);
-        let namespaces: BTreeSet<_> = named
-            .chain([self.settings(index).namespace()])
-            .filter(|name| !name.is_empty())
-            .collect();
-        let namespaces: Vec<_> = namespaces.into_iter().map(str::to_owned).collect();
+        let everything = self.parts.iter().flat_map(ModulePlan::names);
+        let namespaces = self.namespaces_of(index, everything.map(|(id, _)| id));
+        let listed = match module.native {
+            true => namespaces.clone(),
+            false => self.skaffolds_namespaces(index, when),
+        };
         let env = HookEnv::new(&self.request.project.dir)
             .with("RUN_ID", &*RUN_ID)
             .with("KUBE_CONTEXT", &target.options.context)
-            .with("NAMESPACES", namespaces.join(","))
+            .with("NAMESPACES", listed.join(","))
             .with_optional("DEFAULT_REPO", target.options.default_repo.as_ref())
             .with_kubeconfig(target.options.access.kubeconfig.as_deref());
         let dir = module.dir.clone();
