@@ -79,7 +79,7 @@ fn the_wait_for_a_deletion_has_the_limit_given() {
         .kubectl("delete deployment web --wait=false")
         .succeeds();
     project
-        .devloop(&format!("{run} 300ms"))
+        .devloop(&format!("{run} 300ms --wait-for-deletions-delay 1h"))
         .exits(1)
         .says("still being deleted after 300ms");
     let release = r#"patch deployment web --type=merge -p '{"metadata":{"finalizers":null}}'"#;

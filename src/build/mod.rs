@@ -12,6 +12,7 @@ mod files;
 #[cfg(test)]
 mod fuzz;
 mod image_config;
+mod image_platforms;
 mod image_tests;
 mod inputs;
 mod layer;

@@ -43,6 +43,10 @@ impl Platform {
             && variants.is_none_or(|(own, other)| own == other)
     }
 
+    pub fn node_labels(&self) -> (String, String) {
+        (self.os.clone(), self.architecture.clone())
+    }
+
     pub fn is_windows(&self) -> bool {
         self.os == "windows"
     }

@@ -1,5 +1,6 @@
 //! `devloop deploy`: render and deploy with images that are built already.
 
+use super::flags::build::BuildFlags;
 use super::flags::images::DeployImageFlags;
 use super::flags::render::RenderFlags;
 use super::pipeline::{Pipeline, PipelineFlags, deploy_once};
@@ -42,8 +43,13 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
                 &flags.cluster,
                 reporter,
             );
-            let images = ImageSource::Given(images.await?);
-            let loaded = pipeline.with_images(project, images)?;
+            let mut images = images.await?;
+            if args.render.placement().is_some() {
+                images = BuildFlags::from(args.images.built.names.clone())
+                    .with_platforms(&images, &project, &flags.project, &flags.cluster, reporter)
+                    .await?;
+            }
+            let loaded = pipeline.with_images(project, ImageSource::Given(images))?;
             prepared.push((pipeline, loaded));
         }
         Ok(prepared)

@@ -30,6 +30,7 @@ pub struct Options {
     pub continue_on_error: Option<bool>,
     pub force: bool,
     pub deletion_wait: Option<Duration>,
+    pub deletion_poll: Option<Duration>,
     pub helm_applier: Option<HelmApplier>,
     pub adopt: bool,
     /// Set by `dev`, to tell its deployment from one that someone else has made since.

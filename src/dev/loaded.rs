@@ -123,6 +123,7 @@ impl DeployImages {
                 images.built.insert(artifact, image.clone());
             }
             images.to_render.insert(artifact, image);
+            (images.to_render).set_platforms(artifact, builder.platforms(index));
         }
         Ok(images)
     }

@@ -1,5 +1,6 @@
 //! Which image stands for each artifact, and the `{"builds": […]}` file that carries them between commands.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::str::FromStr;
 
@@ -13,7 +14,14 @@ use crate::text;
 
 /// An artifact's `image`, as written in the config, to the reference to deploy; in declared order.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Images(IndexMap<String, Reference>);
+pub struct Images {
+    references: IndexMap<String, Reference>,
+    /// By artifact, where they are known.
+    platforms: BTreeMap<String, NodePlatforms>,
+}
+
+/// Each system with its processor, as the labels of nodes name them.
+pub type NodePlatforms = BTreeSet<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
 struct BuildsFile {
@@ -32,21 +40,31 @@ struct Build {
 
 impl Images {
     pub fn insert(&mut self, artifact: impl Into<String>, image: Reference) {
-        self.0.insert(artifact.into(), image);
+        self.references.insert(artifact.into(), image);
     }
 
     pub fn get(&self, artifact: &str) -> Option<&Reference> {
-        self.0.get(artifact)
+        self.references.get(artifact)
+    }
+
+    pub fn set_platforms(&mut self, artifact: &str, platforms: NodePlatforms) {
+        if !platforms.is_empty() {
+            self.platforms.insert(artifact.to_owned(), platforms);
+        }
+    }
+
+    pub fn platforms(&self, artifact: &str) -> Option<&NodePlatforms> {
+        self.platforms.get(artifact)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Reference)> {
-        self.0
+        self.references
             .iter()
             .map(|(artifact, image)| (artifact.as_str(), image))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.references.is_empty()
     }
 
     /// The artifact and image that replace `written` in a manifest. Its tag does not count, and an
@@ -84,7 +102,7 @@ impl Images {
         if let Some(file) = file {
             found.extend(
                 Self::read(file)?
-                    .0
+                    .references
                     .into_iter()
                     .map(|(name, image)| (name, Some(image))),
             );
@@ -142,7 +160,10 @@ impl Images {
 
 impl FromIterator<(String, Reference)> for Images {
     fn from_iter<T: IntoIterator<Item = (String, Reference)>>(images: T) -> Self {
-        Self(images.into_iter().collect())
+        Self {
+            references: images.into_iter().collect(),
+            platforms: BTreeMap::new(),
+        }
     }
 }
 

@@ -7,6 +7,6 @@ mod layout;
 mod reference;
 
 pub use default_repo::DefaultRepo;
-pub use images::{GivenImage, Images};
+pub use images::{GivenImage, Images, NodePlatforms};
 pub use layout::{AutoSync, Layout, Placement};
 pub use reference::Reference;

@@ -11,7 +11,7 @@ use crate::helm::Access;
 use crate::image::Images;
 use crate::location::absolute;
 use crate::manifest::Trace;
-use crate::transform::{Rule, Selector, Setters, Substitutions};
+use crate::transform::{Placement, Rule, Selector, Setters, Substitutions};
 use crate::watch::Input;
 use crate::yaml::{self, Dialect, Node};
 
@@ -26,6 +26,7 @@ pub struct Options {
     pub template_releases: bool,
     pub labels: BTreeMap<String, String>,
     pub set: BTreeMap<String, String>,
+    pub placement: Option<Placement>,
     pub set_value_file: Option<PathBuf>,
     pub selector_file: Option<PathBuf>,
     pub kustomize_renderer: Option<KustomizeRenderer>,
@@ -70,6 +71,7 @@ impl Options {
             setters: Setters(values),
             selector,
             labels: self.labels.clone(),
+            placement: self.placement.as_ref().map(|it| it.of_images(images)),
             spares_lists: !project.modules.iter().any(|module| module.native),
             images: images.clone(),
         })

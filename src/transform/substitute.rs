@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::placement::Placement;
 use super::selector::{Rule, Selector};
 use super::setters::Setters;
 use crate::error::{Error, Result};
@@ -20,6 +21,8 @@ pub struct Substitutions {
     pub labels: BTreeMap<String, String>,
     /// Skaffold does not look inside a `List`, so in its configs the items stay as written.
     pub spares_lists: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub placement: Option<Placement>,
     #[serde(skip)]
     pub images: Images,
 }
@@ -58,6 +61,9 @@ impl Substitutions {
                 for container in value.as_array_mut().into_iter().flatten() {
                     self.start_with_helper(container);
                 }
+            }
+            if let Some(placement) = self.placement.as_ref().filter(|_| key == "spec") {
+                placement.apply(value, &self.images);
             }
         })
     }

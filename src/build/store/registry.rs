@@ -23,7 +23,7 @@ use crate::build::image_config::ImageConfig;
 use crate::build::memo::Memo;
 use crate::build::platforms::Platform;
 use crate::error::{Error, Result, with_causes};
-use crate::image::Reference;
+use crate::image::{NodePlatforms, Reference};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -86,13 +86,31 @@ impl Registries {
         .await
     }
 
-    pub async fn config(&self, image: &Reference) -> Result<ImageConfig> {
+    pub async fn platforms(&self, image: &Reference) -> Result<NodePlatforms> {
+        let labels = |it: &Value| {
+            let text = |key: &str| it[key].as_str().map(str::to_owned);
+            // An attestation is listed as an image for `unknown/unknown`.
+            (text("os").filter(|os| os != "unknown")).zip(text("architecture"))
+        };
+        let manifest = self.manifest(image).await?;
+        let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        Ok(match manifest["manifests"].as_array() {
+            Some(listed) => (listed.iter().filter_map(|it| labels(&it["platform"]))).collect(),
+            None => NodePlatforms::from_iter(labels(&self.whole_config(image).await?)),
+        })
+    }
+
+    async fn whole_config(&self, image: &Reference) -> Result<Value> {
         let (_, _, text) = self
             .call(image, |client, address, auth| async move {
                 client.pull_manifest_and_config(&address, &auth).await
             })
             .await?;
-        let mut whole: Value = serde_json::from_str(&text).unwrap_or_default();
+        Ok(serde_json::from_str(&text).unwrap_or_default())
+    }
+
+    pub async fn config(&self, image: &Reference) -> Result<ImageConfig> {
+        let mut whole = self.whole_config(image).await?;
         let config: Result<Option<_>, _> =
             serde_json::from_value(whole.get_mut("config").map(Value::take).unwrap_or_default());
         config

@@ -12,7 +12,7 @@ use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::hooks::HookEnv;
-use crate::image::DefaultRepo;
+use crate::image::{DefaultRepo, Images};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Images")]
@@ -231,6 +231,20 @@ impl BuildFlags {
             tests: false,
             skip_tests: self.skip_tests,
         })
+    }
+
+    /// The same images, with the platforms that their registries give.
+    pub async fn with_platforms(
+        &self,
+        images: &Images,
+        project: &Project,
+        project_flags: &ProjectFlags,
+        cluster_flags: &ClusterFlags,
+        reporter: &Reporter,
+    ) -> Result<Images> {
+        let options = self.options(Mode::Render, project, project_flags, cluster_flags)?;
+        let builder = Builder::new(project, options, reporter)?;
+        Ok(builder.with_platforms(images).await)
     }
 
     async fn ask_cluster(

@@ -21,6 +21,9 @@ pub struct DeployFlags {
     /// How long to wait for an object that is still being deleted [default: 2m]
     #[arg(long, value_name = "TIME", value_parser = duration_or_zero, hide_short_help = true)]
     wait_for_deletions_max: Option<Duration>,
+    /// How often to look whether it has gone [default: 150ms]
+    #[arg(long, value_name = "TIME", value_parser = duration_or_zero, hide_short_help = true)]
+    wait_for_deletions_delay: Option<Duration>,
     /// What applies the objects of Helm releases [default: deploy.helm.applyWith, or devloop]
     #[arg(long, value_name = "TOOL")]
     helm_apply_with: Option<HelmApplier>,
@@ -49,6 +52,7 @@ impl DeployFlags {
             continue_on_error: self.continue_on_error,
             force: self.force,
             deletion_wait: self.wait_for_deletions_max,
+            deletion_poll: self.wait_for_deletions_delay,
             helm_applier: self.helm_apply_with,
             ..Options::default()
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::cluster::ClusterFlags;
 use crate::config::model::KustomizeRenderer;
 use crate::render::Options;
+use crate::transform::Placement;
 
 type Pairs = Vec<(String, String)>;
 
@@ -38,6 +39,12 @@ pub struct RenderFlags {
     /// File of `allow` and `deny` rules, stronger than the config's resourceSelector
     #[arg(long, value_name = "FILE")]
     resource_selector_rules_file: Option<PathBuf>,
+    /// Keep pods on the nodes whose platform their built images have
+    #[arg(long, hide_short_help = true)]
+    enable_platform_node_affinity: bool,
+    /// Let pods whose built images have linux/arm64 onto GKE's tainted Arm nodes
+    #[arg(long, hide_short_help = true)]
+    enable_gke_arm_node_toleration: bool,
     /// What builds kustomizations [default: native]
     #[arg(long, value_name = "RENDERER")]
     kustomize_renderer: Option<KustomizeRenderer>,
@@ -59,12 +66,20 @@ impl SetFlags {
 }
 
 impl RenderFlags {
+    pub fn placement(&self) -> Option<Placement> {
+        Placement::new(
+            self.enable_platform_node_affinity,
+            self.enable_gke_arm_node_toleration,
+        )
+    }
+
     pub fn options(&self, cluster: &ClusterFlags) -> Options {
         Options {
             namespace: cluster.namespace.clone().filter(|name| !name.is_empty()),
             access: cluster.access(),
             labels: self.labels.merged(),
             set: self.set.merged(),
+            placement: self.placement(),
             set_value_file: self.set_value_file.clone(),
             selector_file: self.resource_selector_rules_file.clone(),
             kustomize_renderer: self.kustomize_renderer,

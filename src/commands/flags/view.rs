@@ -56,9 +56,14 @@ impl ViewFlags {
         project: &Project,
         reporter: &Reporter,
     ) -> Result<Images> {
-        self.images
-            .images(mode, project, &self.project, &self.cluster, reporter)
-            .await
+        let (flags, cluster) = (&self.project, &self.cluster);
+        let images = self.images.images(mode, project, flags, cluster, reporter);
+        let images = images.await?;
+        if self.render.placement().is_none() {
+            return Ok(images);
+        }
+        let build = &self.images.build;
+        (build.with_platforms(&images, project, flags, cluster, reporter)).await
     }
 
     /// Real releases give their objects, like any other source.

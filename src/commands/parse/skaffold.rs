@@ -67,7 +67,6 @@ const ON_PROJECT: &str =
 const NO_RUN: &str = "devloop does not deploy to Cloud Run";
 const NO_KPT: &str = "devloop does not run kpt";
 const NO_PRUNE: &str = "only `dev` removes images, and only those that it has built";
-const NO_NODES: &str = "write node affinity and tolerations in the manifests";
 const NO_GUESS: &str = "`init` finds only Dockerfiles; add other builders with --artifact";
 
 #[rustfmt::skip]
@@ -79,15 +78,12 @@ const FLAGS: &[Flag] = &[
     flag("no-prune", "run", Always("true", NO_PRUNE)),
     flag("no-prune-children", "run", Always("true", NO_PRUNE)),
     flag("wait-for-deletions", "dev run deploy", Always("true", "a write to an object that is being deleted would be lost; shorten the wait with --wait-for-deletions-max")),
-    flag("wait-for-deletions-delay=", "dev run deploy", Always("", "devloop looks several times a second")),
     flag("hydration-dir=", "dev run deploy render", Always("", NO_KPT)),
     flag("inventory-id=", "apply", Always("", NO_KPT)),
     flag("inventory-name=", "apply", Always("", NO_KPT)),
     flag("inventory-namespace=", "apply", Always("", NO_KPT)),
     flag("cloud-run-project=", "dev run deploy apply delete", Always("", NO_RUN)),
     flag("cloud-run-location=", "dev run deploy apply delete", Always("", NO_RUN)),
-    flag("enable-platform-node-affinity", "dev run deploy render", Always("false", NO_NODES)),
-    flag("enable-gke-arm-node-toleration", "dev run deploy render", Always("false", NO_NODES)),
     flag("XXenableJibInit", "init", Always("false", NO_GUESS)),
     flag("XXenableJibGradleInit", "init", Always("false", NO_GUESS)),
     flag("XXenableKoInit", "init", Always("false", NO_GUESS)),

@@ -30,6 +30,7 @@ const MOST_ATTEMPTS: usize = 12;
 /// A wait this short is not reported.
 const BRIEF_WAIT: Duration = Duration::from_secs(1);
 const DELETION_POLL: Duration = Duration::from_millis(150);
+const SHORTEST_POLL: Duration = Duration::from_millis(10);
 
 /// How one module's objects are applied.
 #[derive(Clone, Copy)]
@@ -211,7 +212,10 @@ impl DeployTarget {
                 let waiting = self.reporter.start(Task::Apply(desired.id().clone()));
                 task.insert(waiting).progress(Progress::AwaitingDeletion);
             }
-            tokio::time::sleep(DELETION_POLL).await;
+            // A long pause must not outlast the limit, which `dev` keeps short.
+            let pause = self.options.deletion_poll.unwrap_or(DELETION_POLL);
+            let left = limit.saturating_sub(started.elapsed());
+            tokio::time::sleep(pause.min(left).max(SHORTEST_POLL)).await;
         };
         match (task, &outcome) {
             (Some(task), Ok(_)) => task.succeed(Summary::Done),
