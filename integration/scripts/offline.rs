@@ -12,6 +12,7 @@ fn json_in_an_output_template_has_the_keys_of_the_build_file() {
     let build = r#"{"imageName":"web","tag":"web:v7"}"#;
     for (template, expected) in [
         ("{{json .}}", format!(r#"{{"builds":[{build}]}}"#)),
+        ("{{range .Builds}}<{{.RuntimeType}}>{{end}}", "<>".into()),
         ("{{json .Builds}}", format!("[{build}]")),
         ("{{range .Builds}}{{. | json}}{{end}}", build.to_owned()),
         ("{{json (index .Builds 0).Tag}}", r#""web:v7""#.to_owned()),
@@ -97,6 +98,9 @@ fn filter_puts_images_labels_and_values_into_its_input() {
     assert_eq!(edited[1], yaml(settings));
     assert_eq!(edited[2]["metadata"]["name"], "c");
     assert_eq!(edited[2]["data"]["size"], "big");
+
+    let quoted = filter(r#"--set '"size=a,b=c"'"#).succeeds().documents();
+    assert_eq!(quoted[2]["data"]["size"], "a,b=c");
 
     filter("--post-renderer true")
         .exits(1)

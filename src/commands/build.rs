@@ -9,11 +9,10 @@ use super::flags::build::BuildFlags;
 use super::flags::cluster::ClusterFlags;
 use super::flags::images::artifacts;
 use super::flags::project::ProjectFlags;
-use crate::config::Mode;
-use crate::config::Stage;
+use crate::config::{Mode, Project, Stage};
 use crate::error::Result;
 use crate::event::{Reporter, Summary, Task};
-use crate::image::Images;
+use crate::image::{Images, Reference};
 use crate::report;
 use crate::template;
 
@@ -82,21 +81,28 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         let task = reporter.start(Task::Tag(artifact.into()));
         task.succeed(Summary::Tagged(image.clone()));
     }
-    let text = describe(&images, args.output.as_deref())?;
+    let text = describe(&images, &project, args.output.as_deref())?;
     if let Some(file) = &args.file_output {
         crate::text::replace_file(file, &text)?;
     }
     if prints { report::data(&text) } else { Ok(()) }
 }
 
-fn describe(images: &Images, template: Option<&str>) -> Result<String> {
+fn describe(images: &Images, project: &Project, template: Option<&str>) -> Result<String> {
     let Some(template) = template else {
         return Ok(images.to_json());
     };
-    let builds: Vec<_> = images
-        .iter()
-        .map(|(artifact, image)| json!({"ImageName": artifact, "Tag": image.to_string()}))
-        .collect();
+    let runtime = |name: &str| {
+        let modules = project.modules.iter();
+        let mut all = modules.flat_map(|module| &module.config.build.artifacts);
+        let artifact = all.find(|artifact| artifact.image.as_str() == name)?;
+        artifact.runtime_type.as_ref().map(|it| it.as_str())
+    };
+    let build = |(name, image): (&str, &Reference)| {
+        let runtime = runtime(name).unwrap_or_default();
+        json!({"ImageName": name, "Tag": image.to_string(), "RuntimeType": runtime})
+    };
+    let builds = Vec::from_iter(images.iter().map(build));
     let json_name = |field: &str| heck::AsLowerCamelCase(field).to_string();
     template::format_with_json_names(template, &json!({"Builds": builds}), json_name)
         .map_err(|error| error.about("--output"))

@@ -49,6 +49,7 @@ pub fn format(text: &str, data: &Json) -> Result<String> {
 }
 
 /// As [`format`], for data whose fields Go spells one way in templates and another in JSON.
+/// As with Go's `omitempty`, `json` leaves out an empty text.
 pub fn format_with_json_names(
     text: &str,
     data: &Json,
@@ -69,7 +70,8 @@ fn renamed(value: &Value, name: fn(&str) -> String) -> Value {
     match value {
         Value::List(items) => Value::List(items.iter().map(|it| renamed(it, name)).collect()),
         Value::Map(fields) => {
-            let fields = fields.iter();
+            let is_empty = |value: &Value| matches!(value, Value::String(text) if text.is_empty());
+            let fields = fields.iter().filter(|(_, value)| !is_empty(value));
             let fields = fields.map(|(key, value)| (name(key).into(), renamed(value, name)));
             Value::Map(Arc::new(fields.collect()))
         }

@@ -103,6 +103,13 @@ fn labels(text: &str) -> Result<Pairs, String> {
 
 /// `a=1,b=[x,y]`: a comma starts a new pair only before another `KEY=`.
 fn values(text: &str) -> Result<Pairs, String> {
+    // Skaffold reads the value as CSV, so its scripts put a pair that has commas in quotes.
+    let quoted = text.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
+    if let Some((key, value)) = quoted.and_then(|pair| pair.split_once('='))
+        && !value.replace("\"\"", "").contains('"')
+    {
+        return Ok(vec![(key.into(), value.replace("\"\"", "\""))]);
+    }
     let mut pairs = Pairs::new();
     for item in text.split(',') {
         match (item.split_once('='), pairs.last_mut()) {
