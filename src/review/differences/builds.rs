@@ -35,8 +35,9 @@ pub fn compare(module: &Module, all: &mut Differences) {
         .iter()
         .flat_map(|artifact| &artifact.platforms);
     if let Some(platform) = build.platforms.iter().chain(own).next() {
-        let error = Error::new("on a cluster of mixed platforms, devloop adds no node affinity");
-        let hint = "build for every platform of its nodes, or write the affinity in the manifests";
+        let error =
+            Error::new("on a cluster of mixed platforms, devloop adds no node affinity by default");
+        let hint = "build for every platform of its nodes, or pass --enable-platform-node-affinity";
         all.deliberate.push(error.at(&platform.at).hint(hint));
     }
     for (index, artifact) in build.artifacts.iter().enumerate() {

@@ -86,8 +86,8 @@ impl Differences {
         }
         let filters = module.config.resource_selector.allow.iter();
         for filter in filters.filter(|it| !it.pod_spec.is_empty()) {
-            let error = Error::new("`podSpec` has no effect: devloop adds no node affinity");
-            let hint = "write the affinity in the manifests";
+            let error = Error::new("`podSpec` has no effect");
+            let hint = "--enable-platform-node-affinity finds each `spec` that has containers";
             self.without_effect
                 .push(error.at(&filter.group_kind.at).hint(hint));
         }
