@@ -4,6 +4,7 @@ mod against_helm;
 mod build;
 mod config;
 mod control;
+mod debug;
 mod deploy;
 mod ide;
 mod kustomize;

@@ -97,6 +97,15 @@ need_image_tools() {
   { has busybox && ! ldd "$(command -v busybox)" >/dev/null 2>&1; } || from_debian busybox-static busybox
 }
 
+# The debuggers that tests attach, and the runtimes that their images are made of.
+need_debuggers() {
+  has dlv || from_conda delve dlv
+  has node || from_conda nodejs node
+  has javac jlink jdb || from_conda openjdk javac jlink jdb
+  DEVLOOP_TEST_DEBUGPY=${DEVLOOP_TEST_DEBUGPY:-$(conda_folder debugpy)} || exit
+  export DEVLOOP_TEST_DEBUGPY
+}
+
 # busybox_image NAME INSTRUCTION: an image of BusyBox alone, which needs no pull.
 busybox_image() {
   local root name

@@ -121,10 +121,10 @@ fn usage_errors_exit_127_and_help_exits_0() {
         .says("did you mean `--offline`?");
     project.devloop("rendre").exits(127).says("`render`");
     project
-        .devloop("debug -p a")
+        .devloop("lsp -p a")
         .exits(127)
-        .says("devloop has no `debug` command")
-        .says("devloop dev");
+        .says("devloop has no `lsp` command")
+        .says("devloop schema");
     for words in ["", "--help", "help run", "config set -h"] {
         assert!(
             project

@@ -1,6 +1,7 @@
 //! Every promise about pods, on a real kubelet. `integration/test` runs these last, inside `guest/run`.
 
 mod causes;
+mod debug;
 mod example;
 mod forward;
 mod jobs;

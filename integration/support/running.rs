@@ -35,7 +35,11 @@ impl Running {
         let (reader, stdout) = std::io::pipe().unwrap();
         relay(reader, Stream::Stdout, sender.clone());
         // Tests of `dev` rely on the order of errors and other lines, which two pipes would not keep.
-        let stderr = if command.get_args().next().is_some_and(|word| word == "dev") {
+        let stderr = if command
+            .get_args()
+            .next()
+            .is_some_and(|word| word == "dev" || word == "debug")
+        {
             stdout.try_clone().unwrap()
         } else {
             let (reader, stderr) = std::io::pipe().unwrap();

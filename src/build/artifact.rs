@@ -23,6 +23,7 @@ pub struct Artifact {
     /// Skaffold makes the paths of required files absolute, and leaves the first file's as written.
     pub is_spelled_relative: bool,
     pub recipe: Recipe,
+    pub runtime_type: Option<model::Text>,
     /// Each alias, with the index of the artifact that it stands for.
     pub requires: Vec<(String, usize)>,
     /// The other artifacts whose images it starts from by name, without requiring them.
@@ -100,6 +101,7 @@ pub fn collect(
             is_spelled_relative: module.file == project.file
                 && Path::new(written.context.as_str()).is_relative(),
             recipe: Recipe::of(written),
+            runtime_type: written.runtime_type.clone(),
             requires: requires.collect(),
             named_bases: Vec::new(),
             hooks: written.hooks.clone(),

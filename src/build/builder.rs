@@ -25,6 +25,7 @@ use crate::error::{Code, Error, Result};
 use crate::event::{Progress, Reporter, RunningTask, Task, Warnings};
 use crate::image::{Images, Reference};
 use crate::mutex::lock;
+use crate::transform::debug;
 
 /// Keeps caches, and leaves it to the caller to decide what is due. Artifacts are numbered in
 /// declared order. Any of its futures may be dropped, which ends their programs.
@@ -59,6 +60,8 @@ pub(super) struct Known {
     pub test_inputs: Mutex<Watched>,
     /// `None` until they are first needed.
     pub hashes: Mutex<Option<Hashes>>,
+    /// What is deployed in place of the last image. Other artifacts still start from that.
+    pub with_debugger: Mutex<Option<Reference>>,
     last: Mutex<Option<Arc<LastImage>>>,
 }
 
@@ -168,6 +171,11 @@ impl Builder {
         self.options.adopts = true;
     }
 
+    /// From now on each build is made ready for debugging, and tells the session of its image.
+    pub fn debug_with(&mut self, session: Option<Arc<debug::Session>>) {
+        self.options.debug = session;
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.artifacts.iter().map(|artifact| artifact.name.as_str())
     }
@@ -233,6 +241,8 @@ impl Builder {
             layout: Default::default(),
         }));
         let hooks = &self.modules[self.artifacts[index].module].hooks;
+        let with_debugger = lock(&self.known[index].with_debugger).clone();
+        let image = with_debugger.unwrap_or(image);
         let registry = self.options.local_registry.as_ref();
         let built = Built {
             image: registry.map_or(image.clone(), |it| it.name_for_nodes(&image)),

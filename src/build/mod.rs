@@ -7,6 +7,7 @@ mod batch;
 mod builder;
 mod builders;
 mod built_images;
+mod debug;
 mod dockerfile;
 mod files;
 #[cfg(test)]

@@ -1,11 +1,13 @@
 //! What the command line and the cluster decide about a build.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::{BuiltImages, LocalCluster, LocalRegistry, Nodes, Platform};
 use crate::config::Mode;
 use crate::hooks::HookEnv;
 use crate::image::DefaultRepo;
+use crate::transform::debug;
 
 #[derive(Default)]
 pub struct Options {
@@ -44,6 +46,8 @@ pub struct Options {
     /// Passed on to builders that run tests of their own.
     pub skip_tests: bool,
     pub hook_env: HookEnv,
+    /// For `debug`, which must know what is in each image.
+    pub debug: Option<Arc<debug::Session>>,
 }
 
 /// How many builds run at once unless the user says. Builds often wait for downloads, so a small

@@ -112,8 +112,16 @@ impl<'a> Step<'a> {
         let image = self
             .deployed_name(&record)
             .ok_or_else(|| Error::new("the builder gave no image"))?;
+        let id = record.id.as_deref();
+        let layered = self
+            .builder
+            .prepare_for_debugging(&self.job, &image, id, task);
+        let layered = layered.await?;
+        let earlier = std::mem::replace(&mut *lock(&self.known.with_debugger), layered.clone());
+        let last = earlier.as_ref().or(last);
         let needs_loading = options.loads
             && !(artifact.push || self.job.stays_in_engine)
+            && layered.is_none()
             && last.map_or_else(|| !options.nodes.all_have(&image), |last| *last != image);
         if let Some(cluster) = options.local_cluster.as_ref().filter(|_| needs_loading) {
             self.builder.load_image(cluster, &image, task).await?;

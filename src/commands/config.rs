@@ -219,7 +219,7 @@ fn change(
             registries.extend(value.map(str::to_owned));
         }
         "update-check" | "collect-metrics" => for_skaffold(settings, switch()?.map(Into::into)),
-        "debug-helpers-registry" => for_skaffold(settings, value.map(Into::into)),
+        "debug-helpers-registry" => settings.debug_helpers_registry = value.map(str::to_owned),
         _ => {
             let error = Error::new(format!("there is no setting `{name}`"));
             return Err(error

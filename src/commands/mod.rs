@@ -7,6 +7,7 @@ mod config;
 mod connect;
 mod contexts;
 mod control;
+mod debug;
 mod delete;
 mod deploy;
 mod dev;
@@ -58,6 +59,8 @@ struct Cli {
 enum Command {
     /// Build, deploy and follow every edit; clean up on exit
     Dev(dev::Args),
+    /// As dev, with a debugger in each container of a built image
+    Debug(debug::Args),
     /// Wait until the running dev has deployed every saved edit, and it is ready
     Wait(control::wait::Args),
     /// Show each service, from the running dev or else from the cluster
@@ -181,6 +184,7 @@ impl Command {
         !matches!(
             self,
             Self::Dev(_)
+                | Self::Debug(_)
                 | Self::Logs(_)
                 | Self::Run(_)
                 | Self::Deploy(_)
@@ -198,6 +202,7 @@ impl Command {
 async fn dispatch(command: Command, steering: &Steering, reporter: &Reporter) -> Result<()> {
     match command {
         Command::Dev(args) => dev::run(args, steering, reporter).await,
+        Command::Debug(args) => debug::run(args, steering, reporter).await,
         Command::Wait(args) => control::wait::run(args, reporter).await,
         Command::Status(args) => control::status::run(args, reporter).await,
         Command::Logs(args) => control::logs::run(args, reporter).await,

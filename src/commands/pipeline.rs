@@ -25,6 +25,7 @@ use crate::image::Images;
 use crate::observe::Observer;
 use crate::render::{self, Renderer};
 use crate::sandbox::Sandbox;
+use crate::transform::debug;
 
 #[derive(clap::Args, Clone)]
 pub struct PipelineFlags {
@@ -41,6 +42,11 @@ pub struct PipelineFlags {
     /// The manifests' images are deployed as they are written.
     #[arg(skip)]
     pub builds_nothing: bool,
+    #[arg(skip)]
+    pub debug: Option<super::debug::Setup>,
+    /// Each context has its own, as it has its own settings.
+    #[arg(skip)]
+    debug_session: Option<Arc<debug::Session>>,
 }
 
 /// The stages of one command, connected to their cluster.
@@ -76,8 +82,13 @@ impl PipelineFlags {
         format!("devloop delete{}", given.collect::<String>())
     }
 
+    /// Whether these are the flags of `dev` or of `debug`.
+    pub fn watching_mode(&self) -> Mode {
+        self.debug.as_ref().map_or(Mode::Dev, |_| Mode::Debug)
+    }
+
     pub fn tails_in_dev(&self) -> bool {
-        self.observe.follow(true).is_ok_and(|follow| follow.logs)
+        self.observe.follow(Mode::Dev).logs
     }
 
     /// Hooks are told the default repo, which is a flag of the build.
@@ -127,6 +138,7 @@ impl PipelineFlags {
     pub fn manifests(&self, render: &RenderFlags) -> Manifests {
         Manifests::Files(Box::new(Renderer::new(render::Options {
             default_repo: self.default_repo.clone(),
+            debug: self.debug_session.clone(),
             ..render.options(&self.cluster)
         })))
     }
@@ -142,7 +154,7 @@ impl Pipeline {
         reporter: &Reporter,
     ) -> Result<Self> {
         let is_dev = mode.watches();
-        let follow = flags.observe.follow(is_dev)?;
+        let follow = flags.observe.follow(mode);
         let sandbox = if flags.deploy.sandbox {
             Some(flags.cluster.start_sandbox(reporter).await?)
         } else {
@@ -155,6 +167,11 @@ impl Pipeline {
         };
         let owner = &flags.deploy.owner;
         let target = connect(Some(project), &flags.cluster, owner, options, reporter).await?;
+        if let Some(setup) = &flags.debug {
+            let stored = flags.project.settings(&target.options.context)?;
+            let session = debug::Session::new(setup.flags.settings(&stored), reporter);
+            flags.debug_session = Some(Arc::new(session));
+        }
         let observer = Observer::new(&target.cluster, follow, reporter);
         let waits_between_modules = flags.observe.iterative_status_check;
         Ok(Self {
@@ -213,6 +230,10 @@ impl Pipeline {
             .await?;
         if flags.deploy.owner.adopt && matches!(mode, Mode::Run | Mode::Dev) {
             builder.adopt_skaffolds_images();
+        }
+        builder.debug_with(flags.debug_session.clone());
+        if let Some(setup) = &flags.debug {
+            setup.note_sources(&project);
         }
         if !self.is_sandbox() {
             return self.with_images(project, ImageSource::Builder(Box::new(builder)));

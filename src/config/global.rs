@@ -27,6 +27,8 @@ pub struct Settings {
     pub kind_disable_load: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub k3d_disable_load: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub debug_helpers_registry: Option<String>,
     /// Skaffold's other settings, kept for it.
     #[serde(flatten)]
     others: Mapping,
@@ -152,6 +154,9 @@ impl File {
             insecure_registries: [own.insecure_registries, global.insecure_registries].concat(),
             kind_disable_load: own.kind_disable_load.or(global.kind_disable_load),
             k3d_disable_load: own.k3d_disable_load.or(global.k3d_disable_load),
+            debug_helpers_registry: (own.debug_helpers_registry)
+                .filter(|registry| !registry.is_empty())
+                .or(global.debug_helpers_registry),
             ..own
         }
     }

@@ -4,6 +4,7 @@
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
     Dev,
+    Debug,
     Run,
     Deploy,
     Apply,
@@ -25,6 +26,7 @@ impl Mode {
     pub fn name(self) -> &'static str {
         match self {
             Self::Dev => "dev",
+            Self::Debug => "debug",
             Self::Run => "run",
             Self::Deploy => "deploy",
             Self::Apply => "apply",
@@ -42,11 +44,11 @@ impl Mode {
 
     /// Whether it keeps running, and follows edits.
     pub fn watches(self) -> bool {
-        self == Self::Dev
+        matches!(self, Self::Dev | Self::Debug)
     }
 
     /// Whether it renders the project and deploys the result.
     pub fn deploys(self) -> bool {
-        matches!(self, Self::Dev | Self::Run | Self::Deploy)
+        matches!(self, Self::Dev | Self::Debug | Self::Run | Self::Deploy)
     }
 }

@@ -30,6 +30,8 @@ struct Instructions {
     images: Vec<(String, String)>,
     /// The user's own post-renderer with its arguments. Helm takes only one, so devloop runs it.
     first: Vec<String>,
+    /// For `debug`, the file that says what is in the images, which is too much for a variable.
+    debugged_images: Option<PathBuf>,
 }
 
 /// Makes the call pass its manifests through `substitutions`. Its files go into `scratch`.
@@ -56,7 +58,13 @@ pub async fn attach(
     }
     first.extend(take_values(&mut args, "--post-renderer-args"));
     let images = substitutions.images.iter();
+    let mut debugged_images = None;
+    if let Some(debugging) = &substitutions.debugging {
+        let file = debugged_images.insert(scratch.join("images.json"));
+        fs_err::write(file, json!(debugging.images).to_string())?;
+    }
     let instructions = Instructions {
+        debugged_images,
         substitutions: substitutions.clone(),
         images: images
             .map(|(name, image)| (name.to_owned(), image.to_string()))
@@ -126,6 +134,11 @@ pub async fn filter(mut manifests: String) -> Result<String> {
     for (name, image) in instructions.images {
         let image = Reference::parse(&image)?;
         instructions.substitutions.images.insert(name, image);
+    }
+    let debugging = instructions.substitutions.debugging.as_mut();
+    if let Some((debugging, file)) = debugging.zip(instructions.debugged_images) {
+        let images = serde_json::from_slice(&fs_err::read(file)?);
+        debugging.images = images.map_err(|error| Error::new(error.to_string()))?;
     }
     if let Some((program, args)) = instructions.first.split_first() {
         manifests = post_render(program, args, manifests).await?;

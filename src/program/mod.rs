@@ -39,6 +39,17 @@ pub struct Program {
     input_file: Option<std::fs::File>,
 }
 
+/// A command that removes something. It runs when dropped, so also after Ctrl-C.
+pub struct Removal(pub Option<Program>);
+
+impl Drop for Removal {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.0.take().map(Program::text_blocking) {
+            tracing::info!("{error:#}");
+        }
+    }
+}
+
 impl Program {
     pub fn new(name: impl AsRef<OsStr>) -> Self {
         Self {

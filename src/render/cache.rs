@@ -157,8 +157,10 @@ fn finish(declared: &Arc<Object>, loader: &Loader) -> Arc<Object> {
         .substitutions
         .with_labels(with_images.as_ref().unwrap_or(declared));
     trace.step("--label", &nowhere, &labelled);
-    labelled
-        .or(with_images)
+    let changed = labelled.or(with_images);
+    (loader.substitutions)
+        .with_debuggers(changed.as_ref().unwrap_or(declared))
+        .or(changed)
         .map_or_else(|| declared.clone(), Arc::new)
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use crate::cluster::Target;
 use crate::config::model::KustomizeRenderer;
@@ -11,7 +12,7 @@ use crate::helm::Access;
 use crate::image::Images;
 use crate::location::absolute;
 use crate::manifest::Trace;
-use crate::transform::{Placement, Rule, Selector, Setters, Substitutions};
+use crate::transform::{Placement, Rule, Selector, Setters, Substitutions, debug};
 use crate::watch::Input;
 use crate::yaml::{self, Dialect, Node};
 
@@ -34,6 +35,7 @@ pub struct Options {
     /// Only passed on to hooks.
     pub default_repo: Option<String>,
     pub trace: Trace,
+    pub debug: Option<Arc<debug::Session>>,
 }
 
 impl Options {
@@ -74,6 +76,7 @@ impl Options {
             placement: self.placement.as_ref().map(|it| it.of_images(images)),
             spares_lists: !project.modules.iter().any(|module| module.native),
             images: images.clone(),
+            debugging: self.debug.as_ref().map(|it| it.debugging(images)),
         })
     }
 }

@@ -1,10 +1,11 @@
-//! What devloop changes in declared objects: `--set` values, built images and `--label`.
+//! What devloop changes in declared objects: `--set` values, built images, `--label` and debuggers.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::debug::Debugging;
 use super::placement::Placement;
 use super::selector::{Rule, Selector};
 use super::setters::Setters;
@@ -25,11 +26,16 @@ pub struct Substitutions {
     pub placement: Option<Placement>,
     #[serde(skip)]
     pub images: Images,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub debugging: Option<Debugging>,
 }
 
 impl Substitutions {
     pub fn is_empty(&self) -> bool {
-        self.setters.0.is_empty() && self.labels.is_empty() && self.images.is_empty()
+        self.setters.0.is_empty()
+            && self.labels.is_empty()
+            && self.images.is_empty()
+            && self.debugging.is_none()
     }
 
     /// Reads manifests with the `--set` values in place.
@@ -39,11 +45,17 @@ impl Substitutions {
         manifest::objects_in(&documents)
     }
 
-    /// The object with its images and labels, or `None` if it needs neither.
+    /// The object with its images, labels and debuggers, or `None` if it needs none.
     pub fn apply(&self, object: &Object) -> Option<Object> {
         let with_images = self.with_images(object);
         let labelled = self.with_labels(with_images.as_ref().unwrap_or(object));
-        labelled.or(with_images)
+        let changed = labelled.or(with_images);
+        (self.with_debuggers(changed.as_ref().unwrap_or(object))).or(changed)
+    }
+
+    /// The object must have its built images.
+    pub fn with_debuggers(&self, object: &Object) -> Option<Object> {
+        self.debugging.as_ref()?.apply(object)
     }
 
     pub fn with_images(&self, object: &Object) -> Option<Object> {

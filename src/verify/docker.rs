@@ -8,7 +8,7 @@ use crate::build::{Engine, output};
 use crate::error::{Error, Result};
 use crate::event::{Progress, RunningTask};
 use crate::image::{Images, Reference};
-use crate::program::Program;
+use crate::program::{Program, Removal};
 
 /// On Docker's own networks, containers cannot find each other by name.
 const BUILT_IN_NETWORKS: [&str; 4] = ["bridge", "default", "host", "none"];
@@ -19,17 +19,6 @@ pub struct Containers<'a> {
     run_name: String,
     network: String,
     _network_removal: Removal,
-}
-
-/// A `docker` command that removes something. It runs when dropped, so also after Ctrl-C.
-struct Removal(Option<Program>);
-
-impl Drop for Removal {
-    fn drop(&mut self) {
-        if let Some(Err(error)) = self.0.take().map(Program::text_blocking) {
-            tracing::info!("{error:#}");
-        }
-    }
 }
 
 impl<'a> Containers<'a> {

@@ -32,7 +32,7 @@ pub fn plan(pack: &BuildpacksBuild, job: &Job) -> Result<Plan> {
         .collect();
     let mut plan = Plan::of(
         FileSet::listed(context, &listed.paths, &listed.ignore)?,
-        json!([pack, job.expand_all(&pack.env)?, inherited]),
+        json!([pack, variables(pack, job)?, inherited]),
     );
     if wants_dev_mode(job) {
         plan.settings = json!([plan.settings, DEV_MODE]);
@@ -83,7 +83,7 @@ pub async fn build(pack: &BuildpacksBuild, job: &Job<'_>, task: &RunningTask) ->
                 .map(|buildpack| format!("--buildpack={buildpack}")),
         )
         .args(
-            job.expand_all(&pack.env)?
+            variables(pack, job)?
                 .iter()
                 .map(|entry| format!("--env={entry}")),
         )
@@ -127,4 +127,13 @@ pub fn sync_rules(labels: &BTreeMap<String, String>) -> Result<Vec<(String, Stri
         return Err(Error::new("its buildpacks give no sync rules"));
     }
     Ok(rules)
+}
+
+/// Of two with the same name, `pack` takes the later.
+fn variables(pack: &BuildpacksBuild, job: &Job) -> Result<Vec<String>> {
+    let go_flags = job.go_flags().map(|it| format!("GOOGLE_GOGCFLAGS={it}"));
+    Ok(go_flags
+        .into_iter()
+        .chain(job.expand_all(&pack.env)?)
+        .collect())
 }

@@ -85,7 +85,11 @@ impl<'a> DockerInputs<'a> {
             )
         });
         let added = required.chain([("SKAFFOLD_RUN_MODE", job.options.mode.name().to_owned())]);
+        let go_flags = job
+            .go_flags()
+            .map(|it| ("SKAFFOLD_GO_GCFLAGS", it.to_owned()));
         let mut all: Arguments = added
+            .chain(go_flags)
             .filter(|(name, _)| dockerfile.declares(name))
             .map(|(name, value)| (name.to_owned(), Some(value)))
             .collect();

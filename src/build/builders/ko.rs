@@ -34,7 +34,7 @@ pub fn plan(ko: &KoBuild, job: &Job) -> Result<Plan> {
         listed.paths.push("**/*.go".into());
     }
     let inherited = STEERING_VARIABLES.map(|name| std::env::var(name).ok());
-    let settings = json!([
+    let mut settings = json!([
         config(ko, job)?,
         labels(ko)?,
         ko.dir,
@@ -42,6 +42,9 @@ pub fn plan(ko: &KoBuild, job: &Job) -> Result<Plan> {
         ko.from_image,
         inherited
     ]);
+    if let Some(flags) = job.go_flags() {
+        settings = json!([settings, flags]);
+    }
     let mut plan = Plan::of(
         FileSet::listed(context, &listed.paths, &listed.ignore)?,
         settings,
@@ -77,6 +80,7 @@ pub async fn build(ko: &KoBuild, job: &Job<'_>, task: &RunningTask) -> Result<Re
                 .is_insecure(image)
                 .then_some("--insecure-registry"),
         )
+        .args(job.go_flags().map(|_| "--disable-optimizations"))
         .args(labels(ko)?);
     let program = if job.pushes() {
         program

@@ -25,6 +25,7 @@ use super::artifact::Artifact;
 use super::dockerfile::{Copies, CopySource};
 use super::files::{FileSet, Ignore};
 use super::store::{Record, Stores};
+use crate::config::Mode;
 use crate::config::model::{self, BazelBuild, BuildpacksBuild, CustomBuild, KoBuild, Text};
 use crate::error::{Error, Result};
 use crate::event::RunningTask;
@@ -220,6 +221,11 @@ impl<'a> Job<'a> {
             Recipe::Buildpacks(pack) => buildpacks::build(pack, self, task).await,
             Recipe::Bazel(bazel) => bazel::build(bazel, self, task).await,
         }
+    }
+
+    /// For `debug`, the flags that the Go compiler should get.
+    fn go_flags(&self) -> Option<&'static str> {
+        (self.options.mode == Mode::Debug).then_some("all=-N -l")
     }
 
     /// What templates in a builder's settings may use.

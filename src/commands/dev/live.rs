@@ -2,9 +2,10 @@
 
 use clap::ValueEnum;
 
-use crate::config::model::LiveMode;
+use crate::config::model::{Artifact, LiveMode};
 use crate::dev::{LiveSettings, Loaded};
 use crate::error::{Code, Error, Result};
+use crate::event::Reporter;
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "The loop")]
@@ -18,10 +19,18 @@ pub struct LiveFlags {
 }
 
 impl LiveFlags {
+    /// A debugger holds the program, so nothing may restart it in place.
+    pub fn off_for_debug(&self, projects: &[Loaded], reporter: &Reporter) -> Result<LiveSettings> {
+        let asked = self.settings(projects)?;
+        if artifacts(projects).any(|it| asked.mode(it) != LiveMode::Rollout) {
+            let warning = Error::new("live updates are off in `debug`: a build replaces the pods");
+            reporter.warn(warning.hint("pass --live=false to silence this"));
+        }
+        Ok(LiveSettings::OFF)
+    }
+
     pub fn settings(&self, projects: &[Loaded]) -> Result<LiveSettings> {
-        let modules = projects.iter().flat_map(|it| &it.project.modules);
-        let artifacts = modules.flat_map(|module| &module.config.build.artifacts);
-        let names = Vec::from_iter(artifacts.map(|it| it.image.as_str()));
+        let names = Vec::from_iter(artifacts(projects).map(|it| it.image.as_str()));
         let mut given = self.live_mode.iter().map(|(name, _)| name.as_str());
         if let Some(unknown) = given.find(|name| !names.contains(name)) {
             let message = format!("--live-mode: no artifact is named `{unknown}`");
@@ -33,6 +42,11 @@ impl LiveFlags {
             by_artifact: self.live_mode.iter().cloned().collect(),
         })
     }
+}
+
+fn artifacts(projects: &[Loaded]) -> impl Iterator<Item = &Artifact> {
+    let modules = projects.iter().flat_map(|it| &it.project.modules);
+    modules.flat_map(|module| &module.config.build.artifacts)
 }
 
 fn artifact_and_mode(text: &str) -> Result<(String, LiveMode), &'static str> {

@@ -50,7 +50,7 @@ pub struct Args {
     #[command(flatten)]
     page: PageFlags,
     #[command(flatten)]
-    pipeline: PipelineFlags,
+    pub pipeline: PipelineFlags,
     #[command(flatten)]
     build: BuildFlags,
     #[command(flatten)]
@@ -83,6 +83,7 @@ async fn develop(
     reporter: &Reporter,
 ) -> Result<()> {
     let read_since = SystemTime::now();
+    let mode = args.pipeline.watching_mode();
     // This fails only where there is nothing to watch or nowhere to deploy.
     let open = async {
         let mut flags = args.pipeline.naming(&args.build.names).resolved(reporter);
@@ -92,21 +93,15 @@ async fn develop(
         let project = project?;
         args.build.warn_of_unmatched_names(&project, reporter);
         let delete_command = flags.delete_command(&project);
-        let parts = flags.by_context(Mode::Dev, project, reporter)?;
+        let parts = flags.by_context(mode, project, reporter)?;
         for (flags, project) in &parts {
             if args.watch.interactive && !args.first_config.assume_yes && !flags.deploy.sandbox {
                 contexts::confirm(project, &flags.cluster, reporter).await?;
             }
         }
         let (mut pipelines, mut projects) = (Vec::new(), Vec::new());
-        for (pipeline, project) in
-            Pipeline::open_each(Mode::Dev, parts, &args.render, reporter).await?
-        {
-            projects.push(
-                pipeline
-                    .with_builder(Mode::Dev, project, &args.build)
-                    .await?,
-            );
+        for (pipeline, project) in Pipeline::open_each(mode, parts, &args.render, reporter).await? {
+            projects.push(pipeline.with_builder(mode, project, &args.build).await?);
             pipelines.push(pipeline);
         }
         Ok::<_, Error>((pipelines, projects, config_files, delete_command))
@@ -115,7 +110,10 @@ async fn develop(
         opened = open => opened?,
         () = stop.requested() => return Ok(()),
     };
-    let live = args.live.settings(&projects)?;
+    let live = match mode {
+        Mode::Debug => args.live.off_for_debug(&projects, reporter)?,
+        _ => args.live.settings(&projects)?,
+    };
     if let Some(socket) = socket {
         announce::add_project(socket, &projects, reporter).await;
     }

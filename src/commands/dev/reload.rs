@@ -6,14 +6,16 @@ use crate::commands::connect::project_id;
 use crate::commands::contexts;
 use crate::commands::flags::build::BuildFlags;
 use crate::commands::pipeline::{Pipeline, PipelineFlags};
-use crate::config::{self, Mode, Project, Stage};
+use crate::config::{self, Project, Stage};
 use crate::dev::Reload;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 
 /// The project, and the files that it was read from or needs.
 pub async fn load(flags: &PipelineFlags, reporter: &Reporter) -> (Result<Project>, Vec<PathBuf>) {
-    let selection = flags.project.selection(Mode::Dev, &flags.cluster);
+    let selection = flags
+        .project
+        .selection(flags.watching_mode(), &flags.cluster);
     let (project, files) = config::load(&selection, reporter).await;
     let supported = |project: Project| {
         project.check_support(&[Stage::Build, Stage::Render, Stage::Deploy], reporter)?;
@@ -38,7 +40,8 @@ impl<'a> Reloader<'a> {
         let loaded = async {
             let project = contexts::same_group(project?, &pipeline.flags.cluster)?;
             self.check_same_id(&project)?;
-            pipeline.with_builder(Mode::Dev, project, self.build).await
+            let mode = pipeline.flags.watching_mode();
+            pipeline.with_builder(mode, project, self.build).await
         };
         (loaded.await, files)
     }

@@ -228,6 +228,7 @@ impl BuildFlags {
             insecure_registries: [self.insecure_registry.clone(), settings.insecure_registries]
                 .concat(),
             built_images: self.built_images.clone(),
+            debug: None,
             tests: false,
             skip_tests: self.skip_tests,
         })

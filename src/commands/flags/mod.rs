@@ -5,6 +5,7 @@ pub mod build;
 mod choices;
 pub mod cluster;
 pub mod containers;
+pub mod debug;
 pub mod deploy;
 pub mod first_config;
 pub mod images;

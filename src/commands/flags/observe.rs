@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::model::Deploy;
+use crate::config::{self, model::Deploy};
 use crate::error::Result;
 use crate::observe::status::{Options, Selectors};
 use crate::observe::{Follow, ForwardModes};
@@ -31,7 +31,7 @@ pub struct ObserveFlags {
     /// Show the logs of the project's containers [default: true in dev]
     #[arg(long)]
     tail: Option<bool>,
-    /// What to forward local ports to; alone, user and services [default: user in dev, or off]
+    /// What to forward local ports to; alone, user and services [default: user in dev, user and debug in debug, or off]
     #[arg(long, value_name = "MODES", value_delimiter = ',', num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true")]
     port_forward: Vec<Mode>,
@@ -74,10 +74,12 @@ impl ObserveFlags {
         }))
     }
 
-    /// `in_dev` chooses the defaults of `dev`, which alone syncs files.
-    pub fn follow(&self, in_dev: bool) -> Result<Follow> {
+    /// The command chooses the defaults.
+    pub fn follow(&self, command: config::Mode) -> Follow {
+        let (in_dev, in_debug) = (command.watches(), command == config::Mode::Debug);
         let mut forwards = ForwardModes {
             user: in_dev && self.port_forward.is_empty(),
+            debug: in_debug && self.port_forward.is_empty(),
             ..Default::default()
         };
         // The command line comes after the variable, so its `off` wins.
@@ -90,12 +92,13 @@ impl ObserveFlags {
                 Mode::True => (forwards.user, forwards.services) = (true, true),
                 Mode::Debug => forwards.debug = true,
             }
+            forwards.debug |= in_debug && matches!(mode, Mode::Pods | Mode::True);
         }
-        Ok(Follow {
+        Follow {
             logs: self.tail.unwrap_or(in_dev),
             forwards,
             sync: in_dev,
-            debuggers: forwards.debug,
-        })
+            debuggers: in_debug || forwards.debug,
+        }
     }
 }

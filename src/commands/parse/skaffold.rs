@@ -13,7 +13,6 @@ use crate::error::{Code, Error, Result};
 /// Each with what to do instead.
 #[rustfmt::skip]
 const MISSING_COMMANDS: &[(&str, &str)] = &[
-    ("debug", "start the debugger in the image under a profile, then run `devloop dev -p PROFILE --port-forward=pods`"),
     ("lint", "`devloop diagnose` checks the config, and `devloop plan` the manifests"),
     ("lsp", "point your editor's YAML language server at the output of `devloop schema`"),
     ("find-configs", "use `git ls-files '*skaffold*.y*ml' '*devloop*.y*ml'`"),
@@ -196,6 +195,7 @@ pub fn add_missing_flags(root: Command, path: &[String]) -> (Command, Vec<&'stat
     let Some(name) = path.first() else {
         return (root, Vec::new());
     };
+    let name = if name == "debug" { "dev" } else { name };
     let declared = words::flags_of(&root, path);
     let is_missing = |flag: &&Flag| {
         flag.commands

@@ -49,7 +49,7 @@ sections! {
         hooks: Hooks<HostHook>,
         /// Platforms to build for, in place of `build.platforms`.
         platforms: Vec<Text>,
-        /// The language, for Skaffold's `debug`. No other command reads it.
+        /// The language, for `debug`: go, jvm, nodejs, python or netcore.
         runtime_type: Option<Text>,
     }
 
