@@ -36,8 +36,7 @@ fn a_deployment_that_stays_gets_the_real_image_of_what_it_ran() {
     // A `dev` that `run` has taken over from does not clean up, and a pause keeps an edit back.
     let mut dev = Dev::start(dev.project, "--live");
     dev.project.devloop("run").succeeds();
-    dev.project.devloop("rebuild").succeeds();
-    dev.settle();
+    dev.save(INDEX, "web 3", "no running container has its image");
     assert!(has_helper(&dev.project, "web"));
     dev.project.remove(INDEX).write("web/site/other", "");
     dev.expect("from a build");

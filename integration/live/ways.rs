@@ -2,8 +2,8 @@
 
 use super::series::{self, COMPILED, INTERPRETED};
 use super::{Dev, has_helper, pod_statuses};
-use crate::observe::world::{with_nodes, write_services};
-use crate::support::{Project, eventually};
+use crate::observe::world::{with_nodes, with_stand_in, write_services};
+use crate::support::{Project, Registry, eventually};
 
 const INDEX: &str = "web/site/index.html";
 const COPIED: &str = "Updating @ID@-web with no build";
@@ -123,6 +123,22 @@ fn a_program_that_reloads_by_itself_keeps_running() {
         (dev.page(), dev.in_pod("pidof httpd")),
         ("web 2".into(), program)
     );
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn another_builder_is_told_not_to_push_and_its_files_are_compared() {
+    let project = with_stand_in();
+    let build = "test $PUSH_IMAGE = false && docker build -q -t $IMAGE --build-arg BASE_IMAGE .";
+    let custom = format!("docker: null, custom: {{buildCommand: '{build}'}}");
+    write_services(&project, &["web"], &custom, "");
+    let registry = Registry::start();
+    let flags = format!("--live --push --default-repo {}", registry.host);
+    let mut dev = Dev::start(project, &flags);
+    let first = dev.pods();
+    dev.save(INDEX, "web 2", &format!("{BUILT}: it has no Dockerfile"));
+    assert_eq!((dev.page(), dev.pods()), ("web 2".into(), first));
+    assert_eq!(dev.running.output().matches("pushing").count(), 1);
 }
 
 #[test]
