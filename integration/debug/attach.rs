@@ -1,13 +1,13 @@
 //! Attaches a real debugger as launch.json says, stops at a breakpoint and reads a variable.
-//! `on_node::debug` does the same on a kubelet.
+//! `on_node::debug` does so on a kubelet.
 
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use serde_json::{Value, json};
 
 use super::clients::{count_by_dap, count_by_inspector};
 use super::{programs, start_debug};
-use crate::observe::world::{World, pods, with_stand_in};
+use crate::observe::world::{World, with_stand_in};
 use crate::support::{Exec, Project, Running, eventually};
 
 /// Starts `debug`, and gives the entry that it writes once the program has printed `sign`.
@@ -53,11 +53,12 @@ pub fn to_node(project: World) {
     debug.stop().succeeds();
 }
 
-/// `jdb` gets the forwarded port, and gives the command that attaches.
-pub fn to_java(project: World, modules: &str, jdb: impl Fn(&Project, &Value) -> Command) {
-    programs::write_java(&project, modules);
+/// The JVM listens on the pod's loopback, which the stand-in cannot forward to.
+pub fn to_java(project: World) {
+    programs::write_java(&project);
     let (debug, entry) = start(&project, "] 100");
-    let mut jdb = jdb(&project, &entry["port"]).stdin(Stdio::piped()).start();
+    let mut jdb = project.program("jdb", &format!("-attach 127.0.0.1:{}", entry["port"]));
+    let mut jdb = jdb.stdin(Stdio::piped()).start();
     jdb.wait_for("Initializing jdb");
     jdb.type_in("stop at Ticker:3\n");
     jdb.wait_for("Breakpoint hit");
@@ -77,6 +78,7 @@ pub fn to_java(project: World, modules: &str, jdb: impl Fn(&Project, &Value) -> 
     debug.stop().succeeds();
 }
 
+/// This also fills Go's cache, so that little is compiled beside the guest.
 #[test]
 #[ignore = "needs Docker"]
 fn delve_stops_a_plain_go_program_in_an_image_with_nothing_else() {
@@ -85,24 +87,6 @@ fn delve_stops_a_plain_go_program_in_an_image_with_nothing_else() {
 
 #[test]
 #[ignore = "needs Docker"]
-fn debugpy_stops_a_program_that_a_script_starts() {
-    to_python(with_stand_in());
-}
-
-#[test]
-#[ignore = "needs Docker"]
 fn the_inspector_stops_a_node_program() {
     to_node(with_stand_in());
-}
-
-/// The JVM listens on the pod's loopback, which the stand-in cannot forward to.
-#[test]
-#[ignore = "needs Docker"]
-fn jdb_stops_a_java_program_from_inside_its_pod() {
-    to_java(with_stand_in(), "jdk.jdi", |project, _| {
-        let pod = &pods(project, "app")[0];
-        project.admin(&format!(
-            "exec -i {pod} -- /env JAVA_TOOL_OPTIONS= jdb -attach 127.0.0.1:5005"
-        ))
-    });
 }

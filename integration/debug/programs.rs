@@ -107,13 +107,12 @@ pub fn write_node(project: &Project) {
     );
 }
 
-pub fn write_java(project: &Project, modules: &str) {
+pub fn write_java(project: &Project) {
     let script = r#"
-        jlink --add-modules "$0" --no-header-files --no-man-pages --strip-debug --output java
-        cp "$(command -v busybox)" env
+        jlink --add-modules jdk.jdwp.agent --no-header-files --no-man-pages --strip-debug --output java
         export LD_LIBRARY_PATH="$PWD/java/lib:$PWD/java/lib/server"
         take_libraries java/bin/java java/lib/*.so java/lib/server/*.so"#;
-    let base = import(project, script, Path::new(modules));
+    let base = import(project, script, Path::new("sh"));
     let lines = "COPY Ticker.class .\nENV PATH=/java/bin\nENTRYPOINT [\"java\", \"Ticker\"]";
     write_app(project, &base, lines);
     project.write(

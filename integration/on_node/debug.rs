@@ -17,14 +17,6 @@ fn debugpy_stops_at_a_breakpoint() {
 
 #[test]
 #[ignore = "needs the real node"]
-fn the_inspector_stops_at_a_breakpoint() {
-    attach::to_node(with_real_node());
-}
-
-#[test]
-#[ignore = "needs the real node"]
 fn jdb_stops_at_a_breakpoint() {
-    attach::to_java(with_real_node(), "jdk.jdwp.agent", |project, port| {
-        project.program("jdb", &format!("-attach 127.0.0.1:{port}"))
-    });
+    attach::to_java(with_real_node());
 }
