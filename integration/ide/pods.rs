@@ -1,7 +1,7 @@
 //! The events of builds, rollouts, forwards, syncs and containers' logs.
 
 use super::*;
-use crate::observe::world::{Site, with_stand_in, write_services};
+use crate::observe::world::{Site, pods, with_stand_in, write_services};
 
 #[test]
 #[ignore = "needs Docker"]
@@ -84,4 +84,45 @@ fn each_kind_of_work_is_released_by_itself_and_has_its_events() {
     let lines = outline(&failed, "skaffoldLogEvent", &["task_id", "message"]);
     let is_of_build = |line: &String| line.starts_with("Build-5") && line.contains("oven");
     assert!(lines.iter().any(is_of_build), "{lines:#?}");
+}
+
+#[test]
+#[ignore = "needs Docker"]
+fn a_debugged_container_is_announced_after_the_port_that_leads_to_it() {
+    let project = with_stand_in();
+    write_services(&project, &["a"], "", "");
+    // A web server passes for Node.
+    project.write_script("a/node", "#!/bin/sh\nexec httpd -f -p 8080\n");
+    let command = "COPY node /bin/\nCMD [\"node\", \"app.js\"]";
+    project.edit("a/Dockerfile", r#"CMD ["sh", "start.sh"]"#, command);
+    let mut debug = project.start("debug --rpc-http-port 0");
+    let api = Http::of(&mut debug);
+    let old = api.follow("/v1/events").map(|mut it| it["event"].take());
+    let mut streams: [Box<dyn Iterator<Item = Value>>; 2] =
+        [Box::new(old), Box::new(api.follow("/v2/events"))];
+    for events in &mut streams {
+        let port = events.find(|it| it["portEvent"]["portName"] == "devtools");
+        let port = port.unwrap()["portEvent"].take();
+        let container = events.next().unwrap()["debuggingContainerEvent"].take();
+        for field in ["namespace", "podName", "containerName"] {
+            assert_eq!(port[field], container[field]);
+        }
+        assert_eq!(container["podName"], pods(&project, "a")[0]);
+        assert_eq!(container["status"], "Started");
+        assert_eq!(container["debugPorts"], json!({"devtools": 9229}));
+    }
+    let state = api.ok("GET /v2/state", "");
+    assert_eq!(state["debuggingContainers"][0]["runtime"], "nodejs");
+    assert_eq!(state["buildState"]["autoTrigger"], false);
+
+    project
+        .kubectl("scale deployment/a --replicas=0")
+        .succeeds();
+    for events in &mut streams {
+        assert!(events.any(|it| it["debuggingContainerEvent"]["status"] == "Terminated"));
+    }
+    assert_eq!(
+        api.ok("GET /v1/state", "")["debuggingContainers"],
+        json!([])
+    );
 }
