@@ -80,7 +80,7 @@ fn a_destination_starts_at_the_working_folder_of_the_base() {
         [Some(Destination {
             path: "/srv/app/public".into(),
             is_folder: false,
-            owner: None,
+            owner: Some("1:1".into()),
             mode: None,
         })]
     );
