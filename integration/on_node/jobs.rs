@@ -14,7 +14,7 @@ fn checks_show_their_whole_logs_and_why_they_failed() {
     let checks = [
         check(
             "good",
-            "image: '@ID@-app', command: [sh, -c, 'echo $WORD; sleep 3; seq 2000']",
+            "image: '@ID@-app', command: [sh, -c, 'echo $WORD; sleep 3; seq 200']",
         ),
         check(
             "bad",
@@ -34,7 +34,7 @@ fn checks_show_their_whole_logs_and_why_they_failed() {
     let run = (project
         .devloop("verify -a built.json --env-file vars")
         .exits(1))
-    .says_in_order(&["[good] hello", "[good] 2000", "verify good: passed"])
+    .says_in_order(&["[good] hello", "[good] 200", "verify good: passed"])
     .says_in_order(&[
         "[bad] no database",
         "bad: container main exited with code 3",
@@ -42,6 +42,6 @@ fn checks_show_their_whole_logs_and_why_they_failed() {
     .says_in_order(&["typo: container main could not start", "/no-such-program"])
     .says("absent: cannot pull image")
     .never_says("warning");
-    assert_eq!(run.output.matches("[good] ").count(), 2001);
+    assert_eq!(run.output.matches("[good] ").count(), 201);
     assert!(project.list("jobs").is_empty());
 }

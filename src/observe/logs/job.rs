@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -19,6 +19,8 @@ use crate::observe::spawn;
 
 /// How long the node may send nothing of a finished container's log.
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+/// A busy runtime goes on writing a log after it has reported the container's end.
+const WRITE_LAG: Duration = Duration::from_millis(500);
 
 pub struct JobLogs<'a> {
     task: &'a RunningTask,
@@ -32,6 +34,7 @@ struct Shared {
     reporter: Reporter,
     lines_read: AtomicU64,
     has_warned: AtomicBool,
+    job_ended: CancellationToken,
 }
 
 impl<'a> JobLogs<'a> {
@@ -41,6 +44,7 @@ impl<'a> JobLogs<'a> {
             reporter: task.reporter().clone(),
             lines_read: AtomicU64::new(0),
             has_warned: AtomicBool::new(false),
+            job_ended: CancellationToken::new(),
         };
         Self {
             task,
@@ -77,6 +81,7 @@ impl<'a> JobLogs<'a> {
 
     /// Waits for the last lines of the containers that have ended.
     pub async fn finish(self) {
+        self.shared.job_ended.cancel();
         let lines_read = || self.shared.lines_read.load(Ordering::Relaxed);
         let readers = self.readers.into_values();
         for (_, mut reader) in readers.filter(|(ended, _)| ended.is_cancelled()) {
@@ -100,11 +105,13 @@ impl Shared {
         let (mut cursor, mut backoff, mut errors) = (Cursor::default(), Backoff::default(), 0);
         loop {
             // A log also ends with its connection, so only a read that began afterwards is whole.
-            let had_ended = ended.is_cancelled();
+            let (had_ended, is_last) = (ended.is_cancelled(), self.job_ended.is_cancelled());
             let request = request.clone().query("follow", !had_ended);
             match self.read(request, &mut cursor, &mut show).await {
-                Ok(()) if had_ended => return,
-                Ok(()) => {
+                Ok(_) if had_ended && !is_last => self.job_ended.cancelled().await,
+                Ok(false) if had_ended => return,
+                Ok(true) if had_ended => sleep(WRITE_LAG).await,
+                Ok(_) => {
                     (backoff, errors) = (Backoff::default(), 0);
                     let _ = timeout(STATUS_LAG, ended.cancelled()).await;
                 }
@@ -122,17 +129,19 @@ impl Shared {
         }
     }
 
+    /// Says whether there was a new line.
     async fn read(
         &self,
         mut request: Request,
         cursor: &mut Cursor,
         show: &mut impl Fn(String),
-    ) -> Result<(), ApiError> {
+    ) -> Result<bool, ApiError> {
         if let Some(stamp) = cursor.resume() {
             request = request.query("sinceTime", stamp);
         }
         let request = request.query("timestamps", true);
         let mut lines = self.cluster.lines(&request, MAX_LINE_BYTES).await?;
+        let mut has_news = false;
         while let Some(line) = lines.next().await? {
             self.lines_read.fetch_add(1, Ordering::Relaxed);
             let line = String::from_utf8_lossy(&line);
@@ -140,9 +149,10 @@ impl Shared {
             // The kubelet's own error messages have no timestamp.
             if stamp.parse().is_ok_and(|stamp| cursor.is_new(stamp)) {
                 show(text.trim_end_matches('\r').to_owned());
+                has_news = true;
             }
         }
-        Ok(())
+        Ok(has_news)
     }
 
     fn warn_once(&self, error: &ApiError) {
