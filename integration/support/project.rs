@@ -253,9 +253,16 @@ impl Project {
         self.edit_kubeconfig(|settings| {
             settings["users"][0]["user"] = json!({"token": token.trim()});
         });
+        let started = std::time::Instant::now();
         eventually("the role to take effect", || {
             let mut asked = self.program("kubectl", "auth can-i create configmaps");
-            asked.run().code == Some(0)
+            let answer = asked.run();
+            let is_allowed = answer.code == Some(0);
+            // Failing here, and not in the wait, shows what kubectl said.
+            if !is_allowed && started.elapsed() > super::patience() / 2 {
+                answer.succeeds();
+            }
+            is_allowed
         });
         self
     }
