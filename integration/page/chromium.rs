@@ -32,6 +32,7 @@ pub struct Chromium {
     calls: u64,
     /// Uncaught exceptions, and what the content security policy has refused.
     pub errors: Vec<Value>,
+    has_lost_an_asset: bool,
     _profile: tempfile::TempDir,
 }
 
@@ -64,6 +65,7 @@ impl Chromium {
             session: None,
             calls: 0,
             errors: Vec::new(),
+            has_lost_an_asset: false,
             _profile: profile,
         };
         let tab = browser.call("Target.createTarget", json!({"url": "about:blank"}));
@@ -90,7 +92,11 @@ impl Chromium {
             if message["id"] == self.calls {
                 return message["result"].take();
             }
-            let is_refusal = message["params"]["entry"]["source"] == "security";
+            let entry = &message["params"]["entry"];
+            let [text, url] =
+                ["text", "url"].map(|field| entry[field].as_str().unwrap_or_default());
+            self.has_lost_an_asset |= text.contains("ERR_NETWORK_CHANGED") && !url.contains("/v1/");
+            let is_refusal = entry["source"] == "security";
             if is_refusal || message["method"] == "Runtime.exceptionThrown" {
                 self.errors.push(message);
             }
@@ -123,9 +129,18 @@ impl Chromium {
     #[track_caller]
     pub fn wait_for(&mut self, selector: &str, text: &str) -> &mut Self {
         eventually(&format!("{text:?} in {selector}"), || {
+            self.reload_if_interrupted();
             self.text(selector).contains(text)
         });
         self
+    }
+
+    /// Chromium drops its requests when a network interface appears, as for another test's container.
+    fn reload_if_interrupted(&mut self) {
+        let is_error_page = self.eval("location.protocol") == "chrome-error:";
+        if std::mem::take(&mut self.has_lost_an_asset) || is_error_page {
+            self.call("Page.reload", json!({}));
+        }
     }
 
     #[track_caller]
@@ -158,7 +173,8 @@ impl Drop for Chromium {
     #[expect(clippy::print_stderr, reason = "the test runner shows it on failure")]
     fn drop(&mut self) {
         if std::thread::panicking() && matches!(self.process.try_wait(), Ok(None)) {
-            eprintln!("--- the page:\n{}\n{:?}", self.text("body"), self.errors);
+            let (address, body) = (self.eval("location.href"), self.text("body"));
+            eprintln!("--- the page at {address}:\n{body}\n{:?}", self.errors);
         }
         let group = Pid::from_raw(self.process.id().cast_signed());
         let _ = killpg(group, Signal::SIGKILL);
