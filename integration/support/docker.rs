@@ -55,7 +55,7 @@ impl Docker {
     /// What a line of shell prints in a container of the image.
     #[track_caller]
     pub fn output_of(&self, image: &str, script: &str) -> String {
-        docker(&[
+        let arguments = [
             "run",
             "--rm",
             "--network=none",
@@ -63,9 +63,13 @@ impl Docker {
             image,
             "-c",
             script,
-        ])
-        .succeeds()
-        .stdout
+        ];
+        let printed = docker(&arguments).succeeds().stdout;
+        if !printed.is_empty() {
+            return printed;
+        }
+        // A busy engine can lose the output of a container that ends at once.
+        docker(&arguments).succeeds().stdout
     }
 
     #[track_caller]
