@@ -2,7 +2,7 @@
 //!
 //! No tool is given a sync rule. The edit passes through a build step, as with a compiled language.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
@@ -137,11 +137,12 @@ fn wait_for_answer(port: u16, text: &str) {
         let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
         stream.set_read_timeout(Some(Duration::from_secs(2)))?;
         stream.write_all(b"GET / HTTP/1.0\r\n\r\n")?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer).map(|_| answer)
+        // A forwarded connection closes a second after its last byte, so only the page's line is read.
+        let lines = BufReader::new(stream).lines().map_while(Result::ok);
+        Ok::<_, std::io::Error>(lines.skip_while(|line| !line.is_empty()).nth(1))
     };
     let started = Instant::now();
-    while !answer().is_ok_and(|answer| answer.contains(text.trim())) {
+    while !answer().is_ok_and(|answer| answer.as_deref() == Some(text.trim())) {
         assert!(started.elapsed() < patience(), "no answer with {text}");
         std::thread::sleep(Duration::from_millis(100));
     }
