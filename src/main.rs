@@ -36,6 +36,10 @@ mod verify;
 mod watch;
 mod yaml;
 
+#[cfg(target_env = "musl")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     platform::raise_file_limit();
     cluster::install_cryptography();

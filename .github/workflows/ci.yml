@@ -3,8 +3,8 @@ name: CI
 on:
   push:
     branches: [main]
-    tags: ["v*"]
   pull_request:
+  workflow_call:
 
 permissions:
   contents: read
@@ -26,30 +26,16 @@ jobs:
       - name: Check for security advisories
         run: PATH=$PWD/.tools/bin:$PATH cargo deny check advisories
 
-  binaries:
+  other-systems:
     strategy:
       fail-fast: false
       matrix:
-        include:
-          - { name: linux-x86_64, os: ubuntu-22.04, file: devloop }
-          - { name: linux-arm64, os: ubuntu-22.04-arm, file: devloop }
-          - { name: macos-arm64, os: macos-15, file: devloop }
-          - { name: windows-x86_64, os: windows-2022, file: devloop.exe }
+        os: [macos-15, windows-2022]
     runs-on: ${{ matrix.os }}
     defaults:
       run:
         shell: bash
     steps:
       - uses: actions/checkout@v4
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
-      - run: cargo build --locked --release
-      - name: Render an example and gather the files
-        run: |
-          (cd examples/first-deploy && ../../target/release/devloop render)
-          mkdir dist
-          cp "target/release/${{ matrix.file }}" LICENSE dist/
-          target/release/devloop man >dist/devloop.1
-      - uses: actions/upload-artifact@v4
-        with:
-          name: devloop-${{ matrix.name }}
-          path: dist
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - run: cargo clippy --locked -- --deny warnings
