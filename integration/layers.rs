@@ -53,7 +53,8 @@ const WITHIN_A_LAYER: [(&str, &str); 6] = [
 ];
 
 /// Crates that only these parts may use.
-const CONFINED: [(&str, &[&str]); 4] = [
+const CONFINED: [(&str, &[&str]); 5] = [
+    ("annotate_snippets", &["report"]),
     ("clap", &["commands"]),
     ("clap_complete", &["commands"]),
     ("clap_mangen", &["commands"]),

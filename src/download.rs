@@ -21,7 +21,9 @@ pub async fn text(url: &str) -> Result<(String, Location)> {
     let bytes = bytes(url).await;
     let bytes = bytes.map_err(|error| error.about(format!("cannot download {name}")))?;
     let name = Location::of_file(name);
-    Ok((text::decode(&bytes, &name)?, name))
+    let text = text::decode(&bytes, &name)?;
+    let name = name.with_text(&text);
+    Ok((text, name))
 }
 
 async fn bytes(url: reqwest::Url) -> Result<Vec<u8>> {

@@ -10,6 +10,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, for callers, the exit code and scripts. A released name never changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(
+    test,
+    derive(schemars::JsonSchema),
+    schemars(rename_all = "kebab-case")
+)]
 pub enum Code {
     /// Nothing more exact is known.
     Failed,
@@ -18,25 +23,40 @@ pub enum Code {
     /// Stopped by a signal or by a newer edit.
     Cancelled,
     /// The user has been told already; only the exit code is left.
+    #[cfg_attr(test, schemars(skip))]
     Exit(u8),
+    /// The config could not be loaded.
     Config,
+    /// An image could not be built, tagged, pushed or loaded.
     Build,
+    /// A test of an image failed.
     Test,
+    /// Files could not be copied into a running container.
     Sync,
+    /// A hook's command failed.
     Hook,
+    /// Manifests, a kustomization or a chart could not be turned into objects.
     Render,
+    /// Objects could not be applied.
     Deploy,
+    /// A Helm release could not be installed or upgraded.
     Helm,
+    /// A workload did not become ready.
     Rollout,
+    /// What was deployed could not be removed.
+    #[cfg_attr(test, schemars(rename = "cleanup"))]
     CleanUp,
+    /// A program such as `docker` or `helm` is not installed.
     ProgramMissing,
     /// The cluster did not answer.
     Unreachable,
     /// The cluster did not accept the credentials.
     Unauthorized,
+    /// The cluster denied the request.
     Forbidden,
     /// The API server or an admission webhook refused an object.
     Rejected,
+    /// The context is not on the list of allowed ones.
     ContextNotAllowed,
     /// `dev` was being set off by files that its own work wrote.
     RebuildLoop,
@@ -44,6 +64,7 @@ pub enum Code {
     NotRunning,
     /// An edit is not deployed until someone resumes its service or presses Enter.
     Held,
+    /// The time that was allowed is up.
     Timeout,
 }
 
@@ -98,6 +119,7 @@ struct Details {
     code: Code,
     message: String,
     at: Option<Location>,
+    cause_at: Option<Location>,
     notes: Vec<String>,
     hint: Option<String>,
 }
@@ -112,6 +134,7 @@ impl Error {
             code,
             message: message.into(),
             at: None,
+            cause_at: None,
             notes: Vec::new(),
             hint: None,
         }))
@@ -127,6 +150,13 @@ impl Error {
         if self.0.at.is_none() && at.is_known() {
             self.0.at = Some(at.clone());
         }
+        self
+    }
+
+    /// Names a place in another file whose line says more than that of [`Self::at`].
+    #[must_use]
+    pub fn caused_at(mut self, at: &Location) -> Self {
+        self.0.cause_at = Some(at.clone());
         self
     }
 
@@ -170,14 +200,8 @@ impl Error {
     /// Hints at the known name nearest to `typed`, if one is near.
     #[must_use]
     pub fn suggest<S: AsRef<str>>(self, typed: &str, known: impl IntoIterator<Item = S>) -> Self {
-        let typed = typed.to_lowercase();
-        let nearest = known
-            .into_iter()
-            .map(|name| (strsim::jaro(&typed, &name.as_ref().to_lowercase()), name))
-            .filter(|(likeness, _)| *likeness > 0.75)
-            .max_by(|a, b| a.0.total_cmp(&b.0));
-        match nearest {
-            Some((_, name)) => self.hint(format!("did you mean `{}`?", name.as_ref())),
+        match nearest(typed, known) {
+            Some(name) => self.hint(format!("did you mean `{}`?", name.as_ref())),
             None => self,
         }
     }
@@ -199,6 +223,10 @@ impl Error {
         self.0.at.as_ref()
     }
 
+    pub fn cause_location(&self) -> Option<&Location> {
+        self.0.cause_at.as_ref()
+    }
+
     pub fn notes(&self) -> &[String] {
         &self.0.notes
     }
@@ -206,6 +234,23 @@ impl Error {
     pub fn next_step(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
+}
+
+/// The known name that `typed` most likely stands for, if one is near.
+pub fn nearest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
+    let typed = typed.trim().to_lowercase();
+    let scored = known.into_iter().map(|name| {
+        let lowercase = name.as_ref().to_lowercase();
+        // Jaro's measure alone misses a slip in a short name, such as `rnu`.
+        let is_slip = typed.len() > 2
+            && typed.len().abs_diff(lowercase.len()) <= 1
+            && strsim::osa_distance(&typed, &lowercase) <= 1;
+        let likeness = strsim::jaro(&typed, &lowercase);
+        (likeness + f64::from(u8::from(is_slip)), name)
+    });
+    let near = scored.filter(|(score, _)| *score > 0.75);
+    let best = near.max_by(|a, b| a.0.total_cmp(&b.0));
+    best.map(|(_, name)| name)
 }
 
 /// The place and message; with `{:#}`, the notes and hint too.
@@ -246,4 +291,35 @@ pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
         }
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_suggested_only_when_it_is_near() {
+        let known = [
+            "run",
+            "dev",
+            "delete",
+            "production",
+            "staging",
+            "rawYaml",
+            "b",
+        ];
+        let cases = [
+            ("rnu", Some("run")),
+            ("dve", Some("dev")),
+            ("prod", Some("production")),
+            ("stagign", Some("staging")),
+            ("RAWYAML", Some("rawYaml")),
+            (" b", Some("b")),
+            ("a", None),
+            ("kubectl", None),
+        ];
+        for (typed, expected) in cases {
+            assert_eq!(nearest(typed, known), expected, "{typed}");
+        }
+    }
 }

@@ -72,7 +72,7 @@ fn read(file: &Path) -> Result<Vec<Object>> {
         return manifest::read(&absolute(file));
     }
     let (text, at) = crate::text::read_stdin()?;
-    manifest::parse(&text, &at)
+    manifest::parse(&text, &at.with_text(&text))
 }
 
 /// One module's settings, with no releases and no hooks.

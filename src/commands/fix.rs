@@ -40,7 +40,8 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     let name = destination.clone().unwrap_or_else(|| source.name());
     let target = args.version.unwrap_or_else(|| Version::for_file(&name));
     let old = source.read().await?;
-    let (new, warnings) = fix::fix(&old, &Location::of_file(source.name()), target)?;
+    let file = Location::of_file(source.name()).with_text(&old);
+    let (new, warnings) = fix::fix(&old, &file, target)?;
     warnings
         .into_iter()
         .for_each(|warning| reporter.warn(warning));

@@ -98,14 +98,15 @@ impl File {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let file: Option<Self> =
-            serde_yaml::from_str(&crate::text::read(path)?).map_err(|error| {
-                let (line, column) = error
-                    .location()
-                    .map_or((0, 0), |at| (at.line(), at.column()));
-                Error::new(format!("not a valid settings file: {error}"))
-                    .at(&Location::of_file(path).moved_to(line, column))
-            })?;
+        let text = crate::text::read(path)?;
+        let file: Option<Self> = serde_yaml::from_str(&text).map_err(|error| {
+            let (line, column) = error
+                .location()
+                .map_or((0, 0), |at| (at.line(), at.column()));
+            Error::new(format!("not a valid settings file: {error}")).at(&Location::of_file(path)
+                .with_text(&text)
+                .moved_to(line, column))
+        })?;
         Ok(file.unwrap_or_default())
     }
 

@@ -20,7 +20,7 @@ mod patch;
 mod print;
 mod profiles;
 mod project;
-mod rules;
+pub mod rules;
 pub mod schema;
 mod selection;
 mod skaffold_defaults;

@@ -62,7 +62,7 @@ impl UserContexts {
                 .location()
                 .map_or((0, 0), |at| (at.line(), at.column()));
             Error::new(format!("not a valid list of contexts: {error}"))
-                .at(&file.moved_to(line, column))
+                .at(&file.with_text(text).moved_to(line, column))
                 .hint("correct the file, or delete it")
         })?;
         Ok(Self {

@@ -73,12 +73,16 @@ impl Version {
             .and_then(|node| Some((node.as_str()?, &node.at)))
         {
             Some((name, at)) => Self::named(name).map_err(|error| error.at(at)),
-            None => Err(Error::new("this is not a config: it has no `apiVersion`")
-                .at(&document.at)
-                .hint(format!(
+            None => {
+                let error = Error::new("this is not a config: it has no `apiVersion`");
+                let keys = document.as_map().into_iter().flat_map(|map| map.iter());
+                let misspelt = keys.map(|(key, _)| key).filter(|key| *key != "apiVersion");
+                let error = misspelt.fold(error, |error, key| error.suggest(key, ["apiVersion"]));
+                Err(error.at(&document.at).hint(format!(
                     "start it with `apiVersion: {}` and `kind: Config`",
                     Self::native()
-                ))),
+                )))
+            }
         }
     }
 

@@ -163,6 +163,7 @@ impl Release {
     }
 
     pub fn blame(&self, error: Error) -> Error {
+        let error = self.spec.values.locate_fault(error);
         error.about(format!("release `{}`", self.name)).at(&self.at)
     }
 }

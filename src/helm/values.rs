@@ -16,6 +16,7 @@ use crate::image::{Images, Reference};
 use crate::manifest::Secrets;
 use crate::template::{self, Vars};
 use crate::transform::Substitutions;
+use crate::yaml::Dialect;
 use crate::{text, yaml};
 
 #[derive(Clone, Default)]
@@ -85,6 +86,20 @@ impl Values {
             ValuesFile::Url(_) => None,
         });
         files.chain(self.set_files.iter().map(|(_, path)| path.as_path()))
+    }
+
+    /// Helm names a values file that does not parse, but gives no column and often no line.
+    pub fn locate_fault(&self, error: Error) -> Error {
+        let fault = self.files.iter().find_map(|file| match file {
+            ValuesFile::Local(path) if error.message().contains(path.file_name()?.to_str()?) => {
+                yaml::read(path, Dialect::Kubectl).err()
+            }
+            _ => None,
+        });
+        match fault.as_ref().and_then(Error::location) {
+            Some(at) if at.text().is_some() => error.caused_at(at),
+            _ => error,
+        }
     }
 
     pub fn is_empty(&self) -> bool {

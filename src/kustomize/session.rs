@@ -207,6 +207,7 @@ pub struct SourceText {
 impl SourceText {
     pub fn decode((bytes, start): (Vec<u8>, Location)) -> Result<Self> {
         let text = crate::text::decode(&bytes, &start)?;
+        let start = start.with_text(&text);
         Ok(Self { text, start })
     }
 }

@@ -12,7 +12,8 @@ use crate::location::Location;
 use crate::yaml::{self, Dialect, Node};
 
 pub fn read(path: &Path) -> Result<Vec<Object>> {
-    parse(&crate::text::read(path)?, &Location::of_file(path))
+    let text = crate::text::read(path)?;
+    parse(&text, &Location::of_file(path).with_text(&text))
 }
 
 pub fn parse(text: &str, file: &Location) -> Result<Vec<Object>> {
@@ -22,17 +23,15 @@ pub fn parse(text: &str, file: &Location) -> Result<Vec<Object>> {
 /// YAML documents, or JSON values one after another.
 pub fn documents(text: &str, file: &Location) -> Result<Vec<Node>> {
     let (mut documents, mut rest, mut line) = (Vec::new(), text, 1);
+    let mut start = file.moved_to(line, 1);
     while let Some((value, after)) = leading_json(rest) {
-        let start = file.moved_to(line, 1);
         documents.extend(yaml::parse(value, &start, Dialect::Kubectl)?);
         line += value.matches('\n').count();
         rest = after;
+        let ends_line = rest.starts_with('\n') || rest.starts_with("\r\n");
+        start = file.moved_to(line, if ends_line { 1 } else { 2 });
     }
-    documents.extend(yaml::parse(
-        rest,
-        &file.moved_to(line, 1),
-        Dialect::Kubectl,
-    )?);
+    documents.extend(yaml::parse(rest, &start, Dialect::Kubectl)?);
     Ok(documents)
 }
 

@@ -163,8 +163,8 @@ fn read_file(
         began = SystemTime::now();
         text = text::read(&path);
     }
-    let objects =
-        text.and_then(|text| parse(&text, &Location::of_file(&path), substitutions, trace));
+    let file = Location::of_file(&path);
+    let objects = text.and_then(|text| parse(&text, &file.with_text(&text), substitutions, trace));
     let objects = objects.map_err(|error| note_right_section(error, &path));
     let read_from = ReadFrom {
         stamps: Stamps::take([path], began),

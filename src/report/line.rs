@@ -2,7 +2,7 @@
 
 use console::{Color, Style};
 
-use super::{debugging, wording};
+use super::{debugging, excerpt, wording};
 use crate::error::Error;
 use crate::event::{Drift, Event, Hold, LogSource, Outcome, Phase, Status, Task};
 use crate::manifest::ObjectId;
@@ -12,6 +12,8 @@ const MOST_HELD: usize = 5;
 
 pub struct Formatter<'a> {
     pub colour: bool,
+    /// Whether an error shows its line of the user's file.
+    pub shows_source: bool,
     /// The status before the event.
     pub status: &'a Status,
 }
@@ -112,8 +114,8 @@ impl Formatter<'_> {
             }
             Event::Watching => self.watching(),
             Event::Notice(text) | Event::Trace(text) => printable(text),
-            Event::Warning(error) => self.problem("warning:", Color::Yellow, error),
-            Event::Error(error) => self.problem("error:", Color::Red, error),
+            Event::Warning(error) => self.problem("warning:", Color::Yellow, error, false),
+            Event::Error(error) => self.problem("error:", Color::Red, error, self.shows_source),
         })
     }
 
@@ -153,13 +155,16 @@ impl Formatter<'_> {
         lines.join("\n")
     }
 
-    fn problem(&self, label: &str, colour: Color, error: &Error) -> String {
+    fn problem(&self, label: &str, colour: Color, error: &Error, shows_source: bool) -> String {
         let width = label.len();
         let mut text = format!(
             "{} {}",
             self.paint(label, Style::new().fg(colour).bold()),
             printable(&error.to_string())
         );
+        if shows_source && let Some(excerpt) = excerpt::of(error, self.colour) {
+            text += &format!("\n{excerpt}");
+        }
         let notes = error.notes().iter().map(|note| ("note:", note.as_str()));
         for (label, line) in notes.chain(error.next_step().map(|hint| ("hint:", hint))) {
             text += &format!(
@@ -227,6 +232,7 @@ mod tests {
         status.namespace = "shop".into();
         Formatter {
             colour: false,
+            shows_source: true,
             status: &status,
         }
         .text(&event)

@@ -2,7 +2,8 @@
 //! pipe never holds up a deploy.
 
 mod debugging;
-mod json;
+mod excerpt;
+pub mod json;
 mod line;
 mod live;
 mod mute;
@@ -106,9 +107,15 @@ pub async fn ask(question: String) -> String {
     answer.await.ok().flatten().unwrap_or_default()
 }
 
-/// The line that an event is printed as, if any. `status` is that before the event.
+/// The line that an event is printed as, if any, for readers that get no text of the user's files.
+/// `status` is that before the event.
 pub fn line_for(event: &Event, status: &Status, colour: bool) -> Option<String> {
-    line::Formatter { colour, status }.text(event)
+    let formatter = line::Formatter {
+        colour,
+        shows_source: false,
+        status,
+    };
+    formatter.text(event)
 }
 
 /// Whether what [`data`] writes may be coloured.

@@ -172,6 +172,7 @@ impl Printer {
         }
         let formatter = line::Formatter {
             colour: stream.has_colour(),
+            shows_source: true,
             status: &self.status,
         };
         let Some(mut text) = formatter.text(event) else {

@@ -75,8 +75,9 @@ fn read_base(member: &Member, written: &str) -> Result<Value> {
         path if !member.module.native && path.exists() => path,
         _ => member.module.path(written),
     };
-    let file = Location::of_file(&path);
-    let mut documents = crate::manifest::documents(&crate::text::read(&path)?, &file)?;
+    let text = crate::text::read(&path)?;
+    let file = Location::of_file(&path).with_text(&text);
+    let mut documents = crate::manifest::documents(&text, &file)?;
     documents.retain(|document| !document.is_null());
     let [document] = &documents[..] else {
         let message = format!("expected one Job, found {} documents", documents.len());

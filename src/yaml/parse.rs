@@ -17,12 +17,18 @@ const MAX_ALIAS_BYTES: usize = 128 << 20;
 
 /// Reads a file's documents, without the empty ones.
 pub fn read(path: &Path, dialect: Dialect) -> Result<Vec<Node>> {
-    parse(&crate::text::read(path)?, &Location::of_file(path), dialect)
+    let text = crate::text::read(path)?;
+    parse(&text, &Location::of_file(path).with_text(&text), dialect)
 }
 
 /// Every document that is not empty. If `start` has a line, the text began on that line of a
 /// larger file.
 pub fn parse(text: &str, start: &Location, dialect: Dialect) -> Result<Vec<Node>> {
+    // Text that starts inside a line has columns of its own, and in a folded block also lines.
+    let start = match start.column {
+        0 | 1 => start.clone(),
+        _ => start.without_text(),
+    };
     let lines_before = start.line.saturating_sub(1) as usize;
     let place =
         |mark: &granit_parser::Marker| start.moved_to(mark.line() + lines_before, mark.col() + 1);

@@ -11,6 +11,7 @@ use crate::event::Target;
 /// A script may ask for a `dev` that it has started a moment ago.
 const START: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(25);
+const HOW_TO_START: &str = "start one with `devloop dev`";
 
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Which dev, if several run")]
@@ -68,7 +69,16 @@ impl Which {
             }
             tokio::time::sleep(BETWEEN_LOOKS).await;
         }
-        Err(not_running().await)
+        let running = of_this_project(Record::all().await);
+        let modules = Vec::from_iter(running.iter().flat_map(|record| &record.modules));
+        let profiles = Vec::from_iter(running.iter().flat_map(|record| &record.profiles));
+        let mut error = not_running_error().await;
+        for (given, known) in [(&self.module, modules), (&self.profile, profiles)] {
+            for name in given.iter().filter(|name| !known.contains(name)) {
+                error = error.suggest(name, &known);
+            }
+        }
+        Err(error.hint(HOW_TO_START))
     }
 
     fn matches(&self, record: &Record) -> bool {
@@ -96,6 +106,10 @@ impl Which {
 }
 
 pub async fn not_running() -> Error {
+    not_running_error().await.hint(HOW_TO_START)
+}
+
+async fn not_running_error() -> Error {
     let error = Error::of(
         Code::NotRunning,
         "no `devloop dev` is running for this project",
@@ -104,9 +118,7 @@ pub async fn not_running() -> Error {
     let others = others
         .iter()
         .map(|it| format!("one runs as {}", it.describe()));
-    others
-        .fold(error, Error::note)
-        .hint("start one with `devloop dev`")
+    others.fold(error, Error::note)
 }
 
 /// Those of the nearest folder that has any. The search ends at a config that none of them uses.

@@ -118,6 +118,10 @@ impl OutputFlags {
                 "render" | "" => {}
                 _ => reporter.warn(
                     Error::new(format!("--mute-logs: there is no stage `{name}`"))
+                        .suggest(
+                            name,
+                            ["build", "test", "deploy", "status-check", "all", "none"],
+                        )
                         .hint("the stages are build, test, deploy, status-check, all and none"),
                 ),
             }

@@ -199,8 +199,11 @@ impl Loader<'_> {
             .read()
             .await
             .map_err(|error| error.at(&request.at))?;
-        let documents: Arc<[Document]> =
-            Document::parse_all(&text, &Location::of_file(request.source.name()))?.into();
+        let mut file = Location::of_file(request.source.name());
+        if !matches!(request.source, Source::Implied(..)) {
+            file = file.with_text(&text);
+        }
+        let documents: Arc<[Document]> = Document::parse_all(&text, &file)?.into();
         for warning in documents.iter().flat_map(|document| &document.warnings) {
             self.reporter.warn(warning.clone());
         }

@@ -47,6 +47,7 @@ impl Loader<'_> {
             (None, Some(path)) => self.find_required(path, &base, key)?,
             (None, None) => from.source.clone(),
         };
+        self.warn_of_unknown_activators(key, requirement);
         let due = requirement.active_profiles.iter().filter(|profile| {
             profile.activated_by.is_empty()
                 || profile
@@ -75,6 +76,19 @@ impl Loader<'_> {
             at: requirement.at.clone(),
             source,
         })
+    }
+
+    /// A misspelt name in `activatedBy` would silently leave its profile off.
+    fn warn_of_unknown_activators(&self, from: Key, requirement: &Requirement) {
+        let own = &self.files[from.file][from.document].written.profiles;
+        let own = || own.iter().map(|profile| profile.name.as_str());
+        let profiles = requirement.active_profiles.iter().filter(|_| from.wanted);
+        for name in profiles.flat_map(|profile| &profile.activated_by) {
+            if own().all(|known| known != name.as_str()) {
+                let warning = unknown("profile", name, own());
+                self.reporter.warn(warning.at(&name.at));
+            }
+        }
     }
 
     /// Skaffold's `diagnose` starts the first file's `requires` from the working directory, and

@@ -135,10 +135,8 @@ pub fn render(entry: &FluxEntry, lookup: Lookup, session: &mut Session) -> Resul
 
 fn read(file: &Path, session: &Session) -> Result<SourceText> {
     session.watch(&absolute(file));
-    Ok(SourceText {
-        text: crate::text::read(file)?,
-        start: Location::of_file(absolute(file)),
-    })
+    let start = Location::of_file(absolute(file));
+    SourceText::decode((crate::text::read_bytes(file)?, start))
 }
 
 fn choose(entry: &FluxEntry, session: &Session) -> Result<Node> {
