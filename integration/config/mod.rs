@@ -6,9 +6,11 @@ mod errors;
 mod example;
 mod fix;
 mod flags;
+mod help;
 mod init;
 mod modules;
 mod profiles;
+mod source_lines;
 mod versions;
 
 use serde_json::Value;

@@ -1,6 +1,7 @@
 //! `devloop diff`: what a deploy would change, or what differs from a git revision.
 
 use super::connect::{check_reachable, connect};
+use super::exit::Exit;
 use super::flags::deploy::OwnerFlags;
 use super::flags::view::ViewFlags;
 use crate::compare::{Action, Comparison};
@@ -14,8 +15,8 @@ use crate::report;
 use crate::review::diff::{self, Format};
 
 /// The exit codes of `kubectl diff`.
-const DIFFERS: u8 = 1;
-const FAILURE: u8 = 2;
+const DIFFERS: u8 = Exit::Failure as u8;
+const FAILURE: u8 = Exit::NotCompared as u8;
 
 /// The command whose profiles are activated, since that is what would deploy the objects.
 const AS_FOR: Mode = Mode::Run;

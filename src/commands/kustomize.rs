@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::exit::Exit;
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
 use crate::config::Mode;
@@ -14,8 +15,8 @@ use crate::program::Program;
 use crate::render::{self, Kustomization};
 use crate::report;
 
-const DISAGREE: u8 = 1;
-const FAILURE: u8 = 2;
+const DISAGREE: u8 = Exit::Failure as u8;
+const FAILURE: u8 = Exit::NotCompared as u8;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,12 @@
 //! `devloop man`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Command;
+use clap_mangen::Man;
+use clap_mangen::roff::{Roff, bold, roman};
 
-use super::parse;
+use super::help;
 use crate::error::{Code, Error, Result};
 use crate::report;
 
@@ -18,20 +20,45 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let mut root = parse::grammar().disable_help_subcommand(true);
+    let mut root = help::documented().disable_help_subcommand(true);
+    root.build();
     if let Some(dir) = &args.out_dir {
         fs_err::create_dir_all(dir)?;
-        return Ok(clap_mangen::generate_to(root, dir)?);
+        return write_pages(&root, dir);
     }
-    root.build();
     let command = match &args.command {
         None => &root,
         Some(name) => root.find_subcommand(name).ok_or_else(|| {
             Error::of(Code::Usage, format!("there is no command `{name}`"))
-                .suggest(name, root.get_subcommands().map(Command::get_name))
+                .suggest(name, help::commands_of(&root).map(Command::get_name))
         })?,
     };
+    report::data(&page(command)?)
+}
+
+fn write_pages(command: &Command, dir: &Path) -> Result<()> {
+    let name = Man::new(command.clone()).get_filename();
+    fs_err::write(dir.join(name), page(command)?)?;
+    help::commands_of(command).try_for_each(|inner| write_pages(inner, dir))
+}
+
+fn page(command: &Command) -> Result<String> {
+    let name = command.get_bin_name().unwrap_or_default();
+    let mut more = Roff::new();
+    let examples = help::topics::examples(name);
+    if !examples.is_empty() {
+        more.control("SH", ["EXAMPLES"]);
+    }
+    for (line, purpose) in examples {
+        more.control("TP", []).text([bold(line)]);
+        more.text([roman(purpose)]);
+    }
+    if help::reads_variables(name) {
+        more.control("SH", ["ENVIRONMENT"]);
+        more.text([roman(help::VARIABLES)]);
+    }
     let mut page = Vec::new();
-    clap_mangen::Man::new(command.clone()).render(&mut page)?;
-    report::data(&String::from_utf8_lossy(&page))
+    Man::new(command.clone()).render(&mut page)?;
+    more.to_writer(&mut page)?;
+    Ok(String::from_utf8_lossy(&page).into_owned())
 }

@@ -14,10 +14,12 @@ mod dev;
 mod diagnose;
 mod diff;
 mod exec;
+mod exit;
 mod explain;
 mod filter;
 mod fix;
 mod flags;
+mod help;
 mod init;
 mod inspect;
 mod job_targets;
@@ -26,6 +28,8 @@ mod man;
 mod parse;
 mod pipeline;
 mod plan;
+#[cfg(test)]
+mod reference;
 mod render;
 mod run;
 mod sandbox;
@@ -37,6 +41,7 @@ mod version;
 
 use std::process::ExitCode;
 
+use self::exit::Exit;
 use crate::api::ide::Steering;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, Reporter};
@@ -61,7 +66,7 @@ enum Command {
     Dev(dev::Args),
     /// As dev, with a debugger in each container of a built image
     Debug(debug::Args),
-    /// Wait until the running dev has deployed every saved edit, and it is ready
+    /// Wait until every saved edit is deployed and ready
     Wait(control::wait::Args),
     /// Show each service, from the running dev or else from the cluster
     Status(control::status::Args),
@@ -73,7 +78,7 @@ enum Command {
     Rebuild(control::steer::Args),
     /// Have the running dev hold back the edits to services
     Pause(control::steer::Args),
-    /// Have the running dev go on with what is paused or waits for Enter
+    /// Have the running dev go on after a pause, or as on Enter
     Resume(control::steer::Args),
     /// End the running dev, and wait for its cleanup
     Stop(control::find::Which),
@@ -93,7 +98,7 @@ enum Command {
     Apply(apply::Args),
     /// Show what a deploy would change
     Diff(diff::Args),
-    /// Print the order of a deploy, and what would fail on an empty cluster
+    /// Print a deploy's order, and what an empty cluster would lack
     Plan(plan::Args),
     /// Say where an object or a field came from
     Explain(explain::Args),
@@ -107,7 +112,7 @@ enum Command {
     Sandbox(sandbox::Args),
     /// Write a config for the files in this folder
     Init(init::Args),
-    /// Print the config as devloop understands it, and what differs from Skaffold
+    /// Check this machine, the cluster and the config
     Diagnose(diagnose::Args),
     /// Print parts of the config as JSON, or edit them, for IDEs
     Inspect(inspect::Args),
@@ -241,15 +246,15 @@ async fn dispatch(command: Command, steering: &Steering, reporter: &Reporter) ->
 fn finish(outcome: Result<()>, reporter: &Reporter) -> ExitCode {
     report::flush();
     let Err(error) = outcome else {
-        return ExitCode::SUCCESS;
+        return (Exit::Success as u8).into();
     };
     let code = match error.code() {
         Code::Exit(code) => return code.into(),
-        Code::Usage => 127,
-        Code::Cancelled => stop::INTERRUPTED,
-        _ => 1,
+        Code::Usage => Exit::Usage,
+        Code::Cancelled => Exit::Interrupted,
+        _ => Exit::Failure,
     };
     reporter.send(Event::Error(error));
     report::flush();
-    code.into()
+    (code as u8).into()
 }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::exit::Exit;
 use crate::error::{Error, Result};
 use crate::event::Reporter;
 use crate::platform::{SingleKeys, StopSignals};
 use crate::{program, report};
 
-pub const INTERRUPTED: u8 = 130;
 /// `timeout` and `cargo run` pass on a signal that the whole group has just had.
 const ECHO: Duration = Duration::from_millis(50);
 
@@ -46,7 +46,7 @@ impl Stop {
             });
             let _ = tokio::time::timeout(Duration::from_secs(1), farewell).await;
             SingleKeys::restore();
-            std::process::exit(INTERRUPTED.into());
+            std::process::exit(Exit::Interrupted as i32);
         });
         Ok(stop)
     }

@@ -46,18 +46,24 @@ pub enum Detail {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Pod {
+    /// Its `metadata.name`.
     pub name: String,
+    /// It passes its readiness checks.
     pub ready: bool,
     /// One word, as `kubectl get pods` shows it.
     pub status: String,
+    /// How often its containers have restarted.
     pub restarts: u32,
     /// One of its containers has crashed or cannot start.
     pub failing: bool,
     /// A live update has given it files that its image lacks. With no `dev` to ask, it may have.
     #[serde(default)]
     pub patched: bool,
+    /// When it was created.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub created_at: Option<Timestamp>,
 }
 

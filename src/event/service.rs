@@ -12,6 +12,7 @@ use crate::manifest::ObjectId;
 const PROJECT: &str = "project";
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum ServiceKind {
     /// An object that makes pods, with the images that it runs and the objects that it uses.

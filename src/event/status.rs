@@ -44,10 +44,15 @@ pub struct Status {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Target {
+    /// The kubeconfig's context.
     pub context: String,
+    /// The address of the API server.
     pub server: String,
+    /// The namespace for objects that name none.
     pub namespace: String,
+    /// The project's id in the cluster.
     pub project: String,
 }
 

@@ -24,16 +24,21 @@ pub struct Images {
 pub type NodePlatforms = BTreeSet<(String, String)>;
 
 #[derive(Serialize, Deserialize)]
-struct BuildsFile {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct BuildsFile {
+    /// One for each artifact.
     #[serde(alias = "Builds", deserialize_with = "Option::deserialize")]
     builds: Option<Vec<Build>>,
 }
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 struct Build {
+    /// The artifact's `image` in the config.
     #[serde(alias = "ImageName")]
     image_name: String,
+    /// The whole name of the built image, with its tag and any digest.
     #[serde(alias = "Tag")]
     tag: String,
 }

@@ -7,6 +7,8 @@ mod layout;
 mod reference;
 
 pub use default_repo::DefaultRepo;
+#[cfg(test)]
+pub use images::BuildsFile;
 pub use images::{GivenImage, Images, NodePlatforms};
 pub use layout::{AutoSync, Layout, Placement};
 pub use reference::Reference;

@@ -6,12 +6,15 @@ use serde::{Deserialize, Serialize};
 
 /// Kinds are told apart by group. The version is left out: every version names the same object.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct ObjectId {
     /// Empty for the core group.
     pub group: String,
+    /// Such as `Deployment`.
     pub kind: String,
     /// Empty for a cluster-wide object, or until the default namespace is filled in.
     pub namespace: String,
+    /// Its `metadata.name`.
     pub name: String,
 }
 

@@ -1,7 +1,5 @@
 //! Says how to attach to a container.
 
-use serde_json::{Value, json};
-
 use crate::event::{DebugPort, DebuggedContainer};
 
 pub fn text(container: &DebuggedContainer, is_running: bool) -> String {
@@ -21,22 +19,6 @@ pub fn text(container: &DebuggedContainer, is_running: bool) -> String {
         ));
     }
     lines.join("\n")
-}
-
-pub fn json(container: &DebuggedContainer, is_running: bool) -> Value {
-    let port =
-        |it: &DebugPort| json!({"protocol": it.protocol, "port": it.port, "address": it.local});
-    json!({
-        "event": "debugging",
-        "running": is_running,
-        "namespace": container.namespace,
-        "pod": container.pod,
-        "container": container.container,
-        "artifact": container.artifact,
-        "runtime": container.runtime,
-        "workingDir": container.working_dir,
-        "ports": Vec::from_iter(container.ports.iter().map(port)),
-    })
 }
 
 fn forward_command(container: &DebuggedContainer, port: &DebugPort) -> Option<String> {

@@ -151,6 +151,25 @@ pub fn age(time: Timestamp) -> String {
     }
 }
 
+/// A line of `devloop logs --events json`.
+#[derive(serde::Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct JsonLogLine<'a> {
+    /// Always `log`.
+    event: &'a str,
+    /// When the line was written.
+    #[cfg_attr(test, schemars(with = "String"))]
+    time: jiff::Timestamp,
+    /// `container`, or `build` for the output of builds, tests and hooks.
+    kind: &'a str,
+    /// The first of the services that it belongs to.
+    service: &'a str,
+    /// `pod/container`, or the name of the task.
+    source: &'a str,
+    /// The text, without colours or a line end.
+    line: &'a str,
+}
+
 #[derive(Clone, Copy)]
 pub struct LogStyle {
     pub is_json: bool,
@@ -169,8 +188,15 @@ impl LogStyle {
             ..
         } = line;
         if self.is_json {
-            let event = json!({"event": "log", "time": time, "kind": kind, "service": service, "source": source, "line": text});
-            return format!("{event}\n");
+            let event = JsonLogLine {
+                event: "log",
+                time: *time,
+                kind,
+                service,
+                source,
+                line: text,
+            };
+            return format!("{}\n", json!(event));
         }
         let text = printable(&format!("[{source}] {text}\n"));
         match self.has_times {

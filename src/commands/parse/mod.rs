@@ -4,24 +4,20 @@
 //! `=false`, and each command takes the flags of Skaffold's that it does not declare.
 
 mod skaffold;
-mod variables;
+mod usage;
+pub mod variables;
 mod words;
 
 use std::any::TypeId;
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 use super::flags::api::ApiFlags;
 use crate::config::env_file;
-use crate::error::{Code, Error, Result};
-use crate::report;
-
-const VARIABLES_HELP: &str = "Every flag can be set by a variable too: --default-repo by \
-    DEVLOOP_DEFAULT_REPO or SKAFFOLD_DEFAULT_REPO. skaffold.env is read first.";
+use crate::error::{Error, Result};
 
 /// The flags, and warnings about them. Runs before any thread starts.
 pub fn command_line() -> Result<(Cli, Vec<Error>)> {
@@ -37,12 +33,21 @@ pub fn is_called_skaffold() -> bool {
     Path::new(&program).file_stem() == Some("skaffold".as_ref())
 }
 
-/// Every command and flag, as help and completion show them.
+/// Every command and flag, as they are parsed and completed.
 pub fn grammar() -> Command {
-    in_go_style(Cli::command().mut_subcommands(ApiFlags::add_to))
-        .bin_name("devloop")
-        .args_override_self(true)
-        .after_help(VARIABLES_HELP)
+    in_go_style(declared(), |_| true).args_override_self(true)
+}
+
+/// The same for people to read: a switch that is off by default does not show its `=false`.
+pub fn grammar_for_help() -> Command {
+    in_go_style(declared(), |flag| {
+        flag.get_action().takes_values() || !flag.get_default_values().is_empty()
+    })
+}
+
+fn declared() -> Command {
+    let root = Cli::command().mut_subcommands(ApiFlags::add_to);
+    root.bin_name("devloop")
 }
 
 fn load_env_file(path: &Path) -> Result<()> {
@@ -60,13 +65,15 @@ fn load_env_file(path: &Path) -> Result<()> {
     Ok(())
 }
 
-fn parse(
+pub(super) fn parse(
     words: Vec<OsString>,
     lookup: variables::Lookup,
     warnings: &mut Vec<Error>,
 ) -> Result<Cli> {
     let root = grammar();
     let (path, rest) = words::split(&root, words)?;
+    let typed = rest.clone();
+    let explain = |error| usage::explain(&error, &path, &typed);
     let (mut root, stand_ins) = skaffold::add_missing_flags(root, &path);
     let flags = words::flags_of(&root, &path);
     let from_variables = variables::flags(&mut root, &path, &flags, lookup, warnings)?;
@@ -77,9 +84,7 @@ fn parse(
         .map(OsString::from)
         .chain(from_variables)
         .chain(words::without_empty_flags(&flags, rest));
-    let matches = root
-        .try_get_matches_from_mut(words)
-        .map_err(|error| explain(&error, &path))?;
+    let matches = root.try_get_matches_from_mut(words).map_err(explain)?;
     let innermost =
         std::iter::successors(Some(&matches), |outer| Some(outer.subcommand()?.1)).last();
     skaffold::judge(&stand_ins, innermost.unwrap_or(&matches), warnings)?;
@@ -87,14 +92,16 @@ fn parse(
         let api = ApiFlags::of(&matches)?;
         Cli::from_arg_matches(&matches).map(|cli| Cli { api, ..cli })
     };
-    read().map_err(|error| explain(&error, &path))
+    read().map_err(explain)
 }
 
-fn in_go_style(command: Command) -> Command {
-    command.mut_subcommands(in_go_style).mut_args(|flag| {
+/// `takes_value` chooses the switches that get `=true` and `=false`.
+fn in_go_style(command: Command, takes_value: fn(&Arg) -> bool) -> Command {
+    let command = command.mut_subcommands(|inner| in_go_style(inner, takes_value));
+    command.mut_args(|flag| {
         if flag.is_positional() {
             flag
-        } else if is_boolean(&flag) {
+        } else if is_boolean(&flag) && takes_value(&flag) {
             boolean(flag)
         } else if flag.get_action().takes_values() {
             flag.allow_negative_numbers(true)
@@ -129,51 +136,12 @@ pub fn go_boolean(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-/// Prints what was asked for, such as help, or else words the fault as every other error.
-fn explain(error: &clap::Error, path: &[String]) -> Error {
-    let text = error.render();
-    if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
-        let text = if console::colors_enabled() {
-            text.ansi().to_string()
-        } else {
-            text.to_string()
-        };
-        let printed = report::data(&text);
-        return printed
-            .err()
-            .unwrap_or(Error::of(Code::Exit(0), "help was shown"));
-    }
-    let mut usage = Error::of(Code::Usage, first_paragraph(error));
-    let context = |kind| error.get(kind).map(ToString::to_string);
-    let nearest = [
-        ContextKind::SuggestedArg,
-        ContextKind::SuggestedSubcommand,
-        ContextKind::SuggestedValue,
-    ];
-    if let Some(name) = nearest.into_iter().find_map(context) {
-        usage = usage.hint(format!("did you mean `{name}`?"));
-    }
-    if context(ContextKind::InvalidArg).is_some_and(|word| go_boolean(&word).is_ok()) {
-        usage = usage.hint("a switch takes its value after `=`, as in --cleanup=false");
-    }
-    let command: String = path.iter().flat_map(|name| [name, " "]).collect();
-    usage.hint(format!("see `devloop {command}--help`"))
-}
-
-fn first_paragraph(error: &clap::Error) -> String {
-    let text = error.render().to_string();
-    let lines = text.trim_start_matches("error: ").lines().map(str::trim);
-    lines
-        .take_while(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ")
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::error::Code;
 
     #[test]
     fn every_command_is_well_formed_with_skaffolds_flags_added() {

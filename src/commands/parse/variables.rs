@@ -7,7 +7,8 @@ use std::ffi::OsString;
 use clap::error::ErrorKind;
 use clap::{Arg, Command};
 
-use super::{first_paragraph, skaffold, words};
+use super::usage::first_paragraph;
+use super::{skaffold, words};
 use crate::error::{Code, Error, Result};
 
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
@@ -51,7 +52,7 @@ pub fn flags(
 }
 
 /// Strongest first.
-fn names(long: &str) -> impl Iterator<Item = String> {
+pub fn names(long: &str) -> impl Iterator<Item = String> {
     let name = long.to_uppercase().replace('-', "_");
     let old = (long == "namespace").then(|| "SKAFFOLD_DEPLOY_NAMESPACE".to_owned());
     [format!("DEVLOOP_{name}"), format!("SKAFFOLD_{name}")]

@@ -8,16 +8,25 @@ use crate::location::Location;
 use crate::report::wording;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct Problem {
+    /// The task that failed.
     pub task: Option<String>,
+    /// One of the [error codes](#error-codes).
     pub code: String,
+    /// What went wrong.
     pub message: String,
+    /// The file at fault.
     pub file: Option<String>,
     /// The file, line and column, as seen from the folder that devloop runs in.
     pub place: Option<String>,
+    /// Counted from 1.
     pub line: Option<u32>,
+    /// Counted from 1.
     pub column: Option<u32>,
+    /// Lines of background.
     pub notes: Vec<String>,
+    /// What to do next.
     pub hint: Option<String>,
 }
 

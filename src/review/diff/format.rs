@@ -1,10 +1,10 @@
 //! Writes comparisons as text, Markdown or JSON.
 
 use console::Style;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::json::JsonDiff;
 use crate::compare::{Action, Comparison};
-use crate::location::shown;
 use crate::text::printable;
 
 /// After this, a diff of two very different texts is correct but may not be the shortest.
@@ -47,14 +47,9 @@ impl Format {
                 format!("**{}**\n{sections}", summary(comparisons))
             }
             Self::Json => {
-                let counts = ACTIONS
-                    .map(|(action, name, _)| (name.to_owned(), count(comparisons, action).into()));
-                let summary = Value::Object(counts.into_iter().collect());
-                let objects: Vec<_> = listed.map(as_json).collect();
-                format!(
-                    "{:#}\n",
-                    json!({"version": 1, "summary": summary, "objects": objects})
-                )
+                let counts = ACTIONS.map(|(action, name, _)| (name, count(comparisons, action)));
+                let document = JsonDiff::new(counts.into(), listed);
+                format!("{:#}\n", json!(document))
             }
         }
     }
@@ -156,28 +151,6 @@ fn markdown(comparison: &Comparison) -> String {
     format!(
         "\n<details{open}><summary><code>{heading}</code></summary>\n\n{fence}diff\n{body}\n{fence}\n\n</details>\n"
     )
-}
-
-fn as_json(comparison: &Comparison) -> Value {
-    let Comparison { id, at, error, .. } = comparison;
-    let mut object = json!({
-        "action": comparison.action,
-        "group": id.group,
-        "kind": id.kind,
-        "namespace": id.namespace,
-        "name": id.name,
-        "release": comparison.release,
-        "file": at.file().map(|file| shown(file).to_string_lossy()),
-        "line": (at.line > 0).then_some(at.line),
-        "reason": comparison.reason,
-        "error": error.as_ref().map(|error| error.message()),
-        "before": comparison.before,
-        "after": comparison.after,
-    });
-    if let Some(fields) = object.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    object
 }
 
 #[cfg(test)]

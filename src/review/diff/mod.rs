@@ -2,6 +2,7 @@
 
 mod base;
 mod format;
+pub mod json;
 mod revision;
 
 pub use base::against_revision;
