@@ -3,6 +3,8 @@
 use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
 
+use encoding_rs::{Encoding, UTF_8};
+
 use crate::error::{Error, Result};
 use crate::location::{Location, absolute, shown};
 
@@ -45,7 +47,7 @@ pub fn read(path: &Path) -> Result<String> {
 }
 
 pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let (text, _, malformed) = UTF_8.decode(bytes);
     let fault = if malformed { '\u{fffd}' } else { '\0' };
     let Some((before, _)) = text.split_once(fault) else {
         return Ok(text.into_owned());
@@ -54,6 +56,38 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
     Err(Error::new("this is not UTF-8 text")
         .at(&file.moved_to(before.matches('\n').count() + 1, column + 1))
         .hint("save the file as UTF-8"))
+}
+
+/// Reads a Dockerfile as a build does. Its `lines()` are the lines that the user sees.
+pub fn read_dockerfile(path: &Path) -> Result<String> {
+    Ok(lossy(&read_for_docker(path)?.0))
+}
+
+/// A Dockerfile or ignore file in a form that Docker reads, and why the file itself is not in one.
+/// Docker takes any bytes, as in a comment in Latin-1.
+pub fn read_for_docker(path: &Path) -> Result<(Vec<u8>, Option<&'static str>)> {
+    let mut bytes = read_bytes(path)?;
+    let mut flaw = None;
+    if Encoding::for_bom(&bytes).is_some_and(|(encoding, _)| encoding != UTF_8) {
+        bytes = decode(&bytes, &Location::of_file(path))?.into_bytes();
+        flaw = Some("it is in UTF-16");
+    }
+    let content = bytes.trim_ascii_end();
+    if content.contains(&b'\r') && !content.contains(&b'\n') {
+        for byte in bytes.iter_mut().filter(|byte| **byte == b'\r') {
+            *byte = b'\n';
+        }
+        flaw = flaw.or(Some("its lines end in CR alone"));
+    }
+    if bytes.contains(&0) {
+        decode(&bytes, &Location::of_file(path))?;
+    }
+    Ok((bytes, flaw))
+}
+
+/// For the formats whose own tools take bytes that are not UTF-8.
+pub fn lossy(bytes: &[u8]) -> String {
+    UTF_8.decode_with_bom_removal(bytes).0.into_owned()
 }
 
 /// Replaces a file in one step, keeping its mode and any link to it, so that a crash or a full

@@ -112,7 +112,8 @@ async fn own_inputs(
     let mut inputs = vec![escaped_as_in_go(describe(settings).to_string())];
     inputs.extend(blocking(move || file_hashes(std::iter::once(own).chain(of_tests))).await?);
     let mut arguments = Vec::new();
-    let dockerfile = crate::text::read(&artifact.context.join(settings.dockerfile.as_str()))?;
+    let dockerfile =
+        crate::text::read_dockerfile(&artifact.context.join(settings.dockerfile.as_str()))?;
     if DECLARES_RUN_MODE.is_match(&dockerfile) {
         arguments.push(format!("SKAFFOLD_RUN_MODE={}", builder.options.mode.name()));
     }

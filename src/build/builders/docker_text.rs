@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_8};
-
 use crate::build::dockerfile::is_keyword;
 use crate::error::{Error, Result};
 use crate::location::Location;
@@ -11,7 +9,7 @@ use crate::text;
 
 pub struct DockerText {
     pub path: PathBuf,
-    /// In a form that Docker reads. It takes any bytes, as in a comment in Latin-1.
+    /// In a form that Docker reads.
     pub bytes: Vec<u8>,
     /// Why the file itself is not in such a form.
     pub flaw: Option<&'static str>,
@@ -19,28 +17,13 @@ pub struct DockerText {
 
 impl DockerText {
     pub fn read(path: &Path) -> Result<Self> {
-        let mut bytes = text::read_bytes(path)?;
-        let mut flaw = None;
-        if Encoding::for_bom(&bytes).is_some_and(|(encoding, _)| encoding != UTF_8) {
-            bytes = text::decode(&bytes, &Location::of_file(path))?.into_bytes();
-            flaw = Some("it is in UTF-16");
-        }
-        let content = bytes.trim_ascii_end();
-        if content.contains(&b'\r') && !content.contains(&b'\n') {
-            for byte in bytes.iter_mut().filter(|byte| **byte == b'\r') {
-                *byte = b'\n';
-            }
-            flaw = flaw.or(Some("its lines end in CR alone"));
-        }
-        if bytes.contains(&0) {
-            text::decode(&bytes, &Location::of_file(path))?;
-        }
+        let (bytes, flaw) = text::read_for_docker(path)?;
         let path = path.to_owned();
         Ok(Self { path, bytes, flaw })
     }
 
     pub fn text(&self) -> String {
-        UTF_8.decode_with_bom_removal(&self.bytes).0.into_owned()
+        text::lossy(&self.bytes)
     }
 
     /// `is_converted` says that the builder gets [`Self::bytes`] in place of the file.
