@@ -6,6 +6,7 @@ mod config;
 mod control;
 mod debug;
 mod deploy;
+mod diagnose;
 mod ide;
 mod kustomize;
 mod layers;

@@ -151,6 +151,13 @@ impl Registry {
         self.folder.path().join("ca.crt")
     }
 
+    /// Every file that it has stored.
+    pub fn stored_files(&self) -> Vec<PathBuf> {
+        let found = walkdir::WalkDir::new(self.folder.path().join("data")).into_iter();
+        let files = found.flatten().filter(|it| it.file_type().is_file());
+        files.map(walkdir::DirEntry::into_path).collect()
+    }
+
     /// Runs `docker login`, in a project that has a [`Docker`].
     pub fn log_in(&self, project: &Project) {
         let (user, password) = (Self::USER, Self::PASSWORD);

@@ -49,6 +49,8 @@ pub fn tool(program: impl AsRef<OsStr>) -> Command {
     command
         .env("PATH", search_path())
         .env("KUBECONFIG", "/dev/null")
+        // `diagnose` would ask whichever registry a test's config names.
+        .env("DEVLOOP_CHECK_MACHINE", "false")
         .stdin(Stdio::null());
     command
 }

@@ -71,6 +71,16 @@ impl LocalCluster {
         })
     }
 
+    /// The program that gets images to the nodes, if it takes one.
+    pub fn program(&self) -> Option<&'static str> {
+        match self {
+            Self::Kind(_) => Some("kind"),
+            Self::K3d(_) => Some("k3d"),
+            Self::Minikube(_) => Some("minikube"),
+            _ => None,
+        }
+    }
+
     /// Copies an image from the engine to the nodes, unless they use that engine.
     pub async fn load(&self, image: &Reference, engine: &Engine, task: &RunningTask) -> Result<()> {
         let program = match self {

@@ -23,6 +23,7 @@ mod local_cluster;
 mod local_registry;
 mod memo;
 mod named_bases;
+mod needs;
 mod nodes;
 mod options;
 pub mod output;
@@ -38,10 +39,11 @@ pub use layout::Layout;
 pub use live::{Contents, LocalBuild, Update};
 pub use local_cluster::LocalCluster;
 pub use local_registry::LocalRegistry;
+pub use needs::{Needs, Sources};
 pub use nodes::Nodes;
 pub use options::Options;
 pub use platforms::Platform;
-pub use store::Engine;
+pub use store::{Engine, GET_BUILDX, registry_of, unreachable_hint};
 
 use crate::error::{Error, Result};
 

@@ -4,6 +4,7 @@
 
 use std::io::{self, IsTerminal};
 use std::process::Stdio;
+use std::sync::Mutex;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -14,10 +15,21 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::mutex::lock;
 use crate::program;
 
 /// Projected tokens rotate, so their file is read again this often.
 const TOKEN_FILE_LIFE: SignedDuration = SignedDuration::from_mins(1);
+
+/// The process ids of the plugins that are running.
+static PLUGINS: Mutex<Vec<u32>> = Mutex::new(Vec::new());
+
+/// For a command that has given up on a login. A plugin would stay, and keep its terminal or pipe.
+pub fn end_credential_plugins() {
+    for id in lock(&PLUGINS).drain(..) {
+        crate::platform::end_process(id);
+    }
+}
 
 pub fn can_be_renewed(user: &AuthInfo) -> bool {
     user.token_file.is_some()
@@ -136,7 +148,15 @@ fn run(plugin: &ExecConfig, disables_compression: bool) -> Result<Issued> {
             Stdio::null()
         })
         .stderr(Stdio::inherit())
-        .output()
+        .stdout(Stdio::piped())
+        .spawn()
+        .and_then(|child| {
+            let id = child.id();
+            lock(&PLUGINS).push(id);
+            let output = child.wait_with_output();
+            lock(&PLUGINS).retain(|other| *other != id);
+            output
+        })
         .map_err(|error| {
             let hint = plugin
                 .install_hint

@@ -23,6 +23,7 @@ mod transport;
 
 use std::sync::Arc;
 
+pub use credentials::end_credential_plugins;
 pub use discovery::Resource;
 pub use error::ApiError;
 pub use exec::{Exec, ExecError};

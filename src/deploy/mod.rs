@@ -2,6 +2,7 @@
 //!
 //! devloop deletes only what it created. `inventory` says how that survives a kill at any moment.
 
+pub mod access;
 mod apply;
 mod deployer;
 mod digest;

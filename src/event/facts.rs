@@ -6,7 +6,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{DebuggedContainer, Detail, Phase, Task};
+use super::{Check, DebuggedContainer, Detail, Phase, Task};
 use crate::error::Error;
 use crate::manifest::ObjectId;
 
@@ -72,6 +72,7 @@ pub enum Event {
         counts: Vec<(Outcome, usize)>,
         seconds: f64,
     },
+    Check(Check),
     /// `dev` has no work left that it could start, and waits for a change.
     Watching,
     /// One of devloop's own log lines, from `--verbosity`.

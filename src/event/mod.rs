@@ -3,6 +3,7 @@
 //! Stages send an [`Event`] to the [`Reporter`], which queues it for each reader. Wording belongs
 //! to the readers in `report`. [`Status`] is a fold over the same events.
 
+mod check;
 mod debugging;
 mod detail;
 mod facts;
@@ -16,6 +17,7 @@ mod status;
 mod task;
 mod warnings;
 
+pub use check::{Check, CheckStatus};
 pub use debugging::{DebugPort, DebuggedContainer};
 pub use detail::{Cause, Change, Detail, Pod, Port, Trigger};
 pub use facts::{Drift, Envelope, Event, LogSource, Outcome};

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use nix::sys::resource::{Resource, getrlimit, rlim_t, setrlimit};
-use nix::sys::signal::{Signal, killpg};
+use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::signal::unix::{self, SignalKind, signal};
@@ -64,6 +64,16 @@ pub fn end_process_group(leader: u32, force: bool) {
         Signal::SIGTERM
     };
     let _ = killpg(Pid::from_raw(leader.cast_signed()), signal);
+}
+
+/// For a program that shares devloop's own group.
+pub fn end_process(id: u32) {
+    let _ = kill(Pid::from_raw(id.cast_signed()), Signal::SIGTERM);
+}
+
+/// Whether the file belongs to this user.
+pub fn is_own(metadata: &Metadata) -> bool {
+    metadata.uid() == nix::unistd::geteuid().as_raw()
 }
 
 /// Whether any process of the group is still running.

@@ -40,6 +40,14 @@ pub fn end_process_group(leader: u32, _force: bool) {
         .status();
 }
 
+pub fn end_process(id: u32) {
+    end_process_group(id, true);
+}
+
+pub fn is_own(_metadata: &std::fs::Metadata) -> bool {
+    true
+}
+
 /// [`end_process_group`] returns only after the processes have ended.
 pub fn process_group_is_alive(_leader: u32) -> bool {
     false

@@ -113,6 +113,15 @@ impl Program {
         self
     }
 
+    pub fn name(&self) -> &OsStr {
+        &self.name
+    }
+
+    /// The file that would run, or the error that running it would give.
+    pub fn find(&self) -> Result<PathBuf> {
+        (self.file()).ok_or_else(|| self.start_error(&io::ErrorKind::NotFound.into()))
+    }
+
     /// Returns its stdout, or an error that ends with its stderr.
     pub async fn text(self) -> Result<String> {
         self.bytes().await.map(lossy)

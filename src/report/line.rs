@@ -4,7 +4,9 @@ use console::{Color, Style};
 
 use super::{debugging, excerpt, wording};
 use crate::error::Error;
-use crate::event::{Drift, Event, Hold, LogSource, Outcome, Phase, Status, Task};
+use crate::event::{
+    Check, CheckStatus, Drift, Event, Hold, LogSource, Outcome, Phase, Status, Task,
+};
 use crate::manifest::ObjectId;
 use crate::text::printable;
 
@@ -112,11 +114,28 @@ impl Formatter<'_> {
                 };
                 self.paint(&format!("{counts} in {seconds:.2}s"), Style::new().bold())
             }
+            Event::Check(check) => self.check(check),
             Event::Watching => self.watching(),
             Event::Notice(text) | Event::Trace(text) => printable(text),
             Event::Warning(error) => self.problem("warning:", Color::Yellow, error, false),
             Event::Error(error) => self.problem("error:", Color::Red, error, self.shows_source),
         })
+    }
+
+    fn check(&self, check: &Check) -> String {
+        let (status, style) = match check.status {
+            CheckStatus::Ok => ("     ok", Style::new().green()),
+            CheckStatus::Warning => ("warning", Style::new().yellow().bold()),
+            CheckStatus::Failed => (" failed", Style::new().red().bold()),
+            CheckStatus::Skipped => ("skipped", Style::new().dim()),
+        };
+        let status = self.paint(status, style);
+        let mut text = format!("{status} {}: {}", check.name, printable(&check.message));
+        if let Some(hint) = &check.hint {
+            let label = self.paint("hint:", Style::new().cyan());
+            text += &format!("\n        {label} {}", printable(hint));
+        }
+        text
     }
 
     fn object(&self, id: &ObjectId) -> String {

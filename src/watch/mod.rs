@@ -5,6 +5,7 @@
 
 mod barrier;
 mod input;
+mod limits;
 mod scan;
 mod scope;
 mod settle;
@@ -26,6 +27,7 @@ use tokio::sync::oneshot;
 
 use crate::event::Reporter;
 pub use input::{Filter, Input};
+pub use limits::check_limits;
 pub use stamp::Stamps;
 use subscriptions::Backend;
 use worker::{Message, Worker};

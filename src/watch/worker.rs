@@ -331,7 +331,7 @@ impl Detection {
     }
 }
 
-fn fallback_warning(system: WatcherKind, error: &notify::Error) -> Error {
+pub fn fallback_warning(system: WatcherKind, error: &notify::Error) -> Error {
     let is_at_limit = matches!(error.kind, notify::ErrorKind::MaxFilesWatch);
     let cause = match is_at_limit {
         true => "the system's limit on file watches is used up".to_owned(),

@@ -180,6 +180,11 @@ impl Jib {
         Ok(listing)
     }
 
+    /// The Maven or Gradle that builds the artifact.
+    pub fn launcher(&self, artifact: &Artifact) -> Result<Program> {
+        Ok(self.program(self.tool(artifact)?, &artifact.context))
+    }
+
     fn tool(&self, artifact: &Artifact) -> Result<Tool> {
         let has = |name: &&str| artifact.context.join(name).exists();
         match &self.settings.r#type {

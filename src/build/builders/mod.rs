@@ -64,6 +64,17 @@ impl Recipe {
         matches!(self, Self::Docker(_))
     }
 
+    /// Only the project's own tool or script can say what the build reads.
+    pub fn lists_inputs_by_program(&self) -> bool {
+        match self {
+            Self::Jib(_) | Self::Bazel(_) => true,
+            Self::Custom(custom) => {
+                (custom.dependencies.as_ref()).is_some_and(|it| it.command.is_some())
+            }
+            _ => false,
+        }
+    }
+
     /// Two builds in one folder would write over each other's output.
     pub fn needs_context_to_itself(&self) -> bool {
         matches!(self, Self::Jib(_) | Self::Bazel(_))

@@ -60,7 +60,7 @@ impl Engine {
         self.buildx().await.is_some()
     }
 
-    async fn buildx(&self) -> Option<&Buildx> {
+    pub(super) async fn buildx(&self) -> Option<&Buildx> {
         self.buildx
             .get_or_init(|| self.find_buildx())
             .await
@@ -78,14 +78,20 @@ impl Engine {
         Ok(self.buildx_program(buildx, name).await)
     }
 
-    async fn buildx_program(&self, buildx: &Buildx, builder: &str) -> Program {
+    pub(super) async fn buildx_command(&self, buildx: &Buildx) -> Program {
         let program = match buildx {
             Buildx::At(path) => Program::new(path),
             Buildx::BehindDocker => Program::new("docker").arg("buildx"),
         };
-        self.aim(program)
-            .await
-            .args(["build", "--progress=plain", &format!("--builder={builder}")])
+        self.aim(program).await
+    }
+
+    async fn buildx_program(&self, buildx: &Buildx, builder: &str) -> Program {
+        self.buildx_command(buildx).await.args([
+            "build",
+            "--progress=plain",
+            &format!("--builder={builder}"),
+        ])
     }
 
     async fn find_buildx(&self) -> Option<Buildx> {

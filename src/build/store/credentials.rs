@@ -1,17 +1,19 @@
 //! Finds the credentials that Docker, or else Podman, would use for a registry.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
 use docker_credential::DockerCredential;
 use oci_client::secrets::RegistryAuth;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::engine_address::{config_folder, variable};
 use crate::build::image_config::or_default;
 use crate::error::{Error, Result};
+use crate::location::shown;
 use crate::program::Program;
 
 /// What a helper gives as the user's name when the secret is an identity token.
@@ -100,9 +102,10 @@ fn from_docker(host: &str) -> Result<RegistryAuth> {
         other => other,
     };
     let file = config_folder().map(|folder| folder.join("config.json"));
-    let Some(config) = file.and_then(|file| std::fs::read(file).ok()) else {
+    let Some((config, file)) = file.and_then(|it| Some((std::fs::read(&it).ok()?, it))) else {
         return Ok(RegistryAuth::Anonymous);
     };
+    check_readable(&config, &file)?;
     // The crate would prefer a stale entry to `credsStore`, and fails if a helper ignores its input.
     if let Some(name) = helper_for(&config, server) {
         return ask(Program::new(&name).arg("get"), &name, server);
@@ -114,6 +117,27 @@ fn from_docker(host: &str) -> Result<RegistryAuth> {
             Err(_) => RegistryAuth::Anonymous,
         },
     )
+}
+
+/// Docker passes over a file that is not plain JSON, and so pushes with no login.
+fn check_readable(config: &[u8], file: &Path) -> Result<()> {
+    let first = serde_json::Deserializer::from_slice(config)
+        .into_iter::<IgnoredAny>()
+        .next();
+    let Some(Err(error)) = first else {
+        return Ok(());
+    };
+    let (cause, cure) = match encoding_rs::Encoding::for_bom(config) {
+        Some(_) => (
+            "starts with a byte order mark".to_owned(),
+            "save it as UTF-8 without one",
+        ),
+        None => (
+            format!("is not valid JSON: {error}"),
+            "correct it, or remove it and run `docker login`",
+        ),
+    };
+    Err(Error::new(format!("{} {cause}", shown(file).display())).hint(cure))
 }
 
 fn helper_for(config: &[u8], server: &str) -> Option<String> {

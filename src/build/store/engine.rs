@@ -51,7 +51,7 @@ impl LocalImage {
 #[derive(Default)]
 pub struct Engine {
     minikube_profile: Option<String>,
-    address: OnceCell<Address>,
+    pub(super) address: OnceCell<Address>,
     pub(super) buildx: OnceCell<Option<Buildx>>,
     pub(super) noticed_no_buildx: OnceLock<()>,
 }

@@ -6,12 +6,15 @@ mod cache;
 mod credentials;
 mod engine;
 mod engine_address;
+mod engine_check;
+mod push_check;
 mod registry;
 
 pub use buildkit::GET_BUILDX;
 pub use cache::{Cache, Record};
 pub use engine::{Engine, LocalImage};
 pub use engine_address::minikube_profile_file;
+pub use push_check::unreachable_hint;
 use registry::Registries;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
@@ -37,6 +40,7 @@ pub struct Lookups {
     remote_configs: Memo<String, Option<ImageConfig>>,
     remote_digests: Memo<String, Option<String>>,
     turns: Semaphore,
+    is_offline: bool,
 }
 
 impl Lookups {
@@ -47,6 +51,15 @@ impl Lookups {
             remote_configs: Memo::default(),
             remote_digests: Memo::default(),
             turns: Semaphore::new(default_concurrency()),
+            is_offline: false,
+        }
+    }
+
+    /// Knows of no image, and asks neither the engine nor a registry.
+    pub fn offline() -> Self {
+        Self {
+            is_offline: true,
+            ..Self::new(&[])
         }
     }
 }
@@ -66,13 +79,7 @@ impl<'a> Stores<'a> {
         let with_hint = |error: Error| {
             error.about(format!("cannot push {image}")).hint("name a registry of yours with --default-repo and run `docker login`, or pass --push=false")
         };
-        if !image.name.contains('/') {
-            let error = Error::new(format!("cannot push {image}: its name has no registry"));
-            return Err(error.hint(
-                "name a registry of yours with --default-repo. If the nodes use your Docker \
-                 engine, pass --push=false or run `devloop config set local-cluster true`",
-            ));
-        }
+        check_has_registry(image).map_err(|error| error.about(format!("cannot push {image}")))?;
         let _turn = self.turn().await;
         match self.engine.push(image, task).await.map_err(with_hint)? {
             Some(digest) => Ok(digest),
@@ -84,6 +91,7 @@ impl<'a> Stores<'a> {
     pub async fn config(&self, image: &Reference) -> Option<ImageConfig> {
         match self.in_engine(image).await {
             Some(local) => Some(local.config),
+            None if self.lookups.is_offline => None,
             None => {
                 self.lookups
                     .remote_configs
@@ -95,6 +103,9 @@ impl<'a> Stores<'a> {
 
     /// Artifacts share their bases, so the answer is kept until [`Self::look_again`].
     pub async fn in_engine(&self, image: &Reference) -> Option<LocalImage> {
+        if self.lookups.is_offline {
+            return None;
+        }
         let name = image.to_string();
         self.lookups
             .local_images
@@ -110,6 +121,9 @@ impl<'a> Stores<'a> {
 
     /// What the name stands for in its registry now, or at least in this batch.
     pub async fn latest_digest(&self, image: &Reference) -> Option<String> {
+        if self.lookups.is_offline {
+            return None;
+        }
         let ask = async { self.registries.digest(image).await.ok() };
         self.lookups
             .remote_digests
@@ -146,4 +160,19 @@ impl<'a> Stores<'a> {
             }
         }
     }
+}
+
+/// A bare name would go to Docker Hub's own `library`.
+pub fn check_has_registry(image: &Reference) -> Result<()> {
+    if image.name.contains('/') {
+        return Ok(());
+    }
+    Err(Error::new("its name has no registry").hint(
+        "name a registry of yours with --default-repo. If the nodes use your Docker \
+         engine, pass --push=false or run `devloop config set local-cluster true`",
+    ))
+}
+
+pub fn registry_of(image: &Reference) -> &str {
+    registry::locate(image).0
 }

@@ -39,11 +39,11 @@ pub struct Registries {
     logins: Memo<(String, Option<PodmanLogin>), Result<Arc<Login>>>,
 }
 
-struct Login {
-    /// Tried in order, until one can connect.
-    clients: Vec<Client>,
+pub(super) struct Login {
+    /// For HTTPS and perhaps for HTTP. They are tried in order, until one can connect.
+    pub clients: Vec<Client>,
     /// Without credentials, what is public can still be read.
-    auth: Result<RegistryAuth>,
+    pub auth: Result<RegistryAuth>,
 }
 
 impl Login {
@@ -183,6 +183,14 @@ impl Registries {
         pushed.await.map(drop)
     }
 
+    pub(super) async fn login(&self, image: &Reference) -> Result<Arc<Login>> {
+        let (host, address) = locate(image);
+        let podman = PodmanLogin::find(host, address.repository());
+        let key = (host.to_owned(), podman.clone());
+        let login = log_in(host, podman, self.is_insecure(image));
+        self.logins.get(key, login).await
+    }
+
     async fn call<T, F>(
         &self,
         image: &Reference,
@@ -192,14 +200,7 @@ impl Registries {
         F: Future<Output = Result<T, OciDistributionError>>,
     {
         let (host, address) = locate(image);
-        let podman = PodmanLogin::find(host, address.repository());
-        let login = self
-            .logins
-            .get(
-                (host.to_owned(), podman.clone()),
-                log_in(host, podman, is_insecure(image, &self.insecure)),
-            )
-            .await?;
+        let login = self.login(image).await?;
         let auth = login.auth.clone().unwrap_or(RegistryAuth::Anonymous);
         let mut cause = String::new();
         for client in &login.clients {
@@ -235,7 +236,7 @@ fn is_insecure(image: &Reference, listed: &[String]) -> bool {
 }
 
 /// The registry's host, and the image as that registry knows it.
-fn locate(image: &Reference) -> (&str, Address) {
+pub(super) fn locate(image: &Reference) -> (&str, Address) {
     let (host, path) = match image.domain() {
         "index.docker.io" => ("docker.io", image.path()),
         domain if domain.contains(['.', ':']) || domain == "localhost" => (domain, image.path()),

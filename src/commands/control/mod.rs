@@ -38,7 +38,7 @@ pub fn duration_or_zero(text: &str) -> Result<Duration, &'static str> {
     (seconds.or_else(with_units)).ok_or("expected a time such as 30s, 5m or 1h")
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let found = duration_or_zero(text).ok().filter(|time| !time.is_zero());
     found.ok_or("expected a time above zero, such as 30s, 5m or 1h")
 }

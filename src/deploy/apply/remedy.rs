@@ -207,7 +207,7 @@ impl DeployTarget {
     }
 
     /// A user who may not write an object can still deploy if it is as they declare it.
-    pub(super) async fn fetch_if_as_declared(&self, desired: &DesiredObject) -> Option<Live> {
+    pub async fn fetch_if_as_declared(&self, desired: &DesiredObject) -> Option<Live> {
         let found = self.fetch_whole(desired).await.ok()??;
         let live = Live::of(&found, &self.project);
         (fields::holds(&found, &desired.object.body) && !live.terminating).then_some(live)

@@ -78,6 +78,7 @@ fn of_event<'a>(event: &'a Event, status: &Status) -> Option<JsonEvent<'a>> {
             failed: status.failed().map(wording::name).collect(),
             held: status.held().map(|(task, _)| wording::name(task)).collect(),
         },
+        Event::Check(check) => JsonEvent::Check(check),
         Event::Notice(message) => JsonEvent::Notice { message },
         Event::Warning(error) => JsonEvent::Warning(of_error(error)),
         Event::Error(error) => JsonEvent::Error(of_error(error)),

@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::event::{Drift, Outcome, Target};
+use crate::event::{Check, Drift, Outcome, Target};
 use crate::manifest::ObjectId;
 
 /// What every event has besides `event`.
@@ -109,6 +109,8 @@ pub enum JsonEvent<'a> {
         /// The tasks that are due and must wait.
         held: Vec<String>,
     },
+    /// One finding of `diagnose` about the machine. Several may have the same `name`.
+    Check(&'a Check),
     /// Something that a person should know.
     Notice {
         /// The text.

@@ -1,14 +1,26 @@
-//! `devloop diagnose`.
+//! `devloop diagnose`: prints the config, names what differs from Skaffold, and checks the machine.
+
+mod cluster;
+mod images;
+mod machine;
+mod manifests;
+mod programs;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
+use machine::TimeLimit;
+
+use super::control::duration;
+use super::flags::build::BuildFlags;
 use super::flags::cluster::ClusterFlags;
 use super::flags::project::ProjectFlags;
+use super::flags::render::RenderFlags;
 use crate::config::Mode;
-use crate::config::{self, Module, Project, Selection};
-use crate::error::Result;
+use crate::config::{self, Module, Project, Selection, Source};
+use crate::error::{Error, Result};
 use crate::event::Reporter;
-use crate::location::shown;
+use crate::location::{absolute, shown};
 use crate::report;
 use crate::review::differences::Differences;
 
@@ -23,30 +35,57 @@ pub struct Args {
     /// Write to this file in place of stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The context that profiles are activated for [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    kube_context: Option<String>,
-    /// Kubeconfig to read in place of $KUBECONFIG or ~/.kube/config
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
+    /// Check Docker, Helm, the cluster and all else that the project needs
+    #[arg(long, default_value_t = true)]
+    check_machine: bool,
+    /// Exit with 1 if a check of the machine fails
+    #[arg(long)]
+    strict: bool,
+    /// How long a check waits for an answer
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "5s")]
+    check_timeout: Duration,
     #[command(flatten)]
     project: ProjectFlags,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+    #[command(flatten)]
+    build: BuildFlags,
+    #[command(flatten)]
+    render: RenderFlags,
+}
+
+impl Args {
+    fn limit(&self) -> TimeLimit {
+        TimeLimit(self.check_timeout)
+    }
 }
 
 pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
     report::reserve_stdout();
-    let cluster = ClusterFlags {
-        kube_context: args.kube_context.clone(),
-        kubeconfig: args.kubeconfig.clone(),
-        ..ClusterFlags::default()
-    };
+    if args.yaml_only || !args.check_machine {
+        if args.strict {
+            let warning = "`--strict` has no effect, since the machine is not checked";
+            reporter.warn(Error::new(warning));
+        }
+        return describe_config(&args, reporter).await;
+    }
+    let is_named = args.project.filename.is_some() || args.project.flux.is_some();
+    if !is_named && let Err(missing) = Source::find(None, &absolute("."), &mut Vec::new()) {
+        Box::pin(machine::check(&args, false, reporter)).await;
+        return Err(missing);
+    }
+    describe_config(&args, reporter).await?;
+    match Box::pin(machine::check(&args, true, reporter)).await {
+        failed if failed == 0 || !args.strict => Ok(()),
+        1 => Err(Error::new("1 check has failed")),
+        failed => Err(Error::new(format!("{failed} checks have failed"))),
+    }
+}
+
+async fn describe_config(args: &Args, reporter: &Reporter) -> Result<()> {
     let selection = Selection {
         as_written: args.yaml_only,
-        kube_context: args.kube_context,
-        kubeconfig: args.kubeconfig,
-        ..args
-            .project
-            .selection(Mode::Diagnose, &ClusterFlags::default())
+        ..args.project.selection(Mode::Diagnose, &args.cluster)
     };
     let mut project = config::load(&selection, reporter).await.0?;
     if args.yaml_only {
@@ -61,12 +100,12 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         };
         documents.push(about + &module.to_yaml(args.enable_templating)?);
     }
-    match args.output {
+    match &args.output {
         Some(path) => crate::text::replace_file(path.as_ref(), &documents.join("---\n")),
         None => report::data(&documents.join("---\n")),
     }?;
     if !args.yaml_only {
-        let context = cluster.target(None).map(|it| it.context);
+        let context = args.cluster.target(None).map(|it| it.context);
         report_differences(&project, &context.unwrap_or_default(), reporter);
     }
     Ok(())
