@@ -11,6 +11,8 @@ use crate::location::{Location, absolute, shown};
 /// Far above any real manifest: the API server refuses a request over 3 MiB.
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 
+pub const SAVE_PLAINLY: &str = "save it as UTF-8, with LF or CRLF line ends";
+
 /// Reads a file of at most [`MAX_FILE_BYTES`].
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     let bytes = std::fs::File::open(path).and_then(read_limited);
@@ -52,10 +54,35 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
     let Some((before, _)) = text.split_once(fault) else {
         return Ok(text.into_owned());
     };
-    let column = before.chars().rev().take_while(|c| *c != '\n').count();
     Err(Error::new("this is not UTF-8 text")
-        .at(&file.moved_to(before.matches('\n').count() + 1, column + 1))
+        .at(&place_after(before, file))
         .hint("save the file as UTF-8"))
+}
+
+/// Where the start of a file's text ends. LF, CRLF and CR each end a line.
+pub fn place_after(start: &str, file: &Location) -> Location {
+    let ends = start.matches(['\n', '\r']).count() - start.matches("\r\n").count();
+    let last_line = start.rsplit(['\n', '\r']).next().unwrap_or_default();
+    file.moved_to(ends + 1, last_line.chars().count() + 1)
+}
+
+/// A warning for a file of lines that `tool` reads, and would take in silence as something else.
+pub fn misread_by(tool: &str, bytes: &[u8], file: &Location) -> Option<Error> {
+    let warning = if is_utf16(bytes) {
+        Error::new(format!("{tool} misreads this file: it is in UTF-16")).at(file)
+    } else {
+        let mut lines = bytes.split(|byte| *byte == b'\n');
+        let index = lines.position(|line| line.trim_ascii().contains(&b'\r'))?;
+        Error::new(format!(
+            "{tool} reads this line and the next as one: it ends in CR alone"
+        ))
+        .at(&file.moved_to(index + 1, 1))
+    };
+    Some(warning.hint(SAVE_PLAINLY))
+}
+
+pub fn is_utf16(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_some_and(|(encoding, _)| encoding != UTF_8)
 }
 
 /// Reads a Dockerfile as a build does. Its `lines()` are the lines that the user sees.
@@ -68,7 +95,7 @@ pub fn read_dockerfile(path: &Path) -> Result<String> {
 pub fn read_for_docker(path: &Path) -> Result<(Vec<u8>, Option<&'static str>)> {
     let mut bytes = read_bytes(path)?;
     let mut flaw = None;
-    if Encoding::for_bom(&bytes).is_some_and(|(encoding, _)| encoding != UTF_8) {
+    if is_utf16(&bytes) {
         bytes = decode(&bytes, &Location::of_file(path))?.into_bytes();
         flaw = Some("it is in UTF-16");
     }
@@ -152,7 +179,10 @@ mod tests {
 
     #[test]
     fn another_encoding_is_refused_at_its_first_bad_byte() {
-        let error = decode(b"a: 1\nb: caf\xe9\n", &Location::of_file("x.yaml")).unwrap_err();
-        assert_eq!(error.to_string(), "x.yaml:2:7: this is not UTF-8 text");
+        for end in ["\n", "\r\n", "\r"] {
+            let bytes = [b"a: 1", end.as_bytes(), b"b: caf\xe9"].concat();
+            let error = decode(&bytes, &Location::of_file("x.yaml")).unwrap_err();
+            assert_eq!(error.to_string(), "x.yaml:2:7: this is not UTF-8 text");
+        }
     }
 }

@@ -11,4 +11,5 @@ mod hooks;
 mod load;
 mod release_life;
 mod releases;
+mod saved_files;
 mod substitute;

@@ -12,6 +12,7 @@ use super::declared::{DECLARATIONS, Dependencies, LOCKS};
 use super::dependencies::Built;
 use super::ignore::Ignore;
 use crate::error::{Error, Result};
+use crate::location::Location;
 use crate::mutex::lock;
 use crate::text;
 use crate::watch::{Input, Stamps};
@@ -34,6 +35,8 @@ pub struct LocalChart {
     pub may_read_cluster: bool,
     /// A folder is listed before what is in it.
     pub files: Vec<PathBuf>,
+    /// About files that Helm misreads without naming the cause.
+    pub warnings: Vec<Error>,
     stamps: Stamps,
 }
 
@@ -120,7 +123,13 @@ impl LocalChart {
 
     /// Adds a chart's folder or archive, and gives its digest.
     fn add_folder(&mut self, root: &Path, without_built: bool) -> Result<String> {
-        let ignore = Ignore::parse(&text::read(&root.join(".helmignore")).unwrap_or_default());
+        let ignore_file = root.join(".helmignore");
+        let rules = text::read_bytes(&ignore_file).unwrap_or_default();
+        let misread =
+            |bytes: &[u8], file: &Path| text::misread_by("Helm", bytes, &Location::of_file(file));
+        self.warnings.extend(misread(&rules, &ignore_file));
+        // Taken as Helm takes them, since what Helm does not leave out is part of the chart.
+        let ignore = Ignore::parse(&text::lossy(&rules));
         let base = root.to_owned();
         let wants = Arc::new(move |path: &Path, is_dir: bool| {
             let below = path.strip_prefix(&base).unwrap_or(path);
@@ -137,6 +146,9 @@ impl LocalChart {
             if found.file_type().is_file() {
                 let name = found.path().strip_prefix(root).unwrap_or(found.path());
                 let bytes = text::read_bytes(found.path())?;
+                if name.starts_with("templates") && text::is_utf16(&bytes) {
+                    self.warnings.extend(misread(&bytes, found.path()));
+                }
                 self.may_read_cluster =
                     self.may_read_cluster || may_read_cluster(found.path(), &bytes);
                 digest.update(name.as_os_str().as_encoded_bytes());

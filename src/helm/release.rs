@@ -133,6 +133,11 @@ impl Release {
         secrets
     }
 
+    pub fn chart_warnings(&self) -> Vec<Error> {
+        let chart = self.local_chart().ok().flatten();
+        chart.map(|it| it.warnings.clone()).unwrap_or_default()
+    }
+
     /// For a release under `deploy.helm` that `manifests.helm` leaves out.
     pub fn displaced_warning(&self) -> Error {
         let name = &self.name;

@@ -12,6 +12,7 @@ use super::transform::Stage;
 use super::tree;
 use crate::error::{Error, Result};
 use crate::location::Location;
+use crate::text::misread_by;
 use crate::yaml::{Entry, Map, Node, Style, Value};
 
 const FIELDS: [&str; 9] = [
@@ -133,6 +134,9 @@ impl Generator<'_> {
         }
         for entry in env_files {
             let source = stage.read(entry)?;
+            if let Some(warning) = misread_by("kustomize", source.text.as_bytes(), &source.start) {
+                stage.session.warn(warning);
+            }
             for (key, value, at) in env_pairs(&source.text, &source.start) {
                 add(key, value.into(), at)?;
             }

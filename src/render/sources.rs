@@ -326,6 +326,9 @@ impl ModuleLister<'_> {
     fn add_chart_inputs(&mut self, charts: &helm::ModuleReleases) {
         for release in charts.installed.iter().chain(&charts.templated) {
             self.lister.inputs.extend(release.inputs());
+            for warning in release.chart_warnings() {
+                self.warn(warning);
+            }
             // A missing file stops the render, before anything is deployed.
             if let Err(error) = release.fingerprint() {
                 self.fail(error);
@@ -342,7 +345,7 @@ impl ModuleLister<'_> {
     }
 
     fn warn(&mut self, warning: Error) {
-        if self.lister.warned.insert(warning.message().to_owned()) {
+        if self.lister.warned.insert(warning_key(&warning)) {
             self.reporter.warn(warning);
         }
     }
@@ -355,4 +358,10 @@ impl ModuleLister<'_> {
 fn kustomization_source(kustomization: Kustomization) -> Vec<(OsString, Origin)> {
     let identity = kustomization.identity().into();
     vec![(identity, Origin::Kustomization(Box::new(kustomization)))]
+}
+
+/// An edit that moves a line does not make its warning new.
+fn warning_key(warning: &Error) -> String {
+    let file = warning.location().and_then(Location::file);
+    format!("{file:?} {}", warning.message())
 }

@@ -67,7 +67,8 @@ fn pasted_space(text: &str, stopped_at: usize) -> Option<usize> {
     let is_misplaced = |line: &str| {
         line.trim_start_matches([' ', '-']).starts_with('\u{a0}') || line.contains(":\u{a0}")
     };
-    let lines = text.lines().zip(1..=stopped_at);
+    let lines = text.lines().flat_map(|line| line.split('\r'));
+    let lines = lines.zip(1..=stopped_at);
     let found = lines.filter(|(line, _)| is_misplaced(line)).last();
     found.map(|(_, number)| number)
 }

@@ -54,6 +54,5 @@ impl DockerText {
 }
 
 fn with_advice(message: String, at: &Location) -> Error {
-    let hint = "save it as UTF-8, with LF or CRLF line ends";
-    Error::new(message).hint(hint).at(at)
+    Error::new(message).hint(text::SAVE_PLAINLY).at(at)
 }

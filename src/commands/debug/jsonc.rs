@@ -41,9 +41,7 @@ impl<'a> Document<'a> {
     pub fn parse(text: &'a str, file: &Location) -> Result<Self> {
         let mut parser = Parser { text, at: 0 };
         let root = parser.document().map_err(|fault| {
-            let before = &text[..parser.at];
-            let column = before.chars().rev().take_while(|it| *it != '\n').count();
-            Error::new(fault).at(&file.moved_to(before.matches('\n').count() + 1, column + 1))
+            Error::new(fault).at(&crate::text::place_after(&text[..parser.at], file))
         })?;
         Ok(Self { text, root })
     }
@@ -69,7 +67,7 @@ impl<'a> Document<'a> {
         let end = self.text[..close].trim_end().len();
         let key = key.map(|key| format!("{}: ", Value::from(key)));
         let mut added = self.line(depth) + &key.unwrap_or_default() + &self.pretty(value, depth);
-        if !self.text[end..close].contains('\n') {
+        if !self.text[end..close].contains(['\n', '\r']) {
             added += &self.line(parent.depth);
         }
         let mut text = self.text.to_owned();
@@ -86,11 +84,8 @@ impl<'a> Document<'a> {
 
     /// A line break and the indentation for that depth, both in the file's own style.
     fn line(&self, depth: usize) -> String {
-        let end = if self.text.contains("\r\n") {
-            "\r\n"
-        } else {
-            "\n"
-        };
+        let mut ends = ["\r\n", "\n", "\r"].into_iter();
+        let end = ends.find(|end| self.text.contains(end)).unwrap_or("\n");
         end.to_owned() + &self.indentation().repeat(depth)
     }
 
@@ -100,7 +95,10 @@ impl<'a> Document<'a> {
             (rest.len() < line.len() && rest.starts_with('"'))
                 .then(|| &line[..line.len() - rest.len()])
         };
-        self.text.lines().find_map(of_key).unwrap_or("    ")
+        self.text
+            .split(['\n', '\r'])
+            .find_map(of_key)
+            .unwrap_or("    ")
     }
 
     fn pretty(&self, value: &Value, depth: usize) -> String {
@@ -196,7 +194,7 @@ impl Parser<'_> {
             let rest = self.text[self.at..].trim_start();
             self.at = self.text.len() - rest.len();
             self.at += if rest.starts_with("//") {
-                rest.find('\n').unwrap_or(rest.len())
+                rest.find(['\n', '\r']).unwrap_or(rest.len())
             } else if let Some(comment) = rest.strip_prefix("/*") {
                 comment.find("*/").ok_or("this comment has no end")? + 4
             } else {

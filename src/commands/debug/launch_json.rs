@@ -201,6 +201,10 @@ mod tests {
                     .replace('\n', "\r\n"),
             ),
             (
+                "// ours\r{\r  \"configurations\": [\r  ]\r}\r",
+                format!("// ours\n{{\n  \"configurations\": [{web}\n  ]\n}}\n").replace('\n', "\r"),
+            ),
+            (
                 r#"{"configurations": [{"port": 1 /* old */, "name": "web", "trace": true}]}"#,
                 r#"{"configurations": [{"port": 2 /* old */, "name": "web", "trace": true}]}"#
                     .into(),

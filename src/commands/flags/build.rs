@@ -121,6 +121,12 @@ impl BuildFlags {
         {
             return Builder::new(project, Options::default(), reporter);
         }
+        // Having no context is fine for a build, but a fault in the file would go unnoticed.
+        if let Err(error) = cluster_flags.target(None)
+            && error.location().is_some()
+        {
+            reporter.warn(error.note("images are named and pushed as if there were no kubeconfig"));
+        }
         let mut options = self.options(mode, project, project_flags, cluster_flags)?;
         options.tests = cluster.is_some() && !self.skip_tests;
         options.loads &= cluster.is_some();

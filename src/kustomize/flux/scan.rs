@@ -78,7 +78,12 @@ impl Ignored {
         let file = dir.join(".sourceignore");
         session.watch(&file);
         if file.is_file() {
-            self.add(dir, &crate::text::read(&file)?);
+            let rules = crate::text::read(&file)?;
+            let at = crate::location::Location::of_file(&file);
+            if let Some(warning) = crate::text::misread_by("Flux", rules.as_bytes(), &at) {
+                session.warn(warning);
+            }
+            self.add(dir, &rules);
         }
         Ok(())
     }

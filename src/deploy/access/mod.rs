@@ -1,10 +1,14 @@
 //! Asks the API server, by access reviews, whether the user may do what a deploy does.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+mod permissions;
+
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use indexmap::{IndexMap, IndexSet};
+pub use permissions::{Denial, Purpose};
+use permissions::{Needs, Permission, merged};
 use serde_json::json;
 
 use super::apply::unknown_kind;
@@ -28,29 +32,6 @@ const WORKLOADS: [&str; 7] = [
     "CronJob",
 ];
 
-/// What a permission is needed for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Purpose {
-    Apply,
-    Inventory,
-    Releases,
-    Cleanup,
-    Rollouts,
-    Logs,
-    Exec,
-    Forwards,
-}
-
-/// The user may use none of these verbs on any of these resources.
-pub struct Denial {
-    pub purpose: Purpose,
-    /// Empty for cluster-wide resources.
-    pub namespace: String,
-    pub verbs: Vec<&'static str>,
-    /// As kubectl spells them, such as `deployments.apps` or `pods/log`.
-    pub resources: Vec<String>,
-}
-
 #[derive(Default)]
 pub struct AccessReport {
     /// Those in which something is needed.
@@ -68,60 +49,6 @@ pub struct Declared<'a> {
     pub rendered: Option<&'a Rendered>,
     /// The objects of Helm releases, each with the namespace that its release names.
     pub in_releases: &'a [(Arc<Object>, Option<String>)],
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Permission {
-    namespace: String,
-    group: String,
-    /// With any subresource after a `/`.
-    resource: String,
-    verb: &'static str,
-}
-
-#[derive(Default)]
-struct Needs(BTreeSet<(Purpose, Permission)>);
-
-impl Needs {
-    fn add(
-        &mut self,
-        purpose: Purpose,
-        verbs: &[&'static str],
-        resource: (&str, &str),
-        namespace: &str,
-    ) {
-        let (group, resource) = resource;
-        self.0.extend(verbs.iter().map(|&verb| {
-            let (namespace, group, resource) = (namespace.into(), group.into(), resource.into());
-            (
-                purpose,
-                Permission {
-                    namespace,
-                    group,
-                    resource,
-                    verb,
-                },
-            )
-        }));
-    }
-
-    fn add_for_pods(&mut self, namespace: &str, uses_exec: bool) {
-        for resource in [("", "pods"), ("", "events"), ("apps", "replicasets")] {
-            self.add(Purpose::Rollouts, &["list", "watch"], resource, namespace);
-        }
-        self.add(Purpose::Logs, &["get"], ("", "pods/log"), namespace);
-        // A WebSocket is a `get`, and newer servers ask for `create` as well.
-        let connect = ["get", "create"];
-        self.add(
-            Purpose::Forwards,
-            &connect,
-            ("", "pods/portforward"),
-            namespace,
-        );
-        if uses_exec {
-            self.add(Purpose::Exec, &connect, ("", "pods/exec"), namespace);
-        }
-    }
 }
 
 /// Objects by their kind and the namespace that they go to.
@@ -392,32 +319,4 @@ fn releases<'a>(
 ) -> impl Iterator<Item = &'a crate::helm::Release> + use<'a> {
     let modules = declared.rendered.into_iter().flat_map(|it| &it.modules);
     modules.flat_map(|module| &module.releases)
-}
-
-/// Joins the resources that lack the same verbs, so that a role for one denial grants no more.
-fn merged(denied: impl Iterator<Item = (Purpose, Permission)>) -> Vec<Denial> {
-    let mut by_resource = BTreeMap::<_, Vec<_>>::new();
-    for (purpose, it) in denied {
-        let resource = format!("{}.{}", it.resource, it.group);
-        let key = (
-            purpose,
-            it.namespace,
-            resource.trim_end_matches('.').to_owned(),
-        );
-        by_resource.entry(key).or_default().push(it.verb);
-    }
-    let mut by_verbs = BTreeMap::<_, Vec<_>>::new();
-    for ((purpose, namespace, resource), verbs) in by_resource {
-        by_verbs
-            .entry((purpose, namespace, verbs))
-            .or_default()
-            .push(resource);
-    }
-    let denial = |((purpose, namespace, verbs), resources)| Denial {
-        purpose,
-        namespace,
-        verbs,
-        resources,
-    };
-    by_verbs.into_iter().map(denial).collect()
 }
