@@ -1,7 +1,6 @@
 //! Docker, buildx and registries.
 
-use std::io::{BufRead, BufReader, Write};
-use std::sync::{Arc, Mutex};
+use std::io::{BufRead, BufReader, Read, Write};
 
 use base64::prelude::*;
 
@@ -100,7 +99,7 @@ fn a_login_is_tried_on_a_real_registry_which_keeps_nothing() {
         store_login(&project, host, Registry::USER, Registry::PASSWORD);
         let allowed = Checks::of(&project, "-v=trace").are("ok registry");
         allowed.1.never_says(Registry::PASSWORD);
-        assert_eq!(registry.stored_files(), [] as [std::path::PathBuf; 0]);
+        assert!(registry.is_empty());
 
         project.write(
             "docker/config.json",
@@ -113,20 +112,25 @@ fn a_login_is_tried_on_a_real_registry_which_keeps_nothing() {
 }
 
 /// As with hosted registries, any user gets a token. Only that of `writer` may push.
-fn serve_with_tokens(uploads: Arc<Mutex<i32>>) -> String {
+fn serve_with_tokens() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let host = listener.local_addr().unwrap().to_string();
     let challenge = format!(r#"Bearer realm="http://{host}/token",service="mock""#);
     let writer = format!("Basic {}", BASE64_STANDARD.encode("writer:sesame"));
     std::thread::spawn(move || {
-        for mut stream in listener.incoming().flatten() {
+        for stream in listener.incoming().flatten() {
             let mut reader = BufReader::new(&stream);
             // The client tries TLS first.
             if !matches!(reader.fill_buf(), Ok([b'A'..=b'Z', ..])) {
                 continue;
             }
-            let lines = reader.lines().map_while(Result::ok);
+            let lines = reader.by_ref().lines().map_while(Result::ok);
             let head = Vec::from_iter(lines.take_while(|line| !line.is_empty())).join("\n");
+            // Closing with the request's body unread would reset the connection.
+            let length = head
+                .lines()
+                .find_map(|it| it.strip_prefix("content-length: ")?.parse().ok());
+            let _ = reader.read_exact(&mut vec![0; length.unwrap_or(0)]);
             let may_push = head.contains("Bearer for-pushing");
             let (status, body) = match head.split('/').next().unwrap() {
                 _ if head.starts_with("GET /token")
@@ -136,19 +140,20 @@ fn serve_with_tokens(uploads: Arc<Mutex<i32>>) -> String {
                     (200, r#"{"token": "for-pushing"}"#)
                 }
                 _ if head.starts_with("GET /token") => (200, r#"{"token": "for-pulling"}"#),
-                "POST " if may_push => (202, ""),
-                "DELETE " if may_push => (204, ""),
-                "POST " => (
+                "PUT " if may_push && head.contains("/api/") => {
+                    (404, r#"{"errors": [{"code": "NAME_UNKNOWN"}]}"#)
+                }
+                "PUT " if may_push => (400, r#"{"errors": [{"code": "DIGEST_INVALID"}]}"#),
+                "PUT " => (
                     403,
                     r#"{"errors": [{"code": "DENIED", "message": "readers only pull"}]}"#,
                 ),
                 _ => (401, ""),
             };
-            *uploads.lock().unwrap() += i32::from(status == 202) - i32::from(status == 204);
             let _ = write!(
-                stream,
+                &stream,
                 "HTTP/1.1 {status} Mock\r\nConnection: close\r\nWWW-Authenticate: {challenge}\r\n\
-                 Location: /v2/upload\r\nContent-Length: {}\r\n\r\n{body}",
+                 Content-Length: {}\r\n\r\n{body}",
                 body.len()
             );
         }
@@ -158,15 +163,17 @@ fn serve_with_tokens(uploads: Arc<Mutex<i32>>) -> String {
 
 #[test]
 fn a_token_that_only_pulls_is_not_enough() {
-    let open_uploads = Arc::new(Mutex::new(0));
-    let host = serve_with_tokens(open_uploads.clone());
+    let host = serve_with_tokens();
     let project = pushing(&host);
     store_login(&project, &host, "reader", "sesame");
     Checks::of(&project, "")
         .are("failed registry")
         .says("readers only pull");
     store_login(&project, &host, "writer", "sesame");
-    let allowed = Checks::of(&project, "-v=trace").are("ok registry");
-    allowed.1.never_says("sesame").never_says("for-pushing");
-    assert_eq!(*open_uploads.lock().unwrap(), 0);
+    let allowed = Checks::of(&project, "-v=trace").are("ok registry, warning registry");
+    allowed
+        .1
+        .says("has no such repository")
+        .never_says("sesame")
+        .never_says("for-pushing");
 }

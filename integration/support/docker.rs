@@ -151,11 +151,9 @@ impl Registry {
         self.folder.path().join("ca.crt")
     }
 
-    /// Every file that it has stored.
-    pub fn stored_files(&self) -> Vec<PathBuf> {
-        let found = walkdir::WalkDir::new(self.folder.path().join("data")).into_iter();
-        let files = found.flatten().filter(|it| it.file_type().is_file());
-        files.map(walkdir::DirEntry::into_path).collect()
+    /// Whether it has stored nothing at all, not even a folder.
+    pub fn is_empty(&self) -> bool {
+        !self.folder.path().join("data").exists()
     }
 
     /// Runs `docker login`, in a project that has a [`Docker`].

@@ -71,7 +71,8 @@ impl Builder {
         needs
     }
 
-    pub async fn check_push(&self, image: &Reference) -> Result<()> {
+    /// Gives a warning if the registry's answer leaves a doubt.
+    pub async fn check_push(&self, image: &Reference) -> Result<Option<Error>> {
         check_has_registry(image).map_err(|error| error.about("cannot push an image"))?;
         self.stores(&self.batch())
             .registries

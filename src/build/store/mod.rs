@@ -55,7 +55,7 @@ impl Lookups {
         }
     }
 
-    /// Knows of no image, and asks neither the engine nor a registry.
+    /// Asks neither the engine nor a registry. A base that is not in the cache is taken to have no `ONBUILD`.
     pub fn offline() -> Self {
         Self {
             is_offline: true,
@@ -91,7 +91,10 @@ impl<'a> Stores<'a> {
     pub async fn config(&self, image: &Reference) -> Option<ImageConfig> {
         match self.in_engine(image).await {
             Some(local) => Some(local.config),
-            None if self.lookups.is_offline => None,
+            None if self.lookups.is_offline => {
+                let known = self.cache.base(&image.to_string());
+                Some(known.map(|(config, _)| config).unwrap_or_default())
+            }
             None => {
                 self.lookups
                     .remote_configs

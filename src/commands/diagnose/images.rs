@@ -201,12 +201,11 @@ async fn registries(
         };
         let host = build::registry_of(image);
         let late = format!("{host} did not answer");
-        let pushed = limit.on(&late, builder.check_push(image)).await;
-        let pushed = pushed.map_err(|error| error.hint(build::unreachable_hint(host)));
-        let check = Check::of(
-            "registry",
-            pushed.map(|()| format!("you may push to {host}")),
-        );
+        let check = match limit.on(&late, builder.check_push(image)).await {
+            Ok(None) => Check::ok("registry", format!("you may push to {host}")),
+            Ok(Some(doubt)) => Check::warning("registry", &doubt),
+            Err(error) => Check::failed("registry", &error.hint(build::unreachable_hint(host))),
+        };
         (check, Some(&*image.name))
     });
     let mut by_outcome = IndexMap::<_, IndexSet<_>>::new();

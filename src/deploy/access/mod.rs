@@ -76,6 +76,12 @@ impl DeployTarget {
             ("", "configmaps"),
             main_namespace,
         );
+        needs.add(
+            Purpose::Cleanup,
+            &["delete"],
+            ("", "configmaps"),
+            main_namespace,
+        );
         let (denied, missing) = tokio::join!(
             self.denied(&needs),
             self.missing_namespaces(&report.namespaces, declared, &groups)
