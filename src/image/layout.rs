@@ -36,6 +36,16 @@ impl Placement {
             ..Self::default()
         }
     }
+
+    /// Fails for a symbolic mode, which is left to the builder.
+    pub fn octal_mode(&self) -> Result<Option<u32>, String> {
+        let parse = |written: &str| {
+            let mode = u32::from_str_radix(written, 8).ok();
+            mode.filter(|mode| *mode <= 0o7777)
+                .ok_or_else(|| format!("`--chmod={written}` is not octal"))
+        };
+        self.mode.as_deref().map(parse).transpose()
+    }
 }
 
 pub enum AutoSync {

@@ -99,13 +99,10 @@ impl Edit<'_> {
                 Some(_) => Some(present.or_else(|| self.sibling(file, step)).ok_or(UNSURE)?),
                 None => None,
             };
-            let mode = match &placed.mode {
-                Some(written) => u32::from_str_radix(written, 8).map_err(|_| UNSURE)?,
-                None => platform::file_mode(now),
-            };
+            let mode = placed.octal_mode().map_err(|_| UNSURE)?;
             let entry = Entry {
                 kind: Kind::File,
-                mode,
+                mode: mode.unwrap_or_else(|| platform::file_mode(now)),
                 uid: owned_alike.map_or(0, |it| it.uid),
                 gid: owned_alike.map_or(0, |it| it.gid),
                 size: content.len() as u64,

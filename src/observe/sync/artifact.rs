@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::attributes::{self, Accounts};
+use super::attributes::Accounts;
 use super::batch::{File, Files};
 use super::copy_back::CopyBack;
 use super::rules::Rules;
@@ -102,13 +102,10 @@ impl SyncedArtifact {
                     owner = Some(accounts.await?.owner(written).ok_or_else(unknown)?);
                 }
             }
-            let mode = place.mode.as_deref().map(|written| {
-                attributes::mode(written).ok_or_else(|| format!("`--chmod={written}` is not octal"))
-            });
             let file = File {
                 source,
                 owner,
-                mode: mode.transpose()?,
+                mode: place.octal_mode()?,
                 copied_folders: place.copied_folders,
             };
             files.insert(place.path, file);

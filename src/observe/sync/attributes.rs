@@ -1,4 +1,4 @@
-//! Turns the values of `COPY --chown` and `--chmod` into numbers, as BuildKit does.
+//! Turns the value of `COPY --chown` into numbers, as BuildKit does.
 
 use super::container_reader;
 use crate::cluster::Cluster;
@@ -40,13 +40,6 @@ impl Accounts {
         };
         id(&self.users, user, 2).zip(group)
     }
-}
-
-/// Octal only. A symbolic mode is left to the builder.
-pub fn mode(written: &str) -> Option<u32> {
-    u32::from_str_radix(written, 8)
-        .ok()
-        .filter(|mode| *mode <= 0o7777)
 }
 
 #[cfg(test)]
