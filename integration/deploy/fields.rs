@@ -231,8 +231,8 @@ fn no_refusal_shows_a_part_of_a_secret() {
         .never_says("Zebra");
 }
 
-#[test]
-fn a_denial_shows_neither_the_new_value_of_a_secret_nor_the_stored_one() {
+/// A deployed Secret with an edit to come, and a policy that quotes it on every update or deletion.
+fn project_with_quoted_secret(action: &str) -> Project {
     let login = object(
         "v1",
         "Secret",
@@ -241,33 +241,31 @@ fn a_denial_shows_neither_the_new_value_of_a_secret_nor_the_stored_one() {
     );
     let project = project_of(&[&login]);
     project.devloop(RUN).succeeds();
-    project.write(
-        "policy.yaml",
-        r#"
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {name: @ID@}
-        spec:
-          matchConstraints:
-            namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: @ID@}}
-            resourceRules:
-            - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [secrets]}
-          validations:
-          - expression: "false"
-            messageExpression: "'it was ' + oldObject.data.word + (object == null ? '' : ' then ' + object.data.word)"
-        ---
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {name: @ID@}
-        spec: {policyName: @ID@, validationActions: [Deny]}
-        "#,
+    project.apply_policy(
+        r#"{apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [secrets]}"#,
+        r#"{expression: "false", messageExpression: "'it was ' + oldObject.data.word + (object == null ? '' : ' then ' + object.data.word)"}"#,
+        action,
     );
-    project.kubectl("apply -f policy.yaml").succeeds();
     eventually("the policy", || {
         let label = project.kubectl("label secret/login a=b --dry-run=server");
         label.stderr.contains("emVicmEt")
     });
     project.edit("app.yaml", "zebra-crossing", "pelican-lights");
+    project
+}
+
+#[test]
+fn a_warning_shows_neither_the_new_value_of_a_secret_nor_the_one_that_it_replaced() {
+    let project = project_with_quoted_secret("Warn");
+    let warned = project.devloop(RUN).succeeds();
+    let warned = warned.says("Secret/login: the server sent a warning");
+    warned.never_says("emVicmEt").never_says("cGVsaWNh");
+    project.kubectl("delete -f policy.yaml").succeeds();
+}
+
+#[test]
+fn a_denial_shows_neither_the_new_value_of_a_secret_nor_the_stored_one() {
+    let project = project_with_quoted_secret("Deny");
     for command in [RUN, "diff", "delete"] {
         let denied = project.devloop(command).fails().says("it was ***");
         let denied = denied.never_says("emVicmEt").never_says("cGVsaWNh");

@@ -226,27 +226,11 @@ fn an_init_container_or_a_policy_means_rollouts_and_is_named_once() {
     let init =
         "initContainers: [{name: init, image: @ID@-api, command: ['true']}]\n      containers:";
     project.edit("k8s/api.yaml", "containers:", init);
-    project.write(
-        "policy.yaml",
-        r#"
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {name: @ID@}
-        spec:
-          matchConstraints:
-            namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: @ID@}}
-            resourceRules:
-            - {apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments]}
-          validations:
-          - expression: "!object.spec.template.spec.containers[0].image.matches('-web:.*-live')"
-        ---
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {name: @ID@}
-        spec: {policyName: @ID@, validationActions: [Deny]}
-        "#,
+    project.apply_policy(
+        "{apiGroups: [apps], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [deployments]}",
+        r#"{expression: "!object.spec.template.spec.containers[0].image.matches('-web:.*-live')"}"#,
+        "Deny",
     );
-    project.kubectl("apply -f policy.yaml").succeeds();
     eventually("the policy", || {
         let create = project.kubectl("create deployment a --image a-web:a-live --dry-run=server");
         create.stderr.contains("denied")

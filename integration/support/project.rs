@@ -267,6 +267,29 @@ impl Project {
         self
     }
 
+    /// Applies `policy.yaml`, an admission policy for the project's namespace. It takes effect later.
+    pub fn apply_policy(&self, rule: &str, validation: &str, action: &str) {
+        let policy = format!(
+            "
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicy
+            metadata: {{name: @ID@}}
+            spec:
+              matchConstraints:
+                namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: @ID@}}}}
+                resourceRules: [{rule}]
+              validations: [{validation}]
+            ---
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicyBinding
+            metadata: {{name: @ID@}}
+            spec: {{policyName: @ID@, validationActions: [{action}]}}
+            "
+        );
+        self.write("policy.yaml", policy);
+        self.kubectl("apply -f policy.yaml").succeeds();
+    }
+
     /// Puts the project's id in place of `@ID@`.
     pub fn expand(&self, text: &str) -> String {
         text.replace("@ID@", &self.id)

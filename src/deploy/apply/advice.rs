@@ -2,6 +2,7 @@
 
 use crate::cluster::{ApiError, Cluster, Reason};
 use crate::error::Error;
+use crate::event::Outcome;
 use crate::manifest::{Object, Secrets};
 
 pub enum Failure {
@@ -92,8 +93,21 @@ fn next_step(api_error: &ApiError, object: &Object) -> Option<String> {
     })
 }
 
+/// A warning that the server sent with a write that it accepted.
+pub(super) fn warning(text: &str, object: &Object, outcome: Outcome) -> Error {
+    // Admission also saw the values that the write has replaced, and those can no longer be read.
+    if object.id.is("", "Secret") && outcome == Outcome::Changed {
+        let hidden =
+            "the server sent a warning, which is hidden as it may quote the earlier values";
+        return object
+            .error(hidden)
+            .hint("to see it, send the Secret with `kubectl apply --dry-run=server`");
+    }
+    object.error(without_secrets(text, object))
+}
+
 /// A webhook or a validation error may quote what it was sent.
-pub(super) fn without_secrets(message: &str, object: &Object) -> String {
+fn without_secrets(message: &str, object: &Object) -> String {
     if !object.id.is("", "Secret") {
         return message.to_owned();
     }

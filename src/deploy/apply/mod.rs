@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use advice::without_secrets;
 pub use advice::{Failure, unknown_kind};
 use write::Method;
 
@@ -165,7 +164,7 @@ impl DeployTarget {
         live.refused_nulls = attempt.refused_nulls;
         let mut warnings = attempt.warnings;
         for warning in &reply.warnings {
-            warnings.push(object.error(without_secrets(warning, object)));
+            warnings.push(advice::warning(warning, object, attempt.outcome));
         }
         if let Some(owner) = &live.owner
             && attempt.outcome == Outcome::Changed
