@@ -74,7 +74,12 @@ fn short_help_has_the_everyday_and_long_help_the_rest_in_groups() {
     let run = project.devloop("--help").succeeds();
     run.says_in_order(&["Develop:", "init", "Review:", "Print the manual page"]);
     let page = project.devloop("man dev").succeeds();
-    page.says_in_order(&["rpc\\-port", ".SH EXAMPLES", "devloop dev \\-\\-live"]);
+    page.says_in_order(&[
+        "rpc\\-port",
+        "event and control API",
+        ".SH EXAMPLES",
+        "devloop dev \\-\\-live",
+    ]);
 }
 
 #[test]
@@ -89,6 +94,8 @@ fn a_slip_on_the_command_line_gets_a_suggestion() {
         ("run --defualt-repo=a", "did you mean `--default-repo`?"),
         ("render --evnets json", "did you mean `--events`?"),
         ("diff -o jsno", "did you mean `json`?"),
+        ("-p a dve", "did you mean `dev`?"),
+        ("dev -profile a", "did you mean `--profile`?"),
         ("run --live", "it is a flag of dev, debug"),
         ("dev --cleanup false", "as in --cleanup=false"),
     ];

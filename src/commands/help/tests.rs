@@ -33,6 +33,11 @@ fn each_command_has_an_example_that_parses_and_everyday_flags_that_exist() {
             warnings.extend(parsed.err());
             assert!(warnings.is_empty(), "{line}: {}", warnings[0]);
         }
+        // It would take the flag's description out of the manual page. `topics` chooses for `-h`.
+        assert!(
+            !command.get_arguments().any(Arg::is_hide_short_help_set),
+            "{name}"
+        );
         for long in topics::flags(name).unwrap_or_default() {
             let is_it = |flag: &Arg| flag.get_long() == Some(long) && !flag.is_hide_set();
             assert!(command.get_arguments().any(is_it), "{name} --{long}");

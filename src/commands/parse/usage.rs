@@ -35,7 +35,7 @@ pub fn explain(error: &clap::Error, path: &[String], typed: &[OsString]) -> Erro
             help::text(&about, request.is_some_and(|word| *word != "-h"))
         }
         _ => {
-            let usage = advise(error, path, &about);
+            let usage = advise(error, path, &about, &typed);
             let command: String = path.iter().flat_map(|name| [name, " "]).collect();
             return usage.hint(format!("see `devloop {command}--help`"));
         }
@@ -49,7 +49,7 @@ pub fn explain(error: &clap::Error, path: &[String], typed: &[OsString]) -> Erro
 }
 
 /// clap's own suggestions miss slips in short words, and include flags that have no effect.
-fn advise(error: &clap::Error, path: &[String], about: &[&str]) -> Error {
+fn advise(error: &clap::Error, path: &[String], about: &[&str], typed: &[&str]) -> Error {
     let usage = Error::of(Code::Usage, first_paragraph(error));
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let root = grammar();
@@ -65,13 +65,27 @@ fn advise(error: &clap::Error, path: &[String], about: &[&str]) -> Error {
             usage.suggest(&context(ContextKind::InvalidValue), values)
         }
         (ErrorKind::UnknownArgument, _) => {
-            advise_on_argument(usage, &context(ContextKind::InvalidArg), &root, path)
+            let flags = words::flags_of(&root, path);
+            let is_long = |word: &&str| flags.iter().any(|flag| shown(flag) == Some(word));
+            // With one dash, a long flag is read as a short one and its value.
+            let mut undashed = typed.iter().filter_map(|word| word.strip_prefix('-'));
+            let usage = match undashed.find(is_long) {
+                Some(long) => usage.hint(format!("did you mean `--{long}`?")),
+                None => usage,
+            };
+            // Flags may come first, and are unknown if the command after them is misspelt.
+            let command = typed
+                .last()
+                .filter(|it| path.is_empty() && !it.starts_with('-'));
+            let names = help::commands_of(&root).map(Command::get_name);
+            let usage = usage.suggest(command.unwrap_or(&""), names);
+            advise_on_argument(usage, &context(ContextKind::InvalidArg), &root, &flags)
         }
         _ => usage,
     }
 }
 
-fn advise_on_argument(usage: Error, typed: &str, root: &Command, path: &[String]) -> Error {
+fn advise_on_argument(usage: Error, typed: &str, root: &Command, flags: &[Arg]) -> Error {
     if go_boolean(typed).is_ok() {
         return usage.hint("a switch takes its value after `=`, as in --cleanup=false");
     }
@@ -87,7 +101,6 @@ fn advise_on_argument(usage: Error, typed: &str, root: &Command, path: &[String]
     if !others.is_empty() {
         return usage.note(format!("it is a flag of {}", others.join(", ")));
     }
-    let flags = words::flags_of(root, path);
     match nearest(long, flags.iter().filter_map(shown).chain(["help"])) {
         Some(long) => usage.hint(format!("did you mean `--{long}`?")),
         None => usage,
