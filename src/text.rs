@@ -55,7 +55,7 @@ pub fn decode(bytes: &[u8], file: &Location) -> Result<String> {
         return Ok(text.into_owned());
     };
     Err(Error::new("this is not UTF-8 text")
-        .at(&place_after(before, file))
+        .at(&place_after(before, &file.with_text(&text)))
         .hint("save the file as UTF-8"))
 }
 

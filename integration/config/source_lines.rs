@@ -53,6 +53,17 @@ fn each_sort_of_file_shows_its_line_and_no_secret() {
 }
 
 #[test]
+fn a_file_that_is_not_text_shows_the_line_of_its_first_bad_byte() {
+    let project = project_with(&module(RAW));
+    project.write_bytes("a.yaml", b"apiVersion: v1\nname: caf\xe9\n");
+    let run = project.devloop("render --offline").exits(1);
+    run.says("2 | name: caf\u{fffd}\n  |          ^\n");
+    project.write_bytes("set.env", b"A=1\nB=hunter\xe9\n");
+    let run = project.devloop("render --offline --set-value-file set.env");
+    run.exits(1).says("set.env:2:9").never_says("hunter");
+}
+
+#[test]
 fn a_config_on_stdin_shows_its_line() {
     let project = project_with(&module("biuld: {}"));
     let file = std::fs::File::open(project.path("skaffold.yaml")).unwrap();

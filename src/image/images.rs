@@ -150,7 +150,7 @@ impl Images {
     fn from_json(json: &str, file: &Location) -> Result<Self> {
         let parsed: BuildsFile = serde_json::from_str(json).map_err(|error| {
             Error::new(format!("this is not a list of built images: {error}"))
-                .at(&file.moved_to(error.line(), error.column()))
+                .at(&file.with_text(json).moved_to(error.line(), error.column()))
                 .hint("write the file with `devloop build --file-output`")
         })?;
         let image = |build: Build| {

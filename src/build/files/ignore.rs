@@ -42,9 +42,11 @@ impl Ignore {
             .lines()
             .enumerate()
             .filter(|(_, line)| !line.starts_with('#'));
+        // To Docker, a CR alone ends no line.
+        let place = |line| file.with_text(&text.replace('\r', " ")).moved_to(line, 1);
         let rules = lines.filter_map(|(index, line)| {
             Rule::parse(&slashed(Path::new(line.trim())))
-                .map_err(|error| error.at(&file.moved_to(index + 1, 1)))
+                .map_err(|error| error.at(&place(index + 1)))
                 .transpose()
         });
         rules.collect::<Result<_>>().map(Self::of)

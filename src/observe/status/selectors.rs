@@ -35,7 +35,7 @@ impl Selectors {
     fn parse(text: &str, at: &Location) -> Result<Self> {
         let file: File = serde_json::from_str(text).map_err(|error| {
             Error::new(error.to_string())
-                .at(&at.moved_to(error.line(), error.column()))
+                .at(&at.with_text(text).moved_to(error.line(), error.column()))
                 .hint(r#"write JSON such as {"selectors": [{"group": "example.com", "kind": "Widget"}]}"#)
         })?;
         let pattern = |text: &str| {
