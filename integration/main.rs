@@ -11,6 +11,7 @@ mod ide;
 mod kustomize;
 mod layers;
 mod live;
+mod manual;
 mod node;
 mod observe;
 mod on_node;
