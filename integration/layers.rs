@@ -37,7 +37,7 @@ const LAYERS: [&[&str]; 8] = [
     ],
     &["build", "helm", "plan", "render"],
     &["deploy", "observe", "verify"],
-    &["dev", "review"],
+    &["dev", "init", "review"],
     &["api", "report"],
     &["commands", "main"],
 ];

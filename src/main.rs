@@ -14,6 +14,7 @@ mod event;
 mod helm;
 mod hooks;
 mod image;
+mod init;
 mod kubeconfig;
 mod kustomize;
 mod location;

@@ -146,6 +146,19 @@ pub fn replace_file(path: &Path, text: &str) -> Result<()> {
     write().map_err(|error| Error::new(format!("cannot write {}: {error}", shown(path).display())))
 }
 
+/// Copies the file to a name that is free.
+pub fn back_up(path: &Path, ending: &str) -> Result<std::path::PathBuf> {
+    let mut backup = path.with_added_extension(ending);
+    for number in 2.. {
+        if backup.symlink_metadata().is_err() {
+            break;
+        }
+        backup = path.with_added_extension(format!("{ending}.{number}"));
+    }
+    fs_err::copy(path, &backup)?;
+    Ok(backup)
+}
+
 /// Spells out control characters, so that text from a file or a pod cannot drive the terminal.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());

@@ -8,7 +8,7 @@ mod builder;
 mod builders;
 mod built_images;
 mod debug;
-mod dockerfile;
+pub mod dockerfile;
 mod files;
 #[cfg(test)]
 mod fuzz;

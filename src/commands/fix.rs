@@ -55,23 +55,10 @@ pub async fn run(args: Args, reporter: &Reporter) -> Result<()> {
         return Ok(());
     }
     if path.is_file() {
-        let backup = back_up(&path, if args.overwrite { "v2" } else { "bak" })?;
+        let backup = crate::text::back_up(&path, if args.overwrite { "v2" } else { "bak" })?;
         reporter.notice(format!("kept the old file as {}", shown(&backup).display()));
     }
     crate::text::replace_file(&path, &new)?;
     reporter.notice(format!("wrote {} as {target}", shown(&path).display()));
     Ok(())
-}
-
-/// Copies the file to a name that is free.
-pub(super) fn back_up(path: &Path, ending: &str) -> Result<PathBuf> {
-    let mut backup = path.with_added_extension(ending);
-    for number in 2.. {
-        if backup.symlink_metadata().is_err() {
-            break;
-        }
-        backup = path.with_added_extension(format!("{ending}.{number}"));
-    }
-    fs_err::copy(path, &backup)?;
-    Ok(backup)
 }

@@ -197,7 +197,6 @@ impl Command {
                 | Self::Sandbox(_)
                 | Self::Verify(_)
                 | Self::Exec(_)
-                | Self::Init(_)
                 | Self::Kustomize(_)
                 | Self::Filter(_)
         )

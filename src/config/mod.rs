@@ -2,7 +2,7 @@
 
 mod contexts;
 mod copy_back;
-mod de;
+pub mod de;
 mod defaults;
 mod document;
 pub mod edit;
@@ -12,7 +12,6 @@ pub mod fix;
 pub mod fuzz;
 mod git;
 pub mod global;
-pub mod init;
 mod load;
 mod mode;
 pub mod model;

@@ -12,6 +12,8 @@ use crate::kubeconfig::Kubeconfig;
 pub struct Selection {
     /// A file, its folder, a URL or `-`. Default: the first usual name in `dir`.
     pub file: Option<PathBuf>,
+    /// The text of `file`, where that is not written yet.
+    pub text: Option<String>,
     /// One entry of `manifests.flux`, to load in place of any config file.
     pub flux: Option<serde_json::Value>,
     /// What stands for the working directory. Default: the real one.

@@ -32,6 +32,7 @@ mod values;
 
 pub use chart::Charts;
 pub use config::{ModuleReleases, ReleaseResolver};
+pub use declared::Dependencies;
 pub use filter::{filter, is_filtering_for_devloop, post_render};
 pub use history::{History, replace_revision};
 pub use lock::{WRITER_LABEL, Writer, await_unlocked};

@@ -7,7 +7,7 @@ use super::kustomization::{FILE_NAMES, Kustomization};
 use super::options::Options;
 use super::resource::Resource;
 use super::session::{Session, SourceText};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::location::{Location, absolute};
 use crate::program::Program;
 use crate::yaml::{Dialect, Node, Value};
@@ -25,6 +25,9 @@ pub fn unless_needed(
     let Some(reason) = &findings.needs_binary else {
         return outcome.map(Some);
     };
+    if session.options.never_binary {
+        return Err(Error::of(Code::ProgramMissing, reason.clone()));
+    }
     session
         .reporter
         .notice(format!("{reason}, so the kustomize binary renders it"));

@@ -13,6 +13,8 @@ pub struct Options {
     pub build_args: Vec<String>,
     /// Sends every kustomization to the binary.
     pub always_binary: bool,
+    /// Fails with `Code::ProgramMissing` where the binary would render, since that may download.
+    pub never_binary: bool,
     /// The binary to run, in place of `kustomize` or `kubectl kustomize` from PATH.
     pub binary: Option<PathBuf>,
     /// Skips Flux's `postBuild` and `commonMetadata`.

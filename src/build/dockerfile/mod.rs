@@ -149,6 +149,12 @@ impl Dockerfile {
             .any(|word| word.split('=').next() == Some(argument))
     }
 
+    /// What each `FROM` calls its stage.
+    pub fn stage_names(&self) -> Vec<Option<String>> {
+        let sections = self.sections(&self.scope(&Variables::new()));
+        sections.into_iter().map(|section| section.name).collect()
+    }
+
     /// The images that stages start from. Their configs can add inputs, with `ONBUILD` and `ENV`.
     pub fn bases(&self, arguments: &Variables) -> BTreeSet<String> {
         let sections = self.sections(&self.scope(arguments));

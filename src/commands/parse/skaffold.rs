@@ -89,8 +89,6 @@ const FLAGS: &[Flag] = &[
     flag("XXenableBuildpacksInit", "init", Always("false", NO_GUESS)),
     flag("XXdefaultBuildpacksBuilder=", "init", Always("", NO_GUESS)),
     flag("render-only", "dev", Refused("use `devloop render`, or `devloop run --render-only`")),
-    flag("compose-file=", "init", Refused("run `kompose convert -o k8s/`, then `devloop init`")),
-    flag("generate-manifests", "init", Refused("write them with `kubectl create deployment --dry-run=client -o yaml`, then run `devloop init`")),
     flag("filename,f=", ON_PROJECT, Elsewhere),
     flag("module,m=", ON_PROJECT, Elsewhere),
     flag("remote-cache-dir=", ON_PROJECT, Elsewhere),

@@ -90,9 +90,11 @@ struct Request {
 impl Loader<'_> {
     async fn project(&mut self) -> Result<Project> {
         let selection = self.selection;
-        let source = match &selection.flux {
-            Some(entry) => Source::for_flux(entry, &self.dir, &mut self.tried),
-            None => Source::find(selection.file.as_deref(), &self.dir, &mut self.tried)?,
+        let unwritten = selection.file.as_ref().zip(selection.text.clone());
+        let source = match (&selection.flux, unwritten) {
+            (Some(entry), _) => Source::for_flux(entry, &self.dir, &mut self.tried),
+            (None, Some((file, text))) => Source::Implied(self.dir.join(file), text),
+            (None, None) => Source::find(selection.file.as_deref(), &self.dir, &mut self.tried)?,
         };
         let request = Request {
             remote: matches!(source, Source::Url(_)),

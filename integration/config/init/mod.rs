@@ -1,8 +1,60 @@
+mod choosing;
+mod pairing;
+mod writing;
+
 use super::*;
 
 fn write_pod(project: &Project, path: &str, image: &str) {
     let name = path.replace(['/', '.'], "-");
     project.write(path, format!("{{apiVersion: v1, kind: Pod, metadata: {{name: {name}}}, spec: {{containers: [{{name: c, image: '{image}'}}]}}}}"));
+}
+
+fn deployment(name: &str, image: &str) -> String {
+    format!(
+        "apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {name}
+spec:
+  template:
+    spec:
+      containers:
+        - name: main
+          image: {image}
+"
+    )
+}
+
+fn project_of(files: &[(&str, &str)]) -> Project {
+    let project = Project::new();
+    for (path, text) in files {
+        project.write(path, text);
+    }
+    project
+}
+
+/// The config that `init` would write, and the run.
+#[track_caller]
+fn proposed(project: &Project, flags: &str) -> (Value, Run) {
+    let run = project.devloop(&format!("init -f - {flags}")).succeeds();
+    (run.documents().remove(0), run)
+}
+
+/// Runs `init` on a terminal on which `keys` are typed, and returns its exit code and stdout.
+fn on_a_terminal(project: &Project, keys: &str) -> (Option<i32>, String) {
+    use std::io::Write;
+
+    let terminal = nix::pty::openpty(None, None).unwrap();
+    let mut keyboard = std::fs::File::from(terminal.master);
+    keyboard.write_all(keys.as_bytes()).unwrap();
+    let mut init = project.command("init");
+    init.stdin(terminal.slave.try_clone().unwrap())
+        .stderr(terminal.slave);
+    let output = init.output().unwrap();
+    (
+        output.status.code(),
+        String::from_utf8(output.stdout).unwrap(),
+    )
 }
 
 #[test]
@@ -91,20 +143,12 @@ fn without_a_terminal_init_stops_with_skaffolds_exit_codes() {
 
 #[test]
 fn on_a_terminal_init_asks() {
-    use std::io::Write;
-
     let project = Project::new();
     project
         .write("a/Dockerfile", "FROM scratch")
         .write("b/Dockerfile", "FROM scratch");
     write_pod(&project, "pod.yaml", "app");
-    let terminal = nix::pty::openpty(None, None).unwrap();
-    let mut keyboard = std::fs::File::from(terminal.master);
-    keyboard.write_all(b"none\n7\n1\ny\n").unwrap();
-    let mut init = project.command("init");
-    init.stdin(terminal.slave.try_clone().unwrap())
-        .stderr(terminal.slave);
-    assert!(init.output().unwrap().status.success());
+    assert_eq!(on_a_terminal(&project, "none\n7\n1\ny\n").0, Some(0));
     assert_eq!(
         effective(&project, "")["build"]["artifacts"][0]["context"],
         "b"
