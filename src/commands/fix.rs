@@ -1,6 +1,6 @@
 //! `devloop fix`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::config::{Source, Version, fix};
 use crate::error::{Code, Error, Result};

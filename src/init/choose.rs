@@ -158,6 +158,7 @@ fn ranked(
             it.is_add_on(!entry.built.is_empty()),
         );
         let completeness = (
+            Reverse(built_by_family[&family(it)].len()),
             Reverse(entry.built.len()),
             unmet_needs(&[it]).len(),
             !is_base,
@@ -171,7 +172,7 @@ fn ranked(
         };
         let is_untried = matches!(it.state, State::Untried(_));
         let suitability = (it.is_broken(), it.purpose, completeness, is_untried, form);
-        (entry.gives_way, substance, suitability, it.path.clone())
+        (entry.gives_way, substance, suitability, it.path.len(), it.path.clone())
     });
     entries.into_iter().map(|(entry, _)| entry).collect()
 }
