@@ -2,6 +2,7 @@
 
 mod against_helm;
 mod build;
+mod compose;
 mod config;
 mod control;
 mod debug;

@@ -4,6 +4,7 @@ mod causes;
 mod debug;
 mod example;
 mod forward;
+mod init;
 mod jobs;
 mod live;
 mod logs;

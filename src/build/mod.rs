@@ -35,6 +35,7 @@ mod tags;
 
 pub use builder::{Builder, Built, Outline};
 pub use built_images::BuiltImages;
+pub use files::relative;
 pub use layout::Layout;
 pub use live::{Contents, LocalBuild, Update};
 pub use local_cluster::LocalCluster;

@@ -13,6 +13,7 @@ mod parse;
 mod quoting;
 mod resolve;
 mod rewrite;
+mod tags;
 
 pub use comments::comment_columns;
 pub use emit::emit;
@@ -22,3 +23,4 @@ pub use parse::{MAX_DEPTH, parse, read};
 pub use quoting::needs_quotes;
 pub use resolve::{Dialect, is_string_when_plain, timestamp};
 pub use rewrite::rewrite;
+pub use tags::local_tags;

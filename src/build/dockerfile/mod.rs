@@ -5,6 +5,7 @@
 
 mod copies;
 mod expand;
+mod runtime;
 mod stage;
 mod syntax;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use copies::{Copies, Write};
 pub use expand::{UNKNOWN, Variables};
+pub use runtime::Runtime;
 use stage::{Scope, Stage};
 pub use syntax::is_keyword;
 use syntax::{Instruction, Syntax, words};
