@@ -172,7 +172,13 @@ fn ranked(
         };
         let is_untried = matches!(it.state, State::Untried(_));
         let suitability = (it.is_broken(), it.purpose, completeness, is_untried, form);
-        (entry.gives_way, substance, suitability, it.path.len(), it.path.clone())
+        (
+            entry.gives_way,
+            substance,
+            suitability,
+            it.path.len(),
+            it.path.clone(),
+        )
     });
     entries.into_iter().map(|(entry, _)| entry).collect()
 }

@@ -78,9 +78,7 @@ fn ctrl_c_during_a_render_leaves_nothing() {
     );
     let (programs, before) = (project.path("bin"), contents(&project));
     let init = project.put_first_on_path(&programs).start("init");
-    crate::support::eventually("helm to start", || {
-        project.home.join("started").exists()
-    });
+    crate::support::eventually("helm to start", || project.home.join("started").exists());
     init.ctrl_c();
     init.finish().exits(130);
     assert_eq!(contents(&project), before);

@@ -3,6 +3,7 @@
 //! Both are read into [`service::Service`]s, from which everything else follows. Nothing is written
 //! here. No value that may be secret reaches a message, or a file that is not marked as secret.
 
+mod claims;
 mod compose;
 mod credentials;
 mod dockerfiles;
@@ -26,10 +27,10 @@ use std::path::{Path, PathBuf};
 pub use compose::compose_files;
 use serde_json::Value as Json;
 
+use self::claims::Claims;
 use self::images::Images;
 use self::kustomization::Generators;
 use self::modules::Entry;
-use self::mounts::Claims;
 use self::names::{Names, label};
 use self::network::Hosts;
 use self::notes::Notes;
@@ -165,7 +166,7 @@ fn generate(mut services: Vec<Service>, mut output: Output) -> Result<Generated>
         let path = output.add_file(&name, documents(&claims));
         output.relative(&path)
     });
-    let mut modules = modules::in_order(&services, entries, claims, &output)?;
+    let mut modules = modules::in_order(&services, entries, claims, &mut output)?;
     modules[0].build.artifacts = images.into_artifacts();
     modules[0].port_forward = network::forwards(&services, &mut output.notes);
     secrets::finish(&services, &mut output);

@@ -20,8 +20,9 @@ pub fn in_order(
     services: &[Service],
     entries: Vec<Entry>,
     claims: Option<String>,
-    output: &Output,
+    output: &mut Output,
 ) -> Result<Vec<Config>> {
+    warn_of_missing_probes(services, output);
     let heights = heights(services)?;
     let last = heights.iter().copied().max().unwrap_or(0);
     let mut modules = Vec::from_iter((0..=last).map(|index| empty_module(index, output)));
@@ -39,6 +40,22 @@ pub fn in_order(
         }
     }
     Ok(modules)
+}
+
+/// Kubernetes ignores the `HEALTHCHECK` of an image that is pulled.
+fn warn_of_missing_probes(services: &[Service], output: &mut Output) {
+    let unprobed = services.iter().filter(|it| it.probe().is_empty());
+    let unprobed: HashSet<_> = unprobed.map(|service| &service.name).collect();
+    for dependency in services.iter().flat_map(|service| &service.depends_on) {
+        if dependency.needs_health && unprobed.contains(&dependency.name) {
+            let message =
+                "it counts as healthy once it starts, since its health check is only in its image";
+            let hint = "give its container a `readinessProbe`";
+            output
+                .notes
+                .warn(&dependency.name, &dependency.at, message, hint);
+        }
+    }
 }
 
 fn empty_module(index: usize, output: &Output) -> Config {

@@ -4,23 +4,21 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use indexmap::{IndexMap, IndexSet};
 use regex::Regex;
 use serde_json::{Value as Json, json};
 use walkdir::WalkDir;
 
+use super::claims::Claims;
 use super::credentials::{self, regex};
 use super::kustomization::{Generators, file_name};
 use super::names::{Names, key, label};
-use super::notes::{Notes, list};
 use super::service::{Content, Mount, MountSource, Service};
 use super::{Output, relative};
-use crate::location::{Location, absolute};
+use crate::location::absolute;
 
 /// Below the 1 MiB that a ConfigMap holds.
 const MAX_CONFIG_BYTES: u64 = 900 << 10;
 const MAX_CONFIG_FILES: usize = 20;
-const CLAIM_SIZE: &str = "1Gi";
 
 static DATA_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -56,44 +54,6 @@ pub struct Source<'a> {
     pub target: &'a str,
     /// The service's Dockerfile puts it there already.
     pub is_copied: bool,
-}
-
-#[derive(Default)]
-pub struct Claims {
-    /// By the volume or path that each stands for.
-    all: IndexMap<String, Claim>,
-    names: Names,
-}
-
-struct Claim {
-    name: String,
-    users: IndexSet<String>,
-    at: Location,
-}
-
-impl Claims {
-    pub fn objects(&self, notes: &mut Notes) -> Vec<Json> {
-        if !self.all.is_empty() {
-            let names = list(self.all.values().map(|claim| &claim.name));
-            notes.notice(format!(
-                "claims that start empty, and keep their data until `kubectl delete pvc NAME`: {names}"
-            ));
-        }
-        for claim in self.all.values().filter(|claim| claim.users.len() > 1) {
-            let message = format!("{} share the claim {}", list(&claim.users), claim.name);
-            let hint = "on a cluster with several nodes, make it ReadWriteMany";
-            notes.warn("", &claim.at, &message, hint);
-        }
-        let object = |claim: &Claim| {
-            json!({
-                "apiVersion": "v1",
-                "kind": "PersistentVolumeClaim",
-                "metadata": {"name": claim.name, "annotations": {"devloop.dev/keep": "true"}},
-                "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": CLAIM_SIZE}}},
-            })
-        };
-        self.all.values().map(object).collect()
-    }
 }
 
 pub fn place<'a>(
@@ -150,7 +110,7 @@ impl<'a> Placer<'a, '_, '_> {
                         "remove the mount, or fill the claim in an init container",
                     );
                 }
-                self.claim(mount, name, sub_path.as_deref());
+                self.claim(mount, name, name, sub_path.as_deref());
             }
             MountSource::Memory(size) => {
                 let volume = json!({"emptyDir": {"medium": "Memory", "sizeLimit": size}});
@@ -296,23 +256,14 @@ impl<'a> Placer<'a, '_, '_> {
             .next()
             .unwrap_or_default();
         let subject = format!("{}-{folder}", self.service.label);
-        self.mount_claim(mount, &format!("/{path}"), &subject, None);
+        self.claim(mount, &format!("/{path}"), &subject, None);
     }
 
-    fn claim(&mut self, mount: &Mount, volume: &str, sub_path: Option<&str>) {
-        self.mount_claim(mount, volume, volume, sub_path);
-    }
-
-    fn mount_claim(&mut self, mount: &Mount, id: &str, subject: &str, sub_path: Option<&str>) {
-        let Claims { all, names } = &mut *self.claims;
+    fn claim(&mut self, mount: &Mount, id: &str, subject: &str, sub_path: Option<&str>) {
         // A claim outlives its project, so another project's `data` must not find it.
-        let claim = all.entry(id.to_owned()).or_insert_with(|| Claim {
-            name: names.unique(&label(&format!("{}-{subject}", self.output.project))),
-            users: IndexSet::new(),
-            at: mount.at.clone(),
-        });
-        claim.users.insert(self.service.name.clone());
-        let volume = json!({"persistentVolumeClaim": {"claimName": claim.name}});
+        let name = label(&format!("{}-{subject}", self.output.project));
+        let name = self.claims.add(id, &name, &self.service.name, &mount.at);
+        let volume = json!({"persistentVolumeClaim": {"claimName": name}});
         // The top of a disk has `lost+found`, and databases refuse a folder that is not empty.
         let sub_path = sub_path.map_or("data".to_owned(), |path| format!("data/{path}"));
         self.add(mount, subject, volume, Some(&sub_path));

@@ -35,15 +35,23 @@ pub struct Service {
     pub mounts: Vec<Mount>,
     pub health: Health,
     pub depends_on: Vec<Dependency>,
-    /// It runs once, and others wait for its end.
+    /// It runs once.
     pub is_job: bool,
-    /// Whether it is started again after a failure. This matters only for a Job.
-    pub restarts: bool,
+    /// This matters only for a Job.
+    pub restart: Restart,
     pub replicas: Option<u32>,
     pub watches: Vec<Watch>,
     /// Fields of the container and of the pod that need no further work.
     pub container: Json,
     pub pod: Json,
+}
+
+#[derive(Default, PartialEq)]
+pub enum Restart {
+    #[default]
+    Never,
+    OnFailure,
+    Always,
 }
 
 #[derive(Clone)]
@@ -109,6 +117,8 @@ pub struct Health {
 
 pub struct Dependency {
     pub name: String,
+    /// Its condition is `service_healthy`.
+    pub needs_health: bool,
     pub at: Location,
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::mounts::Mounts;
 use super::network::listed_ports;
-use super::service::Service;
+use super::service::{Restart, Service};
 
 /// `process` has the fields of [`super::environment::process`].
 pub fn workload(service: &Service, image: &str, mut process: Json, mounts: Mounts) -> Json {
@@ -32,7 +32,7 @@ pub fn workload(service: &Service, image: &str, mut process: Json, mounts: Mount
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": {"name": name},
-            "spec": {"backoffLimit": (!service.restarts).then_some(0), "template": template},
+            "spec": {"backoffLimit": (service.restart == Restart::Never).then_some(0), "template": template},
         });
     }
     json!({

@@ -6,7 +6,7 @@ use super::files::is_remote;
 use crate::config::model::{Artifact, BuildArgs, DockerBuild, DockerSecret, Text};
 use crate::error::Result;
 use crate::init::generate::service::{Service, Watch};
-use crate::init::generate::value::{Origin, Value};
+use crate::init::generate::value::Value;
 use crate::init::generate::{credentials, relative};
 use crate::location::absolute;
 
@@ -86,9 +86,10 @@ impl Reader<'_> {
     fn build_args(&mut self, field: &Field) -> Result<BuildArgs> {
         let mut arguments = BuildArgs::new();
         for (name, value) in field.pairs()? {
-            let is_unset = value
-                .as_variable()
-                .is_some_and(|it| it.origin == Origin::Unset);
+            let Some(value) = value else {
+                arguments.insert(name, None);
+                continue;
+            };
             let written = if holds_secret(&name, &value) {
                 let message =
                     format!("the build argument {name} looks secret, so its value is left out");
@@ -97,8 +98,6 @@ impl Reader<'_> {
                     &message,
                     &format!("set {name} in the environment of devloop"),
                 );
-                None
-            } else if is_unset && value.variables[0].name == name {
                 None
             } else {
                 // The config reads it as a template.

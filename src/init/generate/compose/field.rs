@@ -185,18 +185,11 @@ impl Field {
         self.with(Vec::from_iter(self.last().cloned()))
     }
 
-    /// A map, or a list of `NAME=value`. A name alone gives the variable of that name.
-    pub fn pairs(&self) -> Result<IndexMap<String, Value>> {
+    /// A map, or a list of `NAME=value`. A name alone gives the variable of that name, if it is set.
+    pub fn pairs(&self) -> Result<IndexMap<String, Option<Value>>> {
         let mut pairs = IndexMap::new();
         for layer in self.filled() {
-            let inherited = |name: &str| {
-                let unset = || Variable {
-                    name: name.to_owned(),
-                    value: String::new(),
-                    origin: Origin::Unset,
-                };
-                Value::from(layer.source.variables.get(name).unwrap_or_else(unset))
-            };
+            let inherited = |name: &str| layer.source.variables.get(name).map(Value::from);
             for (name, node) in layer.node.as_map().into_iter().flat_map(Map::iter) {
                 let entry = layer.with(node);
                 if entry.tag() == Some("reset") {
@@ -204,14 +197,14 @@ impl Field {
                     continue;
                 }
                 let value = self.with(vec![entry]).value()?;
-                pairs.insert(name.to_owned(), value.unwrap_or_else(|| inherited(name)));
+                pairs.insert(name.to_owned(), value.or_else(|| inherited(name)));
             }
             let list = Vec::from_iter(layer.node.as_map().is_none().then(|| layer.clone()));
             for item in self.with(list).items() {
                 let wrong = || item.needs("`NAME=value` in each item, or a map with no `-`");
                 let pair = item.is_single().then(|| item.value()).ok_or_else(wrong)??;
                 let (name, value) = split_pair(pair.unwrap_or_default());
-                let value = value.unwrap_or_else(|| inherited(&name));
+                let value = value.or_else(|| inherited(&name));
                 pairs.insert(name, value);
             }
         }

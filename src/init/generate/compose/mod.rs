@@ -18,12 +18,17 @@ pub use files::compose_files;
 use self::field::{Field, Section};
 use self::variables::Variables;
 use super::notes::{Notes, list};
-use super::service::{Dependency, Service};
+use super::service::{Dependency, Restart, Service};
 use super::value::{Origin, Variable};
 use super::{Output, names};
 use crate::error::{Error, Result};
 use crate::image::Reference;
 use crate::location::{Location, absolute};
+
+const CONDITIONS: &str = "service_started, service_healthy or service_completed_successfully";
+/// A service whose name begins or ends with one of these probably runs once.
+const ONE_SHOT: &str =
+    "init setup seed bootstrap migrate migration migrations migrator createbuckets";
 
 /// What reading one service needs of the project.
 struct Reader<'a> {
@@ -182,7 +187,7 @@ impl Reader<'_> {
         for service in &mut services {
             let own = aliases.iter().filter(|(name, _)| *name == service.name);
             service.aliases.extend(own.map(|(_, alias)| alias.clone()));
-            service.is_job = self.jobs.contains(&service.name);
+            service.is_job = self.jobs.contains(&service.name) || seems_to_end(service);
             if service.is_job {
                 self.notes.notice(format!(
                     "{} is a Job: `dev` runs it again when it changes, and so does `run --force`",
@@ -231,18 +236,18 @@ impl Reader<'_> {
             if section.take("required").flag()? == Some(false) && !names.contains(&name) {
                 continue;
             }
-            service.depends_on.push(dependency(&name, &field, names)?);
-            let conditions = "service_started, service_healthy or service_completed_successfully";
-            let waits_for_end =
-                section
-                    .take("condition")
-                    .parsed(conditions, |text| match text {
-                        "service_started" | "service_healthy" => Some(false),
-                        "service_completed_successfully" => Some(true),
-                        _ => None,
-                    })?;
-            self.jobs
-                .extend((waits_for_end == Some(true)).then_some(name));
+            let condition = section.take("condition");
+            let (needs_health, needs_end) = match condition.text()?.as_deref() {
+                None | Some("service_started") => (false, false),
+                Some("service_healthy") => (true, false),
+                Some("service_completed_successfully") => (false, true),
+                _ => return Err(condition.needs(CONDITIONS)),
+            };
+            service.depends_on.push(Dependency {
+                needs_health,
+                ..dependency(&name, &field, names)?
+            });
+            self.jobs.extend(needs_end.then_some(name));
             self.leave_out(section);
         }
         Ok(())
@@ -292,6 +297,15 @@ impl Reader<'_> {
     }
 }
 
+/// As a Deployment it would be started again and again, and its rollout would fail.
+fn seems_to_end(service: &Service) -> bool {
+    let label = names::label(&service.name);
+    let ends = [label.split('-').next(), label.rsplit('-').next()];
+    let is_named_so = ONE_SHOT.split(' ').any(|word| ends.contains(&Some(word)));
+    let serves = !service.ports.is_empty() || !service.probe().is_empty();
+    is_named_so && !serves && service.restart != Restart::Always
+}
+
 fn dependency(name: &str, field: &Field, names: &[String]) -> Result<Dependency> {
     if !names.iter().any(|known| known == name) {
         let error =
@@ -301,6 +315,7 @@ fn dependency(name: &str, field: &Field, names: &[String]) -> Result<Dependency>
     }
     Ok(Dependency {
         name: name.to_owned(),
+        needs_health: false,
         at: field.at(),
     })
 }

@@ -11,7 +11,7 @@ use super::mounts::SIZE;
 use super::process::DURATION;
 use crate::error::Result;
 use crate::init::generate::names::is_label;
-use crate::init::generate::service::Service;
+use crate::init::generate::service::{Restart, Service};
 use crate::init::generate::units;
 
 impl Reader<'_> {
@@ -27,7 +27,11 @@ impl Reader<'_> {
             .take("condition")
             .text()?;
         let policy = policy.or(section.take("restart").text()?);
-        service.restarts = policy.is_some_and(|it| !matches!(&*it, "no" | "none" | "false"));
+        service.restart = match policy.as_deref() {
+            None | Some("no" | "none" | "false") => Restart::Never,
+            Some(policy) if policy.starts_with("on-failure") => Restart::OnFailure,
+            Some(_) => Restart::Always,
+        };
         if deploy
             .get("mode")
             .map(Field::text)

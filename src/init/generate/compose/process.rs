@@ -27,16 +27,14 @@ impl Reader<'_> {
             service.env_files.extend(self.env_file(&item)?);
         }
         let environment = section.take("environment");
-        service.environment = environment.pairs()?;
-        service.environment.retain(|name, value| {
-            let is_unset = |it: &Variable| it.origin == Origin::Unset && it.name == *name;
-            let is_missing = value.as_variable().is_some_and(is_unset);
-            if is_missing {
+        for (name, value) in environment.pairs()? {
+            if let Some(value) = value {
+                service.environment.insert(name, value);
+            } else {
                 let message = format!("{name} is left out, since it has no value");
                 self.warn(&environment, &message, "set it in .env, and run init again");
             }
-            !is_missing
-        });
+        }
         service.health = self.health(&section.take("healthcheck"))?;
         Ok(())
     }
