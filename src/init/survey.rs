@@ -212,8 +212,8 @@ async fn chart(folder: &str, includes: BTreeSet<String>, is_tried: bool) -> Opti
         name: name.filter(|it| !it.is_empty()).unwrap_or("app".into()),
         values_file: values_file.clone(),
     };
-    let mut charts = includes.iter().map(String::as_str).chain([folder]);
-    let rendered = if charts.any(|it| helm::Dependencies::of(&absolute(it)).has_remote()) {
+    let has_remote = |chart: &str| helm::Dependencies::of(&absolute(chart)).has_remote();
+    let rendered = if has_remote(folder) || includes.iter().any(|it| has_remote(it)) {
         Err(untried("its dependencies would have to be downloaded"))
     } else if is_tried {
         check::render_alone(&Candidate::new(form.clone(), folder, Vec::new())).await
