@@ -15,7 +15,7 @@ fn text_stays_text_and_variables_follow_the_specification() {
           web:
             image: "nginx:${TAG:-1.27}"
             entrypoint: [run, "$$(id) $$$$", "${WORDS}"]
-            command: serve --title "a # b" '' $WORDS x\ y
+            command: serve --title "a#b c" '' $WORDS x\ y
             environment:
               <<: *shared
               MODE: on
@@ -40,7 +40,7 @@ fn text_stays_text_and_variables_follow_the_specification() {
         rendered.words("web", "command"),
         ["run", "$(id) $$", "one two"]
     );
-    let arguments = ["serve", "--title", "a # b", "", "one", "two", "x y"];
+    let arguments = ["serve", "--title", "a#b c", "", "one", "two", "x y"];
     assert_eq!(rendered.words("web", "args"), arguments);
     let environment = rendered.environment("web");
     let expected = [

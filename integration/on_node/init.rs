@@ -24,6 +24,7 @@ const COMPOSE: &str = r#"
         ports: ["@PORT@:80"]
         volumes: ["./site:/www", "./motto.txt:/etc/motto:ro"]
         secrets: [token]
+        stop_grace_period: 1s
         depends_on: {migrate: {condition: service_completed_successfully}}
       migrate:
         build: *build

@@ -143,7 +143,7 @@ impl References {
             return name.clone();
         }
         // Under its own name, such as `PORT` or `USER`, it could change what the program does.
-        let mut name = format!("SECRET_{}", variable.name.replace(is_unusual, "_"));
+        let mut name = format!("FROM_SECRET_{}", variable.name.replace(is_unusual, "_"));
         while self.0.contains_key(&name) {
             name.push('_');
         }

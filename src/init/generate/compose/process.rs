@@ -150,14 +150,20 @@ fn values(field: &Field) -> Result<Vec<Value>> {
 
 /// Splits a line into words as Compose does, and says whether an operator of the shell cut it short.
 ///
-/// Unlike in a shell, `#` starts no comment, and a backslash escapes anything between double quotes.
+/// Unlike in a shell, `#` starts no comment, and `\n` and `\t` are escapes.
 fn split(line: &str) -> Option<(Vec<String>, bool)> {
     let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
     let mut characters = line.chars();
     let mut is_cut = false;
     while let Some(character) = characters.next() {
         match (quote, character) {
-            (None | Some('"'), '\\') => word.get_or_insert_default().push(characters.next()?),
+            (None | Some('"'), '\\') => {
+                word.get_or_insert_default().push(match characters.next()? {
+                    'n' => '\n',
+                    't' => '\t',
+                    other => other,
+                })
+            }
             (None, '"' | '\'') => {
                 quote = Some(character);
                 word.get_or_insert_default();
