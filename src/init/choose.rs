@@ -21,6 +21,7 @@ pub enum Reason {
     OtherEnvironment,
     PartOfCopy,
     Broken,
+    Untried,
     NeedsCrd,
     AddOn,
     Unrelated,
@@ -38,6 +39,7 @@ impl Reason {
             Self::OtherEnvironment => "for another environment, or a release",
             Self::PartOfCopy => "part of a set that was passed over",
             Self::Broken => "does not render",
+            Self::Untried => "needs a download or a missing program to render",
             Self::NeedsCrd => "needs a CRD that the project lacks",
             Self::AddOn => "an add-on",
             Self::Unrelated => "not used by what is deployed",
@@ -106,7 +108,7 @@ pub fn choose(
 struct Entry {
     candidate: Candidate,
     is_named: bool,
-    /// Its images that a Dockerfile here builds.
+    /// Its images that a Dockerfile here builds, without their registries.
     built: BTreeSet<String>,
     /// Another candidate includes it, and is the better one to deploy.
     gives_way: bool,
@@ -127,7 +129,10 @@ fn ranked(
     let entries = candidates.into_iter().zip(roles).map(|(candidate, role)| {
         let images = candidate.replaceable_images().into_iter();
         let entry = Entry {
-            built: images.filter(|it| is_built(it)).map(Into::into).collect(),
+            built: images
+                .filter(|it| is_built(it))
+                .map(|it| paths::last(it).into())
+                .collect(),
             is_named: is_named(&candidate),
             gives_way: role.1,
             candidate,
@@ -238,11 +243,12 @@ impl<'a> Chooser<'a> {
         if let Some(reason) = self.repeats[index] {
             return Err(reason);
         }
-        if entry.gives_way {
-            return Err(Reason::Included);
-        }
         if it.is_broken() && !is_built_here {
             return Err(Reason::Broken);
+        }
+        // It could be a copy, for all that its files show.
+        if matches!(it.state, State::Untried(_)) && !is_built_here {
+            return Err(Reason::Untried);
         }
         if names::sample(&it.folder).is_some_and(|own| Some(own) != names::sample(&first.folder)) {
             return Err(Reason::Sample);
@@ -256,6 +262,9 @@ impl<'a> Chooser<'a> {
         }
         if let Some(need) = needs.iter().find(|need| provides(it, need)) {
             return Ok(format!("the others need its {}", need.kind));
+        }
+        if entry.gives_way {
+            return Err(Reason::Included);
         }
         if self.is_nearer_to_a_copy(it) {
             return Err(Reason::PartOfCopy);

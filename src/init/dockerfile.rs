@@ -35,7 +35,7 @@ impl Variant {
             "prod" | "production" | "release" => Self::Production,
             "debug" | "staging" | "multi" | "arch" | "multiarch" | "alpine" | "slim" | "ubi"
             | "distroless" | "arm" | "arm64" | "amd64" | "windows" | "linux" | "goreleaser"
-            | "jvm" | "native" => Self::Other,
+            | "jvm" | "native" | "run" => Self::Other,
             "test" | "tests" | "e2e" | "ci" | "lint" | "base" | "build" | "builder" | "bundle" => {
                 Self::Tool
             }

@@ -9,6 +9,7 @@ use super::{generate, names, paths};
 use crate::config::USUAL_NAMES;
 use crate::error::{Error, Result};
 use crate::location::absolute;
+use crate::program::Program;
 
 pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Files about Dockerfiles, and templates for them.
@@ -60,7 +61,7 @@ impl Found {
             .parents(obeys_git && is_checkout)
             .require_git(is_checkout)
             .sort_by_file_name(Ord::cmp)
-            .filter_entry(move |entry| is_searched(entry, reach))
+            .filter_entry(move |entry| is_searched(entry.path(), is_folder(entry), reach))
             .build();
         let mut found = Self::default();
         for entry in walk {
@@ -70,6 +71,19 @@ impl Found {
                 // Git, too, passes over a line of `.gitignore` that it cannot read.
                 _ => {}
             }
+        }
+        if obeys_git && is_checkout {
+            ignored_but_tracked(start)
+                .iter()
+                .for_each(|it| found.add(it));
+        }
+        for list in [
+            &mut found.dockerfiles,
+            &mut found.data_files,
+            &mut found.charts,
+        ] {
+            list.sort_by(|a, b| Path::new(a).cmp(Path::new(b)));
+            list.dedup();
         }
         found
     }
@@ -150,9 +164,29 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
-fn is_searched(entry: &DirEntry, reach: Reach) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    if !is_folder(entry) {
+/// The files that are committed although a line of `.gitignore` matches them, as the name of a
+/// compiled program may match its folder.
+fn ignored_but_tracked(start: &Path) -> Vec<PathBuf> {
+    let git = Program::new("git").dir(start);
+    let git = git.args([
+        "ls-files",
+        "-z",
+        "--cached",
+        "--ignored",
+        "--exclude-standard",
+    ]);
+    let listed = git.text_blocking().unwrap_or_default();
+    let is_wanted = |file: &PathBuf| {
+        let mut way = file.ancestors().take_while(|it| *it != start);
+        way.all(|it| is_searched(it, it != file, Reach::Sources))
+    };
+    let files = listed.split_terminator('\0').map(|name| start.join(name));
+    files.filter(is_wanted).collect()
+}
+
+fn is_searched(path: &Path, is_folder: bool, reach: Reach) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    if !is_folder {
         return !name.starts_with('.');
     }
     match &*name {
@@ -160,7 +194,7 @@ fn is_searched(entry: &DirEntry, reach: Reach) -> bool {
         "vendor" | "target" | "venv" => reach == Reach::Everything,
         // Helm reads these, as parts of the chart.
         "templates" | "charts" | "crds" | "ci" | "files" => {
-            !entry.path().with_file_name("Chart.yaml").is_file()
+            !path.with_file_name("Chart.yaml").is_file()
         }
         ".docker" => true,
         _ if name.starts_with('.') => reach == Reach::Everything || names::is_for_deployment(&name),

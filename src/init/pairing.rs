@@ -227,9 +227,12 @@ impl Pairing {
     }
 }
 
+/// `None` for the other builders that `--artifact` can name.
 pub fn dockerfile_of(artifact: &Artifact) -> Option<String> {
-    let name = Some(artifact.docker.as_ref()?.dockerfile.as_str()).filter(|it| !it.is_empty());
-    Some(paths::join(&artifact.context, name.unwrap_or("Dockerfile")))
+    let is_other = artifact.jib.is_some() || artifact.ko.is_some() || artifact.buildpacks.is_some();
+    let name = artifact.docker.as_ref().map(|it| it.dockerfile.as_str());
+    let name = name.filter(|it| !it.is_empty()).unwrap_or("Dockerfile");
+    (!is_other).then(|| paths::join(&artifact.context, name))
 }
 
 /// Whether it is the Dockerfile of the project as a whole.

@@ -177,6 +177,19 @@ fn a_folder_of_manifests_beats_its_bundle_and_leaves_add_ons() {
 }
 
 #[test]
+fn a_set_gains_nothing_by_a_second_registry_or_by_hiding_its_objects() {
+    let remote = "{apiVersion: v2, name: a, version: 1.0.0, dependencies: [{repository: 'http://127.0.0.1:1'}]}";
+    let project = project_of(&[
+        ("web/Dockerfile", FROM),
+        ("deploy/secure/a.yaml", &deployment("web", "one/web")),
+        ("deploy/secure/b.yaml", &deployment("front", "two/web")),
+        ("charts/a/Chart.yaml", remote),
+    ]);
+    write_overlays(&project, "deploy", "web", &["dev"]);
+    assert_eq!(deployed(&project, ""), ["deploy/dev"]);
+}
+
+#[test]
 fn of_alternatives_in_one_folder_one_is_taken() {
     let project = project_of(&[
         ("k8s/web.yaml", &deployment("web", "web")),
@@ -202,6 +215,19 @@ fn examples_and_ignored_folders_count_only_when_there_is_nothing_else() {
         assert_eq!(deployed(&project, ""), [format!("{folder}/app.yaml")]);
         project.remove(&format!("{folder}/app.yaml"));
     }
+}
+
+#[test]
+fn a_committed_file_counts_even_if_gitignore_matches_it() {
+    let project = project_of(&[
+        (".gitignore", "web\n"),
+        ("web/k8s/web.yaml", &deployment("web", "web")),
+        ("k8s/api.yaml", &deployment("api", "api")),
+    ]);
+    project.git("init");
+    assert_eq!(deployed(&project, ""), ["k8s/api.yaml"]);
+    project.git("add --force web");
+    assert_eq!(deployed(&project, ""), ["k8s/api.yaml", "web/k8s/web.yaml"]);
 }
 
 #[test]

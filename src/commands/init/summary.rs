@@ -7,15 +7,23 @@ use crate::config::model::Artifact;
 use crate::init::{self, Candidate, Changes, Form, Reason, State};
 use crate::text::printable;
 
-/// How many names a list shows.
+/// How many names a long list shows, and how much room they may take.
 const FEW: usize = 3;
+const WIDTH: usize = 80;
 
 /// `a, b, c and 4 more`.
 pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names = Vec::from_iter(names);
-    match names.len() {
-        count if count > FEW + 1 => format!("{} and {} more", names[..FEW].join(", "), count - FEW),
-        _ => names.join(", "),
+    let fits = |count: &usize| names[..*count].iter().map(|it| it.len()).sum::<usize>() <= WIDTH;
+    let most = if names.len() > FEW + 1 {
+        FEW
+    } else {
+        names.len()
+    };
+    let count = (1..=most).rev().find(fits).unwrap_or(most.min(1));
+    match names.len() - count {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..count].join(", ")),
     }
 }
 
