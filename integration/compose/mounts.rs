@@ -15,13 +15,13 @@ fn data_goes_to_claims_and_configuration_to_config_maps() {
             tmpfs: /run:size=1m
             volumes:
               - db_data:/var/lib/postgresql/data
-              - ./backups:/backups
+              - /srv/backups:/backups
               - ./db/init:/docker-entrypoint-initdb.d
               - {type: bind, source: ./db/my db.conf, target: /etc/db.conf, read_only: true}
               - ./db/tls:/tls:ro
               - ./none.conf:/etc/none.conf
-              - /srv/media:/media
-              - 'C:\\media:/windows'
+              - /var/run/docker.sock:/media
+              - 'C:\\media:/windows:ro'
         volumes:
           db_data:
         ",

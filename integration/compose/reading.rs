@@ -151,10 +151,8 @@ fn extended_and_included_files_have_their_own_paths_and_variables() {
     let (run, rendered) = convert(&project);
     run.says("tools: left out, since the profile `debug` is off")
         .says("path or build: REDIS");
-    assert_eq!(
-        rendered.names("Deployment"),
-        ["api", "cache", "seed", "worker"]
-    );
+    assert_eq!(rendered.names("Deployment"), ["api", "cache", "worker"]);
+    assert_eq!(rendered.names("Job"), ["seed"]);
     assert_eq!(rendered.container("cache")["image"], "redis:7");
     assert_eq!(
         rendered.environment("worker"),

@@ -180,16 +180,20 @@ fn a_probe_gets_its_variables_through_a_shell() {
           script:
             image: busybox
             healthcheck: {test: "printf '%s|' $WORD \"a $WORD\" 'b $WORD' $$(echo c)", interval: 1m, retries: 2}
+          line:
+            image: busybox
+            healthcheck: {test: $LINE}
           words:
             image: busybox
             healthcheck: {test: [CMD, printf, "%s|", "$WORD", "it's $WORD"]}
         "#,
     );
-    project.write(".env", "WORD=hush\n");
+    project.write(".env", "WORD=hush\nLINE=printf hush; printf 2\n");
     let (run, rendered) = convert(&project);
     assert_kept_private(&project, run);
     for (name, printed) in [
         ("script", "hush|a hush|b hush|c|"),
+        ("line", "hush2"),
         ("words", "hush|it's hush|"),
     ] {
         let words = items(&rendered.container(name)["readinessProbe"]["exec"]["command"]);

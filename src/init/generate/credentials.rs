@@ -11,7 +11,7 @@ use super::value::{HOLE, Origin, Value, Variable};
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?i)passw|passphrase|secret|token|credential|(pass|[_.-]pwd?)($|[_.-])|(key|keys|salt|auth)$",
+        r"(?i)passw|passphrase|secret|token|credential|(pass|[_.-]pwd?)($|[_.-])|(key|keys|salt|auth|pw)$",
     )
 });
 
@@ -59,8 +59,9 @@ fn is_harmless(value: &str) -> bool {
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let matches = SURROUNDINGS.iter().flat_map(|it| it.captures_iter(text));
     let groups = matches.filter_map(|groups| groups.iter().skip(1).flatten().next());
-    // These begin a shell's own substitution, or the next flag.
-    let is_literal = |text: &str| !text.starts_with(['$', '`']) && !text.starts_with("--");
+    let is_flag = |text: &str| text.starts_with("--") && !text.starts_with("-----BEGIN");
+    // These begin a shell's own substitution.
+    let is_literal = |text: &str| !text.starts_with(['$', '`']) && !is_flag(text);
     let is_secret = |text: &str| is_literal(text) && !is_harmless(text) && !text.contains(HOLE);
     let secrets = groups.filter(|group| is_secret(group.as_str()));
     let mut found = Vec::from_iter(secrets.map(|group| group.range()));

@@ -186,6 +186,9 @@ impl References {
             if let Some(variable) = variable {
                 let name = self.name_of(variable);
                 written += &match quote {
+                    // Compose hands the shell the variable's text, so its words stay apart.
+                    None if script.as_variable().is_some() => format!("eval \"${{{name}}}\""),
+                    None if variable.value.contains(char::is_whitespace) => format!("${{{name}}}"),
                     None => format!("\"${{{name}}}\""),
                     Some('"') => format!("${{{name}}}"),
                     Some(_) => format!("'\"${{{name}}}\"'"),
@@ -211,9 +214,12 @@ fn escaped(text: &str) -> String {
 
 /// A line of shell that runs these words.
 fn script(words: &[Value]) -> Value {
-    let is_safe = |c: char| c.is_ascii_alphanumeric() || c == HOLE || "-_=/.:,@".contains(c);
-    let texts = words.iter().map(|Value { text, .. }| {
-        match !text.is_empty() && text.chars().all(is_safe) {
+    let is_safe = |c: char| c.is_ascii_alphanumeric() || "-_=/.:,@".contains(c);
+    let texts = words.iter().map(|Value { text, variables }| {
+        let has_spaces = variables
+            .iter()
+            .any(|it| it.value.contains(char::is_whitespace));
+        match !text.is_empty() && !has_spaces && text.chars().all(|c| c == HOLE || is_safe(c)) {
             true => text.clone(),
             false => format!("'{}'", text.replace('\'', r"'\''")),
         }

@@ -28,6 +28,12 @@ static DATA_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
 static SOURCE_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"^/(app|code|src|project|workspace|usr/src|var/www)(/|$)|/(app|html|htdocs)$")
 });
+/// A path outside the project that is a file, a setting or a part of the system.
+static NOT_STORAGE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"^/($|(dev|sys|proc|etc|lib|usr|run|tmp|var/run|var/log|var/lib/docker)(/|$))|\.\w+/?$|/\.|^~/?$",
+    )
+});
 static SECRET_FILE: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(?i)secret|passw|credential|token|^id_|^\.env|\.(env|pem|key|p12|pfx|jks)$")
 });
@@ -116,7 +122,11 @@ impl<'a> Placer<'a, '_, '_> {
                 let volume = json!({"emptyDir": {"medium": "Memory", "sizeLimit": size}});
                 self.add(mount, folder, volume, None);
             }
-            MountSource::Host(path) if is_data(mount) => self.claim_in_place_of(mount, path),
+            MountSource::Host(path)
+                if is_data(mount) || (!mount.read_only && !NOT_STORAGE.is_match(path)) =>
+            {
+                self.claim_in_place_of(mount, path);
+            }
             MountSource::Host(path) => {
                 let hint = match path {
                     _ if path.contains("docker.sock") => {

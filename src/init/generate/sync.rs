@@ -119,7 +119,10 @@ fn rules(path: &Path, target: &str, context: &Path, rebuilds: &[&Path]) -> Vec<S
             let target = format!("{}/{}", target.trim_end_matches('/'), file_name(entry));
             found.extend(rules(entry, &target, context, rebuilds));
         } else if let Some(ending) = ending.filter(|_| !is_rebuilt) {
-            found.push(rule(path, &format!("*.{ending}"), target));
+            let rule = rule(path, &format!("*.{ending}"), target);
+            if !found.contains(&rule) {
+                found.push(rule);
+            }
         }
     }
     found

@@ -61,7 +61,8 @@ pub fn load(files: &[PathBuf], folder: &Path, variables: &Variables) -> Result<F
     for path in files {
         let text = crate::text::read(path)?;
         let tags = yaml::local_tags(&text);
-        for document in yaml::parse(&text, &Location::of_file(path), Dialect::Kustomize)? {
+        let start = Location::of_file(path).with_text(&text);
+        for document in yaml::parse(&text, &start, Dialect::Kustomize)? {
             root.layers.push(Layer::of(Rc::new(Source {
                 document,
                 folder: folder.to_owned(),
