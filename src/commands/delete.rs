@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long, conflicts_with = "all")]
     leftovers: bool,
     /// The registry that render hooks are told of
-    #[arg(short, long, value_name = "REPO", hide_short_help = true)]
+    #[arg(short, long, value_name = "REPO")]
     default_repo: Option<String>,
     #[command(flatten)]
     project: ProjectFlags,

@@ -19,7 +19,7 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     /// Show the output of builds
-    #[arg(long, default_value_t = true, hide_short_help = true)]
+    #[arg(long, default_value_t = true)]
     loud: bool,
     #[command(flatten)]
     view: ViewFlags,

@@ -18,10 +18,10 @@ use crate::report;
 #[derive(clap::Args)]
 pub struct Args {
     /// Print the objects as `devloop render` does, and deploy nothing
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     render_only: bool,
     /// With --render-only, write the objects to this file
-    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, value_name = "FILE")]
     render_output: Option<PathBuf>,
     #[command(flatten)]
     first_config: FirstConfigFlags,

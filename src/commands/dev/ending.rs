@@ -10,13 +10,13 @@ use crate::event::Reporter;
 #[command(next_help_heading = "The loop")]
 pub struct EndingFlags {
     /// If false, clean up and exit when the first build, deploy or rollout fails
-    #[arg(long, default_value_t = true, hide_short_help = true)]
+    #[arg(long, default_value_t = true)]
     keep_running_on_failure: bool,
     /// If false, the cleanup removes the images that were built; needs --cache-artifacts=false
-    #[arg(long, default_value_t = true, hide_short_help = true)]
+    #[arg(long, default_value_t = true)]
     no_prune: bool,
     /// Keep the untagged parents of the images that are removed
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     no_prune_children: bool,
 }
 

@@ -18,21 +18,21 @@ const OTHERS: [&str; 8] = [
 #[command(next_help_heading = "For IDEs")]
 pub struct ApiFlags {
     /// Serve Skaffold's event and control API over gRPC, on this loopback port; 0 is any free one
-    #[arg(long, value_name = "PORT", hide_short_help = true)]
+    #[arg(long, value_name = "PORT")]
     rpc_port: Option<u16>,
     /// The same over HTTP
-    #[arg(long, value_name = "PORT", hide_short_help = true)]
+    #[arg(long, value_name = "PORT")]
     rpc_http_port: Option<u16>,
     #[arg(long, hide = true)]
     enable_rpc: bool,
     /// Do not exit until a client has opened the events of version 2
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     wait_for_connection: bool,
     /// Append the API's events to FILE (version 1) and FILE.v2
-    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, value_name = "FILE")]
     event_log_file: Option<PathBuf>,
     /// Write the output, without containers' logs, to this file too
-    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    #[arg(long, value_name = "FILE")]
     last_log_file: Option<PathBuf>,
     #[arg(skip)]
     has_loop: bool,

@@ -19,10 +19,10 @@ pub struct DeployFlags {
     #[arg(long)]
     force: bool,
     /// How long to wait for an object that is still being deleted [default: 2m]
-    #[arg(long, value_name = "TIME", value_parser = duration_or_zero, hide_short_help = true)]
+    #[arg(long, value_name = "TIME", value_parser = duration_or_zero)]
     wait_for_deletions_max: Option<Duration>,
     /// How often to look whether it has gone [default: 150ms]
-    #[arg(long, value_name = "TIME", value_parser = duration_or_zero, hide_short_help = true)]
+    #[arg(long, value_name = "TIME", value_parser = duration_or_zero)]
     wait_for_deletions_delay: Option<Duration>,
     /// What applies the objects of Helm releases [default: deploy.helm.applyWith, or devloop]
     #[arg(long, value_name = "TOOL")]

@@ -11,13 +11,13 @@ use crate::location::absolute;
 #[command(next_help_heading = "Project")]
 pub struct FirstConfigFlags {
     /// Where there is no config, first write one as `devloop init` does [default: with --assume-yes]
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     auto_create_config: Option<bool>,
     /// The same, with no questions about it
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     auto: bool,
     /// Answer yes to a new config, and in `dev` to a cluster that is not local
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     pub assume_yes: bool,
 }
 

@@ -22,13 +22,12 @@ pub struct OutputFlags {
     timestamps: bool,
     /// Hide the output of these stages unless it fails: build, test, deploy, status-check or all
     #[arg(long, global = true, value_name = "STAGE", value_delimiter = ',')]
-    #[arg(hide_short_help = true)]
     mute_logs: Vec<String>,
     /// Ring the terminal's bell after each deploy
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     toot: bool,
     /// Use colours even where the output is no terminal
-    #[arg(long, global = true, hide_short_help = true)]
+    #[arg(long, global = true)]
     force_colors: bool,
     /// 0 switches colours off
     #[arg(long, global = true, value_name = "CODE", hide = true)]

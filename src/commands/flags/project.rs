@@ -31,13 +31,13 @@ pub struct ProjectFlags {
     #[arg(long, value_name = "FILE", conflicts_with = "filename")]
     pub flux: Option<PathBuf>,
     /// Which one, if the --flux file holds several
-    #[arg(long, value_name = "NAME", requires = "flux", hide_short_help = true)]
+    #[arg(long, value_name = "NAME", requires = "flux")]
     flux_name: Option<String>,
     /// Folder that its spec.path starts from [default: the top of the git repository]
-    #[arg(long, value_name = "DIR", requires = "flux", hide_short_help = true)]
+    #[arg(long, value_name = "DIR", requires = "flux")]
     flux_root: Option<PathBuf>,
     /// File of local patches to apply after it
-    #[arg(long, value_name = "FILE", requires = "flux", hide_short_help = true)]
+    #[arg(long, value_name = "FILE", requires = "flux")]
     flux_patch: Vec<PathBuf>,
     /// Switch profiles on by their activation rules
     #[arg(long, default_value_t = true)]
@@ -46,16 +46,10 @@ pub struct ProjectFlags {
     #[arg(long, default_value_t = true)]
     propagate_profiles: bool,
     /// Where required git repositories are kept [default: in your cache folder]
-    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    #[arg(long, value_name = "DIR")]
     remote_cache_dir: Option<PathBuf>,
     /// When to fetch required git repositories
-    #[arg(
-        long,
-        value_name = "WHEN",
-        value_enum,
-        default_value_t,
-        hide_short_help = true
-    )]
+    #[arg(long, value_name = "WHEN", value_enum, default_value_t)]
     sync_remote_cache: Refresh,
     /// File of settings for each cluster [default: ~/.skaffold/config]
     #[arg(short, long, value_name = "FILE")]

@@ -40,10 +40,10 @@ pub struct RenderFlags {
     #[arg(long, value_name = "FILE")]
     resource_selector_rules_file: Option<PathBuf>,
     /// Keep pods on the nodes whose platform their built images have
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     enable_platform_node_affinity: bool,
     /// Let pods whose built images have linux/arm64 onto GKE's tainted Arm nodes
-    #[arg(long, hide_short_help = true)]
+    #[arg(long)]
     enable_gke_arm_node_toleration: bool,
     /// What builds kustomizations [default: native]
     #[arg(long, value_name = "RENDERER")]
