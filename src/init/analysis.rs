@@ -12,7 +12,7 @@ use super::{images, paths};
 
 /// Skaffold's older format and its newer one in one document. Only `images` cannot serve both.
 pub fn analysis(found: &Found, images_as_objects: bool) -> Value {
-    let is_real = |path: &&String| Dockerfile::read(path, "").is_some();
+    let is_real = |path: &&String| Dockerfile::read(path, "").is_ok();
     let dockerfiles: Vec<_> = found.dockerfiles.iter().filter(is_real).collect();
     let is_manifest = |path: &&String| !matches!(plain::read(path), File::Other);
     let manifests = found.data_files.iter().filter(is_manifest);

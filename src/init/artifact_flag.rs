@@ -33,8 +33,8 @@ pub fn from_flag(text: &str) -> Result<Artifact> {
             .ok_or_else(|| bad(&"there is no `=`"))?;
         let path = paths::tidy(path);
         return Ok(match Dockerfile::read(&path, "") {
-            Some(file) => file.artifact(image),
-            None => artifact(image, &path, paths::parent(&path)),
+            Ok(file) => file.artifact(image),
+            Err(_) => artifact(image, &path, paths::parent(&path)),
         });
     }
     let given: ArtifactFlag = serde_json::from_str(text).map_err(|error| bad(&error))?;

@@ -7,8 +7,9 @@ use super::names::{self, is_in};
 use super::paths;
 use crate::build::dockerfile::{self as syntax, CopySource, Frontend};
 use crate::config::model::{Artifact, DockerBuild};
+use crate::error::{Error, Result};
 use crate::image::Reference;
-use crate::location::absolute;
+use crate::location::{Location, absolute};
 
 /// Folders that hold a Dockerfile and none of its sources.
 const PACKAGING: &str = "docker dockerfiles container containers image images build package \
@@ -61,11 +62,13 @@ pub struct Dockerfile {
 }
 
 impl Dockerfile {
-    /// `None` if the file cannot be read or has no `FROM`.
-    pub fn read(path: &str, project: &str) -> Option<Self> {
-        let parsed =
-            syntax::Dockerfile::parse(&crate::text::read_dockerfile(&absolute(path)).ok()?);
-        let stages = Some(parsed.stage_names()).filter(|all| !all.is_empty())?;
+    pub fn read(path: &str, project: &str) -> Result<Self> {
+        let file = absolute(path);
+        let parsed = syntax::Dockerfile::parse(&crate::text::read_dockerfile(&file)?);
+        let stages = parsed.stage_names();
+        if stages.is_empty() {
+            return Err(Error::new("there is no `FROM`").at(&Location::of_file(&file)));
+        }
         let (arguments, known_bases) = Default::default();
         let reading = parsed.read(&arguments, None, &known_bases, Frontend::BuildKit);
         let bases = parsed.bases(&arguments);
@@ -94,7 +97,7 @@ impl Dockerfile {
             )),
             None => None,
         };
-        Some(Self {
+        Ok(Self {
             path: path.to_owned(),
             context,
             own_name,
@@ -201,9 +204,6 @@ fn is_present(source: &CopySource, context: &str) -> bool {
 }
 
 fn names_in(folder: &str) -> impl Iterator<Item = String> + use<> {
-    let entries = std::fs::read_dir(folder.to_owned())
-        .into_iter()
-        .flatten()
-        .flatten();
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned())
 }

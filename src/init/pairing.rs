@@ -27,6 +27,8 @@ enum Fit {
 
 pub struct Dockerfiles {
     files: Vec<Dockerfile>,
+    /// Why each of the other files that are named like Dockerfiles is not among them.
+    pub unreadable: Vec<Error>,
     project: Vec<String>,
     /// What a Compose file builds, for the images that no name fits.
     pub from_compose: Vec<Artifact>,
@@ -43,9 +45,16 @@ pub struct Pairing {
 
 impl Dockerfiles {
     pub fn read(paths: &[String], project: &str) -> Self {
-        let files = paths.iter().filter_map(|it| Dockerfile::read(it, project));
+        let (mut files, mut unreadable) = (Vec::new(), Vec::new());
+        for path in paths {
+            match Dockerfile::read(path, project) {
+                Ok(file) => files.push(file),
+                Err(error) => unreadable.push(error.note(format!("so {path} is passed over"))),
+            }
+        }
         Self {
-            files: files.collect(),
+            files,
+            unreadable,
             project: names::words(project),
             from_compose: Vec::new(),
         }

@@ -138,3 +138,17 @@ fn an_image_that_no_build_reaches_is_named() {
     run.says("a build cannot replace a.io/api")
         .says("no Dockerfile was found for billing, ledger");
 }
+
+#[test]
+fn a_dockerfile_that_cannot_be_used_is_named_with_its_cause() {
+    let files = [
+        ("web/Dockerfile", "FROM scratch"),
+        ("api/Dockerfile", "# FROM scratch"),
+        ("jobs/Dockerfile", "FROM scratch\nCMD a\0b"),
+    ];
+    let (artifacts, run) = paired(&files, &["web", "api", "jobs"], "");
+    assert_eq!(artifacts, ["web web Dockerfile"]);
+    run.says("api/Dockerfile: there is no `FROM`")
+        .says("jobs/Dockerfile:2")
+        .says("so jobs/Dockerfile is passed over");
+}

@@ -83,6 +83,9 @@ impl<'a> Init<'a> {
         let mut found = search(args, Reach::Sources).await?;
         let samples = found.take_samples(".");
         let own = Dockerfiles::read(&found.dockerfiles, &project);
+        for error in own.unreadable.iter().filter(|_| !args.skip_build) {
+            reporter.warn(error.clone());
+        }
         let has_own_dockerfile = !own.is_empty();
         let mut init = Self {
             args,

@@ -101,7 +101,7 @@ pub fn finish(services: &[Service], output: &mut Output) {
     let folder = output.relative(&secrets.folder);
     if !secrets.read_in_place.is_empty() {
         let files = list(secrets.read_in_place.iter().map(|it| output.relative(it)));
-        let notice = format!("read into Secrets at each deploy, and not copied: {files}");
+        let notice = format!("sent whole to the cluster, as Secrets, at each deploy: {files}");
         output.notes.notice(notice);
     }
     if secrets.values.is_empty() && secrets.files.is_empty() {
