@@ -103,7 +103,7 @@ fn values_stay_in_their_files_and_edits_there_count() {
         .write("second.env", "B=hush-4\nC=hush-4\n");
     let (run, _) = convert(&project);
     let run = run
-        .says("not copied: token.txt, first.env, second.env, .env")
+        .says("at each deploy: token.txt, first.env, second.env, .env")
         .says("not set: UNSET");
     assert_kept_private(&project, run);
     assert_eq!(project.read("k8s/.secrets/values.env"), "UNSET=\n");

@@ -124,10 +124,12 @@ impl Running {
         let started = Instant::now();
         loop {
             assert!(started.elapsed() < limit, "`{}` hung", self.seen.command);
-            match self.receive(Duration::from_millis(500)) {
+            // Asked first, since its last lines may come between a wait and this question.
+            let had_ended = !self.is_running();
+            match self.receive(Duration::from_secs(1)) {
                 Err(RecvTimeoutError::Disconnected) => break,
                 // Something that it left behind may hold the pipes open.
-                Err(RecvTimeoutError::Timeout) if !self.is_running() => break,
+                Err(RecvTimeoutError::Timeout) if had_ended => break,
                 _ => {}
             }
         }

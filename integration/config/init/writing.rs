@@ -29,7 +29,7 @@ fn contents(project: &Project) -> Vec<(String, String)> {
 fn a_dry_run_prints_what_is_then_written_but_for_secrets() {
     let project = project_of(&[("compose.yaml", COMPOSE)]);
     let before = contents(&project);
-    let mut preview = project
+    let preview = project
         .devloop("init --dry-run")
         .succeeds()
         .never_says("hunter2");
@@ -44,10 +44,12 @@ fn a_dry_run_prints_what_is_then_written_but_for_secrets() {
         if text.contains("hunter2") {
             let mode = project.path(&name).metadata().unwrap().permissions().mode();
             assert_eq!(mode & 0o077, 0, "{name}");
-            preview = preview.says(&format!("==> {name} <=="));
+            let heading = format!("==> {name} <==");
+            assert!(preview.stdout.contains(&heading), "{preview}");
             secrets += 1;
         } else if !text.is_empty() {
-            preview = preview.says(&format!("==> {name} <==\n{text}"));
+            let file = format!("==> {name} <==\n{text}");
+            assert!(preview.stdout.contains(&file), "{preview}");
         }
     }
     assert_eq!(secrets, 1);
