@@ -165,7 +165,7 @@ fn rewrite_containers(pod: &mut Value, debugging: &Debugging, warnings: &mut Vec
 
 fn declared_ports(containers: &[Value]) -> Vec<u16> {
     let ports = containers.iter().filter_map(|it| it["ports"].as_array());
-    let number = |port: &Value| port["containerPort"].as_u64()?.try_into().ok();
+    let number = |port: &Value| u16::try_from(port["containerPort"].as_u64()?).ok();
     ports.flatten().filter_map(number).collect()
 }
 
