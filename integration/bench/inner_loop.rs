@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::dev::{IDLE, pause_until_quiet};
 use crate::fixtures::{object, revision, yaml};
@@ -39,7 +39,12 @@ fn measure(results: &mut Results, tool: Tool, cluster: &Cluster) {
     let (mut project, proxy) = proxied_project(cluster);
     let _docker = Docker::for_project(&mut project);
     time_builds(&mut project);
-    write_service(&project);
+    let mut artifact = write_artifact(&project, "web");
+    artifact["sync"] = json!({"manual": [{"src": "page.txt", "dest": "/app"}]});
+    let image = artifact["image"].clone();
+    project.write("web/page.txt", format!("{}\n", revision(0)));
+    write_config(&project, &[artifact], &["web.yaml"]);
+    write_deployment(&project, &image, json!({"exec": {"command": ["true"]}}));
     let arguments = if tool == Devloop {
         "dev --events json"
     } else {
@@ -78,15 +83,22 @@ fn measure(results: &mut Results, tool: Tool, cluster: &Cluster) {
             results.add("Own time around a rebuild", Some(round_trip), tool, own);
         }
     }
+    // devloop watches such a container for a while before it reports the rollout.
+    pause_until_quiet(&proxy, tool);
+    write_deployment(&project, &image, Value::Null);
+    session.wait_for_rollout();
+    for _ in repeats() {
+        let name = "With no probe: save to rebuilt and rolled out";
+        let round_trip = OPTIONS.round_trips.last().copied();
+        results.add(name, round_trip, tool, session.rebuild().0);
+    }
     session.dev.stop();
 }
 
-fn write_service(project: &Project) {
-    let mut artifact = write_artifact(project, "web");
-    artifact["sync"] = json!({"manual": [{"src": "page.txt", "dest": "/app"}]});
-    project.write("web/page.txt", format!("{}\n", revision(0)));
+fn write_deployment(project: &Project, image: &Value, probe: Value) {
+    let command = ["sh", "-c", REPORT_CHANGES];
     let container =
-        json!({"name": "web", "image": artifact["image"], "command": ["sh", "-c", REPORT_CHANGES]});
+        json!({"name": "web", "image": image, "command": command, "readinessProbe": probe});
     let labels = json!({"app": "web"});
     let pod = json!({"containers": [container], "terminationGracePeriodSeconds": 1});
     let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
@@ -99,7 +111,6 @@ fn write_service(project: &Project) {
             json!({"spec": spec}),
         )]),
     );
-    write_config(project, &[artifact], &["web.yaml"]);
 }
 
 struct Session<'a> {
