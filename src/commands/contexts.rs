@@ -261,6 +261,7 @@ pub async fn confirm(project: &Project, flags: &ClusterFlags, reporter: &Reporte
         cluster.context, cluster.server
     )))
     .await;
+    let answer = answer.and_then(Result::ok).unwrap_or_default();
     if !matches!(&*answer.trim().to_lowercase(), "y" | "yes") {
         let message = format!("the context `{}` was not confirmed", cluster.context);
         return Err(Error::of(Code::ContextNotAllowed, message)

@@ -8,10 +8,10 @@ use ignore::{DirEntry, WalkBuilder};
 use super::{generate, names, paths};
 use crate::config::USUAL_NAMES;
 use crate::error::{Error, Result};
+use crate::kustomize;
 use crate::location::absolute;
 use crate::program::Program;
 
-pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 /// Files about Dockerfiles, and templates for them.
 const NOT_DOCKERFILES: &str = "dockerignore md txt py go rs js ts rb sh java yaml yml json tmpl \
     tpl template j2 in bak orig";
@@ -93,7 +93,7 @@ impl Found {
         let lower = name.to_lowercase();
         let ending = lower.rsplit_once('.').map_or("", |(_, ending)| ending);
         let is_data = matches!(ending, "yaml" | "yml" | "json") && !USUAL_NAMES.contains(&&*name);
-        let is_kustomization = KUSTOMIZATIONS.contains(&&*name);
+        let is_kustomization = kustomize::FILE_NAMES.contains(&&*name);
         let is_dockerfile = !names::is_in(NOT_DOCKERFILES, ending)
             && (lower.split(['.', '-', '_'])).any(|it| it == "dockerfile" || it == "containerfile");
         if !(is_data || is_kustomization || is_dockerfile) || !path.is_file() {

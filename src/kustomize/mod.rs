@@ -41,6 +41,7 @@ pub use native::VERSION;
 pub use options::Options;
 pub use schema::is_built_in_cluster_wide;
 
+pub use self::kustomization::FILE_NAMES;
 use self::kustomization::Kustomization;
 use self::native::Document;
 use self::resource::Resource;
@@ -151,7 +152,7 @@ fn real_folder(dir: &Path, session: &Session) -> Result<PathBuf> {
     });
     // These paths are watched, since the folder may be created or a link may change.
     if found.as_ref().ok() != Some(&absolute(dir)) {
-        kustomization::FILE_NAMES
+        FILE_NAMES
             .iter()
             .for_each(|file| session.watch(&absolute(dir).join(file)));
     }

@@ -97,14 +97,14 @@ pub fn data(text: &str) -> Result<()> {
     }
 }
 
-/// Writes a question to stderr, and returns the next line of stdin. It is empty if stdin has ended.
-pub async fn ask(question: String) -> String {
+/// Writes a question to stderr, and returns the next line of stdin. None if stdin has ended.
+pub async fn ask(question: String) -> Option<io::Result<String>> {
     let answer = tokio::task::spawn_blocking(move || {
         flush();
         let _ = io::stderr().write_all(question.as_bytes());
-        io::stdin().lines().next()?.ok()
+        io::stdin().lines().next()
     });
-    answer.await.ok().flatten().unwrap_or_default()
+    answer.await.ok().flatten()
 }
 
 /// The line that an event is printed as, if any, for readers that get no text of the user's files.

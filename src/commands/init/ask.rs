@@ -1,7 +1,5 @@
 //! Questions on a terminal.
 
-use std::io::Write;
-
 use crate::error::{Error, Result};
 use crate::report;
 use crate::text::printable;
@@ -40,11 +38,6 @@ pub async fn yes_or_no(question: &str) -> Result<bool> {
 
 /// The end of the input is no answer, so it stops the command.
 async fn line(prompt: String) -> Result<String> {
-    let read = tokio::task::spawn_blocking(move || {
-        report::flush();
-        let _ = std::io::stderr().write_all(printable(&prompt).as_bytes());
-        std::io::stdin().lines().next()
-    });
-    let line = read.await.ok().flatten().ok_or_else(Error::cancelled)??;
-    Ok(line.trim().to_owned())
+    let answer = report::ask(printable(&prompt)).await;
+    Ok(answer.ok_or_else(Error::cancelled)??.trim().to_owned())
 }

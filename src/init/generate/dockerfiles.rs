@@ -9,6 +9,7 @@ use crate::build::dockerfile::{Dockerfile, Variables};
 use crate::config::model::Artifact;
 use crate::error::{Error, Result};
 use crate::image::Reference;
+use crate::init::dockerfile_of;
 use crate::location::{Location, absolute};
 
 /// Web servers whose own image says `EXPOSE`, so that Dockerfiles which start from them rarely do.
@@ -56,14 +57,10 @@ pub fn complete(service: &mut Service, output: &mut Output) -> Result<()> {
     let Some(build) = &service.build else {
         return Ok(());
     };
-    let has_other_builder = build.jib.is_some() || build.ko.is_some() || build.buildpacks.is_some();
-    if has_other_builder {
+    let Some(path) = dockerfile_of(build).map(absolute) else {
         return Ok(());
-    }
+    };
     let docker = build.docker.clone().unwrap_or_default();
-    let name = Some(docker.dockerfile.as_str()).filter(|name| !name.is_empty());
-    let context = output.context.root.join(&*build.context);
-    let path = absolute(context.join(name.unwrap_or("Dockerfile")));
     let text = match &service.inline_dockerfile {
         Some(text) => text.resolved(),
         None => crate::text::read_dockerfile(&path).map_err(|error| error.at(&service.at))?,

@@ -8,6 +8,7 @@ use super::service::Service;
 use crate::config::Version;
 use crate::config::model::{Config, Requirement};
 use crate::error::{Error, Result};
+use crate::init::config_text;
 
 /// How a module names a service's manifests.
 pub enum Entry {
@@ -67,12 +68,7 @@ fn empty_module(index: usize, output: &Output) -> Config {
         true => Version::native(),
         false => Version::newest_skaffold(),
     };
-    let mut module = Config {
-        api_version: version.to_string(),
-        kind: "Config".to_owned(),
-        ..Config::default()
-    };
-    module.metadata.name = Some(name(index).into());
+    let mut module = config_text::empty(&name(index), version);
     if let Some(previous) = index.checked_sub(1) {
         let requirement = Requirement {
             configs: vec![name(previous).into()],

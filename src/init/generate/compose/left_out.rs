@@ -1,6 +1,6 @@
 //! What to do in place of each Compose key that is not carried over.
 
-use crate::error::Error;
+use crate::error::nearest;
 
 /// A key stands for all below it, and a `*` for any one key. The first match counts.
 #[rustfmt::skip]
@@ -55,9 +55,8 @@ pub fn advice(path: &str) -> String {
     if let Some((_, advice)) = ADVICE.iter().find(|(keys, _)| keys.split(' ').any(covers)) {
         return (*advice).to_owned();
     }
-    let unknown = Error::new("").suggest(path, READ.split(' ').filter(|_| !path.contains('.')));
-    let advice = unknown.next_step();
-    advice
-        .unwrap_or("devloop does not know this key; check its spelling and indentation")
-        .to_owned()
+    match nearest(path, READ.split(' ').filter(|_| !path.contains('.'))) {
+        Some(key) => format!("did you mean `{key}`?"),
+        None => "devloop does not know this key; check its spelling and indentation".to_owned(),
+    }
 }
